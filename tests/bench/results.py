@@ -1,0 +1,37 @@
+"""What a run produces: times, and the verdicts drawn from them."""
+
+import statistics
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Series:
+    """One contender under one set of conditions. It is timed on every program."""
+
+    contender: str
+    round_trip_ms: int
+    warm: bool = False
+
+
+@dataclass
+class Timings:
+    """Every time taken, in seconds, by series and then by program."""
+
+    samples: dict[Series, dict[str, list[float]]] = field(default_factory=dict)
+
+    def add(self, series: Series, program: str, seconds: float) -> None:
+        self.samples.setdefault(series, {}).setdefault(program, []).append(seconds)
+
+    def medians(self, series: Series) -> dict[str, float]:
+        """By program; empty if the series was not measured."""
+        by_program = self.samples.get(series, {})
+        return {program: statistics.median(times) for program, times in by_program.items()}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    row: str
+    ratio: float
+    target: str
+    holds: bool
+    detail: str
