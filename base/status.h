@@ -1,0 +1,54 @@
+#ifndef MODCAST_BASE_STATUS_H_
+#define MODCAST_BASE_STATUS_H_
+
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+
+// Returns from the enclosing function if `expression` is not OK.
+#define RETURN_IF_ERROR(expression)                           \
+  do {                                                        \
+    if (absl::Status failure = (expression); !failure.ok()) { \
+      return failure;                                         \
+    }                                                         \
+  } while (false)
+
+// Moves the value of a StatusOr into `target`, or returns its error.
+#define ASSIGN_OR_RETURN(target, expression) \
+  MODCAST_ASSIGN_OR_RETURN(MODCAST_JOIN(result_, __LINE__), target, expression)
+
+#define MODCAST_ASSIGN_OR_RETURN(result, target, expression) \
+  auto result = (expression);                                \
+  if (!result.ok()) return std::move(result).status();       \
+  target = *std::move(result)
+#define MODCAST_JOIN(a, b) MODCAST_JOIN_EXPANDED(a, b)
+#define MODCAST_JOIN_EXPANDED(a, b) a##b
+
+namespace modcast {
+
+// Puts "context: " before an error's message. OK stays OK.
+inline absl::Status Annotate(const absl::Status& status,
+                             absl::string_view context) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(context, ": ", status.message())};
+}
+
+template <typename T>
+absl::StatusOr<T> Annotate(absl::StatusOr<T> result,
+                           absl::string_view context) {
+  if (result.ok()) return result;
+  return Annotate(result.status(), context);
+}
+
+// An InvalidArgument error whose message is the concatenation of `pieces`.
+template <typename... Pieces>
+absl::Status Invalid(const Pieces&... pieces) {
+  return absl::InvalidArgumentError(absl::StrCat(pieces...));
+}
+
+}  // namespace modcast
+
+#endif  // MODCAST_BASE_STATUS_H_

@@ -1,0 +1,70 @@
+#include "base/text.h"
+
+#include <algorithm>
+#include <cwchar>
+#include <locale>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+
+namespace modcast {
+
+bool IsUtf8(absl::string_view text) {
+  static const auto& decoder =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(
+          std::locale::classic());
+  std::mbstate_t state{};
+  const auto* begin = reinterpret_cast<const char8_t*>(text.data());
+  return static_cast<size_t>(decoder.length(state, begin, begin + text.size(),
+                                            text.size())) == text.size();
+}
+
+absl::string_view Trim(absl::string_view text) {
+  return absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xef\xbb\xbf"));
+}
+
+std::string Printable(absl::string_view text) {
+  const bool is_utf8 = IsUtf8(text);
+  std::string shown;
+  for (size_t i = 0; i < text.size(); ++i) {
+    auto byte = static_cast<unsigned char>(text[i]);
+    bool escape = absl::ascii_iscntrl(byte) || (byte > 0x7f && !is_utf8);
+    // U+0080 to U+009F are control characters too.
+    if (is_utf8 && byte == 0xc2 && static_cast<uint8_t>(text[i + 1]) < 0xa0) {
+      byte = text[++i];
+      escape = true;
+    }
+    if (escape) {
+      absl::StrAppendFormat(&shown, "\\x%02x", byte);
+    } else {
+      shown += text[i];
+    }
+  }
+  return shown;
+}
+
+std::string FormatBytes(uint64_t bytes) {
+  if (bytes < 1000) return absl::StrCat(bytes, " B");
+  double value = static_cast<double>(bytes) / 1000;
+  const char* prefix = "kMGTPE";
+  for (; value >= 1000; ++prefix) value /= 1000;
+  return absl::StrFormat("%.1f %cB", value, *prefix);
+}
+
+std::string Plural(uint64_t count, absl::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::string Abridge(absl::Span<const std::string> names) {
+  constexpr size_t kShown = 6;
+  std::string text = absl::StrJoin(names.subspan(0, kShown), ", ");
+  if (names.size() > kShown) {
+    absl::StrAppend(&text, " and ", names.size() - kShown, " more");
+  }
+  return text;
+}
+
+}  // namespace modcast

@@ -1,0 +1,31 @@
+#ifndef MODCAST_BASE_TEXT_H_
+#define MODCAST_BASE_TEXT_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+
+namespace modcast {
+
+bool IsUtf8(absl::string_view text);
+
+// `text` without a leading byte-order mark or surrounding white space.
+absl::string_view Trim(absl::string_view text);
+
+// `text` with its control characters escaped, safe to show on a terminal.
+std::string Printable(absl::string_view text);
+
+// "12 B", "3.4 kB", "120.0 MB".
+std::string FormatBytes(uint64_t bytes);
+
+// "1 file", "2 files".
+std::string Plural(uint64_t count, absl::string_view noun);
+
+// "a, b, c and 4 more".
+std::string Abridge(absl::Span<const std::string> names);
+
+}  // namespace modcast
+
+#endif  // MODCAST_BASE_TEXT_H_

@@ -1,0 +1,47 @@
+#ifndef MODCAST_RELEASE_MOVE_H_
+#define MODCAST_RELEASE_MOVE_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "release/digest.h"
+#include "release/names.h"
+
+namespace modcast {
+
+// Where a channel points.
+struct ChannelState {
+  struct Canary {
+    friend bool operator==(const Canary&, const Canary&) = default;
+
+    Digest release;
+    uint32_t percent = 0;  // Of hosts, from 1 to 99.
+  };
+
+  friend bool operator==(const ChannelState&, const ChannelState&) = default;
+
+  Digest release;
+  std::optional<Canary> canary;
+};
+
+// A channel's whole new state.
+struct Move {
+  // The bytes that stand for the move in the audit log and under a signature.
+  std::string Encode() const;
+
+  // The release that `host` runs. A host keeps its place in the order in which
+  // hosts join a canary, so raising the percentage only adds hosts.
+  const Digest& ReleaseFor(absl::string_view host) const;
+
+  // "prod@41".
+  std::string Ref() const;
+
+  ChannelName channel;
+  int64_t generation = 0;  // 1 for a channel's first move.
+  ChannelState state;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_RELEASE_MOVE_H_

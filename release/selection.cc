@@ -1,0 +1,100 @@
+#include "release/selection.h"
+
+#include <utility>
+
+#include "base/text.h"
+#include "release/names.h"
+
+namespace modcast {
+namespace {
+
+const Distribution* BestVariant(absl::Span<const Distribution> variants,
+                                const std::optional<TagRanking>& ranking) {
+  if (!ranking) return &variants.front();
+  const Distribution* best = nullptr;
+  size_t best_rank = SIZE_MAX;
+  for (const Distribution& variant : variants) {
+    const size_t rank = ranking->Rank(variant.tags).value_or(SIZE_MAX);
+    if (rank < best_rank) {
+      best = &variant;
+      best_rank = rank;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+Selection::Selection(ReleasePtr release, std::optional<Interpreter> interpreter)
+    : release_(std::move(release)), interpreter_(std::move(interpreter)) {
+  std::optional<TagRanking> ranking;
+  if (interpreter_) ranking.emplace(*interpreter_);
+  const std::vector<Distribution>& all = release_->distributions();
+  for (size_t i = 0; i < all.size();) {
+    const absl::Span<const Distribution> variants =
+        release_->Named(all[i].name);
+    i += variants.size();
+    if (const Distribution* best = BestVariant(variants, ranking)) {
+      Choose(*best);
+      continue;
+    }
+    for (const Distribution& variant : variants) {
+      for (const std::string& entry : variant.entries) {
+        unfit_.try_emplace(TopLevelName(entry), &variant);
+      }
+    }
+  }
+  absl::erase_if(unfit_, [&](const auto& item) {
+    return by_top_level_name_.contains(item.first);
+  });
+}
+
+void Selection::Choose(const Distribution& distribution) {
+  distributions_.push_back(&distribution);
+  by_normalized_name_[NormalizeProjectName(distribution.name)].push_back(
+      &distribution);
+  const auto provide = [&](const std::string& entry) {
+    auto& providers = by_top_level_name_[TopLevelName(entry)];
+    if (providers.empty() || providers.back() != &distribution) {
+      providers.push_back(&distribution);
+    }
+  };
+  for (const std::string& entry : distribution.entries) provide(entry);
+  if (!distribution.metadata_entry.empty()) {
+    provide(distribution.metadata_entry);
+  }
+}
+
+absl::Span<const Distribution* const> Selection::Providers(
+    absl::string_view name) const {
+  const auto it = by_top_level_name_.find(name);
+  if (it == by_top_level_name_.end()) return {};
+  return it->second;
+}
+
+std::vector<const Distribution*> Selection::Requirements(
+    const Distribution& distribution) const {
+  std::vector<const Distribution*> required;
+  for (const std::string& name : distribution.requirements) {
+    const auto it = by_normalized_name_.find(NormalizeProjectName(name));
+    if (it == by_normalized_name_.end()) continue;
+    required.insert(required.end(), it->second.begin(), it->second.end());
+  }
+  return required;
+}
+
+absl::Status Selection::CheckFits(absl::string_view name) const {
+  const auto it = unfit_.find(name);
+  if (it == unfit_.end() || !interpreter_) return absl::OkStatus();
+  std::vector<std::string> offered;
+  for (const Distribution& variant : release_->Named(it->second->name)) {
+    offered.insert(offered.end(), variant.tags.begin(), variant.tags.end());
+  }
+  return absl::FailedPreconditionError(absl::StrCat(
+      "release ", release_->id().ShortHex(), " has ", it->second->Label(),
+      " only for ", Abridge(offered), ", but this ", interpreter_->Name(),
+      " wants ", interpreter_->Tags().front(),
+      " or a compatible tag; publish a wheel for it too"));
+}
+
+}  // namespace modcast
