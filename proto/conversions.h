@@ -1,0 +1,23 @@
+#ifndef MODCAST_PROTO_CONVERSIONS_H_
+#define MODCAST_PROTO_CONVERSIONS_H_
+
+#include "base/status.h"
+#include "modcast/v1/common.pb.h"
+#include "release/move.h"
+#include "release/tags.h"
+
+namespace modcast {
+
+// These cover a move's state, and leave out why, when and by whom it was made.
+v1::Move ToProto(const Move& move);
+absl::StatusOr<Move> FromProto(const v1::Move& message);
+
+v1::Interpreter ToProto(const Interpreter& interpreter);
+absl::StatusOr<Interpreter> FromProto(const v1::Interpreter& message);
+
+// "publish", "promote" or "rollback".
+std::string ActionName(v1::Move::Action action);
+
+}  // namespace modcast
+
+#endif  // MODCAST_PROTO_CONVERSIONS_H_

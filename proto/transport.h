@@ -1,0 +1,37 @@
+#ifndef MODCAST_PROTO_TRANSPORT_H_
+#define MODCAST_PROTO_TRANSPORT_H_
+
+// What client and server agree on, outside the messages.
+
+#include <cstdlib>
+
+#include "absl/strings/string_view.h"
+#include "base/environment.h"
+
+namespace modcast {
+
+inline constexpr int kDefaultPort = 7411;
+
+inline constexpr char kAuthorizationHeader[] = "authorization";
+inline constexpr absl::string_view kBearerPrefix = "Bearer ";
+
+// The server drops a client that pings more often than this.
+inline constexpr int kMinPingIntervalMs = 5000;
+
+// A client with no settings finds the local server's admin token in this file,
+// in the default data directory.
+inline constexpr char kAdminTokenFile[] = "admin.token";
+
+inline std::optional<std::filesystem::path> DefaultDataDirectory(
+    const Environment& environment) {
+  const auto base = XdgDirectory(environment, "XDG_DATA_HOME", ".local/share");
+  return base ? std::optional(*base / "modcast") : std::nullopt;
+}
+
+// Keeps gRPC's own log off stderr, unless the user asked for it. Call before
+// any thread starts.
+inline void QuietenGrpc() { setenv("GRPC_VERBOSITY", "NONE", /*replace=*/0); }
+
+}  // namespace modcast
+
+#endif  // MODCAST_PROTO_TRANSPORT_H_

@@ -1,0 +1,97 @@
+#include "server/bundles/bundles.h"
+
+#include <utility>
+
+#include "absl/hash/hash.h"
+#include "base/compression.h"
+#include "server/log.h"
+
+namespace modcast {
+namespace {
+
+constexpr int kCompressionLevel = 7;
+
+std::string BundleName(const BundleId& bundle) {
+  return absl::StrCat(bundle.tree.digest.Hex(), "-",
+                      bundle.base ? bundle.base->digest.Hex() : "whole");
+}
+
+std::string SegmentName(const BundleId& bundle, size_t index) {
+  return absl::StrCat(BundleName(bundle), "-", index, ".zst");
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Bundles::Segment(const BundleId& bundle,
+                                             size_t index) {
+  const std::string name = SegmentName(bundle, index);
+  if (auto frame = cache_.Find(name)) return *std::move(frame);
+  const absl::MutexLock lock(
+      &build_locks_[absl::HashOf(name) % build_locks_.size()]);
+  if (auto frame = cache_.Find(name)) return *std::move(frame);
+  return Build(bundle, index);
+}
+
+absl::StatusOr<std::shared_ptr<const BundlePlan>> Bundles::Plan(
+    const BundleId& bundle) {
+  const std::string name = BundleName(bundle);
+  if (auto plan = plans_.Find(name)) return plan;
+  ASSIGN_OR_RETURN(BundlePlan plan, BundlePlan::Create(bundle.tree, bundle.base,
+                                                       store_.releases()));
+  return plans_.Insert(name,
+                       std::make_shared<const BundlePlan>(std::move(plan)),
+                       bundle.tree.count + 1);
+}
+
+absl::StatusOr<std::string> Bundles::Build(const BundleId& bundle,
+                                           size_t index) {
+  ASSIGN_OR_RETURN(const auto plan, Plan(bundle));
+  ASSIGN_OR_RETURN(
+      const std::string bytes,
+      plan->ReadSegment(index, [&](const Digest& digest, uint64_t offset,
+                                   size_t size, std::string& out) {
+        return store_.blobs().Read(digest, offset, size, out);
+      }));
+  std::string frame = Compress(bytes, kCompressionLevel);
+  // A full disk costs the cache, not the answer.
+  if (const auto kept = cache_.Insert(SegmentName(bundle, index), frame);
+      !kept.ok()) {
+    LogError(kept.message());
+  }
+  return frame;
+}
+
+absl::Status Bundles::BuildAll(const Release& release) {
+  for (const Distribution& distribution : release.distributions()) {
+    for (const Node& tree : distribution.Trees()) {
+      const BundleId bundle{.tree = tree};
+      // The header adds to the size, so this is the last segment or near it.
+      if (cache_.Contains(SegmentName(bundle, tree.size / kSegmentSize))) {
+        continue;
+      }
+      ASSIGN_OR_RETURN(const auto plan, Plan(bundle));
+      for (size_t i = 0; i < plan->segment_count(); ++i) {
+        if (stopping_) return absl::CancelledError();
+        // This takes no build lock: a host must not wait for an idle thread.
+        if (!cache_.Contains(SegmentName(bundle, i))) {
+          RETURN_IF_ERROR(Build(bundle, i).status());
+        }
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Bundles::Prepare(ReleasePtr release) {
+  preparer_.Schedule([this, release = std::move(release)] {
+    const absl::Status status =
+        RunAtIdlePriority([&] { return BuildAll(*release); });
+    if (status.ok()) {
+      LogInfo("bundles ready for release " + release->id().ShortHex());
+    } else if (!absl::IsCancelled(status)) {
+      LogError(status.message());
+    }
+  });
+}
+
+}  // namespace modcast

@@ -1,0 +1,74 @@
+#include "server/bundles/segment_cache.h"
+
+#include <unistd.h>
+
+#include <utility>
+
+#include "base/compression.h"
+#include "release/bundle.h"
+
+namespace modcast {
+
+absl::StatusOr<std::unique_ptr<SegmentCache>> SegmentCache::Open(
+    const fs::path& directory, uint64_t capacity) {
+  RETURN_IF_ERROR(MakeDirectories(directory, 0700));
+  std::unique_ptr<SegmentCache> cache(new SegmentCache(directory, capacity));
+  ASSIGN_OR_RETURN(const auto entries, ListDirectory(directory));
+  for (const fs::directory_entry& entry : entries) {
+    std::error_code error;
+    const uint64_t size = entry.file_size(error);
+    if (!error) cache->Remember({entry.path().filename(), size, false});
+  }
+  return cache;
+}
+
+bool SegmentCache::Contains(const std::string& name) {
+  const absl::MutexLock lock(&mu_);
+  return positions_.contains(name);
+}
+
+std::optional<std::string> SegmentCache::Find(const std::string& name) {
+  Item item;
+  {
+    const absl::MutexLock lock(&mu_);
+    const auto it = positions_.find(name);
+    if (it == positions_.end()) return std::nullopt;
+    item = *it->second;
+  }
+  const auto file = File::Open(directory_ / name, O_RDONLY);
+  if (!file.ok()) return std::nullopt;
+  absl::StatusOr<std::string> frame = file->ReadAt(0, item.size);
+  if (!frame.ok() ||
+      (!item.checked && !Decompress(*frame, kSegmentSize).ok())) {
+    return std::nullopt;
+  }
+  Remember({name, item.size, true});
+  return *std::move(frame);
+}
+
+absl::Status SegmentCache::Insert(const std::string& name,
+                                  absl::string_view frame) {
+  RETURN_IF_ERROR(ReplaceFile(directory_ / name, frame));
+  Remember({name, frame.size(), true});
+  return absl::OkStatus();
+}
+
+void SegmentCache::Remember(Item item) {
+  const absl::MutexLock lock(&mu_);
+  const auto [it, added] = positions_.try_emplace(item.name);
+  if (!added) {
+    total_size_ -= it->second->size;
+    items_.erase(it->second);
+  }
+  total_size_ += item.size;
+  it->second = items_.insert(items_.begin(), std::move(item));
+  while (total_size_ > capacity_) {
+    const Item& oldest = items_.back();
+    unlink((directory_ / oldest.name).c_str());
+    total_size_ -= oldest.size;
+    positions_.erase(oldest.name);
+    items_.pop_back();
+  }
+}
+
+}  // namespace modcast

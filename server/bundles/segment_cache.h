@@ -1,0 +1,55 @@
+#ifndef MODCAST_SERVER_BUNDLES_SEGMENT_CACHE_H_
+#define MODCAST_SERVER_BUNDLES_SEGMENT_CACHE_H_
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/synchronization/mutex.h"
+#include "base/file.h"
+
+namespace modcast {
+
+// Compressed segments in a directory, up to a total size. Nothing is synced:
+// a file from an earlier run is checked when it is first read. Thread-safe.
+class SegmentCache {
+ public:
+  static absl::StatusOr<std::unique_ptr<SegmentCache>> Open(
+      const fs::path& directory, uint64_t capacity);
+
+  bool Contains(const std::string& name) ABSL_LOCKS_EXCLUDED(mu_);
+  // Nothing if the segment is absent or damaged.
+  std::optional<std::string> Find(const std::string& name)
+      ABSL_LOCKS_EXCLUDED(mu_);
+  // Evicts the least recently used to make room.
+  absl::Status Insert(const std::string& name, absl::string_view frame)
+      ABSL_LOCKS_EXCLUDED(mu_);
+
+ private:
+  struct Item {
+    std::string name;
+    uint64_t size;
+    bool checked;
+  };
+
+  SegmentCache(fs::path directory, uint64_t capacity)
+      : directory_(std::move(directory)), capacity_(capacity) {}
+
+  // Makes `item` the most recently used.
+  void Remember(Item item) ABSL_LOCKS_EXCLUDED(mu_);
+
+  const fs::path directory_;
+  const uint64_t capacity_;
+  absl::Mutex mu_;
+  uint64_t total_size_ ABSL_GUARDED_BY(mu_) = 0;
+  std::list<Item> items_ ABSL_GUARDED_BY(mu_);
+  absl::flat_hash_map<std::string, std::list<Item>::iterator> positions_
+      ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_BUNDLES_SEGMENT_CACHE_H_

@@ -1,0 +1,55 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "base/text.h"
+#include "proto/transport.h"
+#include "release/version.h"
+#include "server/serve.h"
+
+int main(int argc, char** argv) {
+  modcast::ServeOptions options;
+  options.listen = absl::StrCat("127.0.0.1:", modcast::kDefaultPort);
+
+  CLI::App app("Keeps releases of Python code, and serves them to a fleet.",
+               "modcast-server");
+  app.set_version_flag("--version", modcast::kVersion);
+  app.footer(
+      "Example:\n  modcast-server --data /var/lib/modcast --listen "
+      "0.0.0.0:7411 --tls-cert cert.pem --tls-key key.pem");
+  app.add_option("--data", options.data_directory,
+                 "The database and admin.token go here "
+                 "[$XDG_DATA_HOME/modcast]")
+      ->type_name("DIR");
+  app.add_option(
+         "--listen", options.listen,
+         "The address; port 0 takes a free one [" + options.listen + "]")
+      ->type_name("HOST:PORT");
+  CLI::Option* certificate =
+      app.add_option("--tls-cert", options.tls_certificate,
+                     "The certificate chain, in PEM")
+          ->type_name("FILE");
+  app.add_option("--tls-key", options.tls_key, "Its private key, in PEM")
+      ->type_name("FILE")
+      ->needs(certificate);
+  certificate->needs("--tls-key");
+  app.add_flag("--plaintext", options.plaintext,
+               "Serve without TLS on an address that is not loopback")
+      ->excludes(certificate);
+  app.add_option("--bundle-cache-size", options.bundle_cache_size,
+                 "Disk space for ready-made downloads [10GiB]")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("SIZE");
+  app.add_flag("--reset-admin-token", options.reset_admin_token,
+               "Replace the admin token with a new one, then serve");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+
+  const absl::Status status = modcast::Serve(options);
+  if (status.ok()) return 0;
+  std::cerr << "modcast-server: " << modcast::Printable(status.message())
+            << "\n";
+  return 1;
+}

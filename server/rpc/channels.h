@@ -1,0 +1,38 @@
+#ifndef MODCAST_SERVER_RPC_CHANNELS_H_
+#define MODCAST_SERVER_RPC_CHANNELS_H_
+
+#include "modcast/v1/channels.pb.h"
+#include "server/bundles/bundles.h"
+#include "server/rpc/caller.h"
+#include "server/rpc/move_signal.h"
+#include "server/rpc/producer.h"
+#include "server/store/store.h"
+
+namespace modcast {
+
+// Answers service Channels, as channels.proto specifies. Thread-safe.
+class ChannelsHandler {
+ public:
+  ChannelsHandler(Store& store, Bundles& bundles, MoveSignal& moves)
+      : store_(store), bundles_(bundles), moves_(moves) {}
+
+  absl::StatusOr<v1::FindMissingResponse> FindMissing(
+      const Caller& caller, const v1::FindMissingRequest& request);
+  absl::StatusOr<v1::UploadResponse> Upload(const Caller& caller,
+                                            const v1::UploadRequest& request);
+  absl::StatusOr<v1::CommitResponse> Commit(const Caller& caller,
+                                            const v1::CommitRequest& request);
+  absl::StatusOr<Producer<v1::Move>> ListChannels(
+      const Caller& caller, const v1::ListChannelsRequest& request);
+  absl::StatusOr<Producer<v1::Move>> ListMoves(
+      const Caller& caller, const v1::ListMovesRequest& request);
+
+ private:
+  Store& store_;
+  Bundles& bundles_;
+  MoveSignal& moves_;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_RPC_CHANNELS_H_

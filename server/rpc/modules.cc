@@ -1,0 +1,241 @@
+#include "server/rpc/modules.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "base/compression.h"
+#include "base/text.h"
+#include "proto/conversions.h"
+#include "release/limits.h"
+#include "release/module_lookup.h"
+#include "release/version.h"
+#include "server/rpc/move_messages.h"
+
+namespace modcast {
+namespace {
+
+v1::ResolveResponse Describe(const Resolution& resolution,
+                             const std::string& known_release) {
+  v1::ResolveResponse response;
+  response.set_release(resolution.release->id().Hex());
+  if (response.release() != known_release) {
+    response.set_manifest(resolution.release->manifest());
+  }
+  if (resolution.move) *response.mutable_move() = ToProto(*resolution.move);
+  return response;
+}
+
+v1::FindSpecResponse Describe(const FoundModule& module) {
+  v1::FindSpecResponse response;
+  if (!module.directory.empty()) {
+    response.add_search_locations(module.directory);
+  }
+  if (module.kind == FoundModule::Kind::kNamespace) {
+    response.set_kind(v1::FindSpecResponse::NAMESPACE_PACKAGE);
+    return response;
+  }
+  response.set_kind(module.kind == FoundModule::Kind::kPackage
+                        ? v1::FindSpecResponse::PACKAGE
+                        : v1::FindSpecResponse::MODULE);
+  response.set_origin(module.origin);
+  response.set_digest(module.file.digest.Hex());
+  response.set_size(module.file.size);
+  return response;
+}
+
+absl::StatusOr<Node> TreeOf(const Release& release, const std::string& bytes) {
+  ASSIGN_OR_RETURN(const Digest digest, Digest::FromBytes(bytes));
+  if (const Node* root = release.FindTree(digest)) return *root;
+  return absl::NotFoundError(absl::StrCat("release ", release.id().ShortHex(),
+                                          " has no tree ", digest.Hex()));
+}
+
+absl::StatusOr<DirectoryPtr> DirectoryAt(const Node& tree,
+                                         const std::string& path,
+                                         DirectorySource& source) {
+  DirectoryLocation location{tree.digest, "", tree.digest};
+  for (const auto part : absl::StrSplit(path, '/', absl::SkipEmpty())) {
+    ASSIGN_OR_RETURN(const DirectoryPtr parent, source.ReadOne(location));
+    const Node* node = parent->Find(std::string(part));
+    if (node == nullptr || !node->is_directory()) {
+      return absl::NotFoundError("there is no directory " + Printable(path));
+    }
+    if (node->count == 0) {
+      return std::make_shared<const Directory>(*Directory::Create({}));
+    }
+    location = {tree.digest, JoinPath(location.path, part), node->digest};
+  }
+  return source.ReadOne(location);
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ResolveResponse> ModulesHandler::Resolve(
+    const Caller& /*caller*/, const v1::ResolveRequest& request) {
+  ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
+  ASSIGN_OR_RETURN(const auto resolution, store_.Resolve(ref, request.host()));
+  return Describe(resolution, request.known_release());
+}
+
+absl::StatusOr<Producer<v1::ResolveResponse>> ModulesHandler::Watch(
+    const Caller& caller, const v1::ResolveRequest& request) {
+  ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
+  // Subscribing before the first read leaves no gap for a move to fall into.
+  return [this, &request, ref, known = request.known_release(),
+          generation = int64_t{-1},
+          subscription = moves_.Subscribe(ref.str(), caller.wake)](
+             v1::ResolveResponse& out) mutable -> absl::StatusOr<Produced> {
+    ASSIGN_OR_RETURN(const auto now, store_.Resolve(ref, request.host()));
+    const int64_t current = now.move ? now.move->move.generation : 0;
+    if (std::exchange(generation, current) == current) {
+      return Produced::kNothing;
+    }
+    out = Describe(now, known);
+    known = out.release();
+    return Produced::kMessage;
+  };
+}
+
+absl::StatusOr<ReleasePtr> ModulesHandler::ReleaseOf(const std::string& ref) {
+  ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
+  ASSIGN_OR_RETURN(Resolution resolution, store_.Resolve(parsed, /*host=*/""));
+  return std::move(resolution.release);
+}
+
+absl::StatusOr<std::shared_ptr<const Selection>> ModulesHandler::Select(
+    const std::string& ref, const v1::Interpreter& interpreter) {
+  ASSIGN_OR_RETURN(const ReleasePtr release, ReleaseOf(ref));
+  const std::tuple key(release->id(), interpreter.extension_suffix(),
+                       interpreter.glibc());
+  if (auto selection = selections_.Find(key)) return selection;
+  std::optional<Interpreter> parsed;
+  if (interpreter.ByteSizeLong() > 0) {
+    ASSIGN_OR_RETURN(parsed, FromProto(interpreter));
+  }
+  return selections_.Insert(key,
+                            std::make_shared<const Selection>(release, parsed),
+                            release->distributions().size() + 1);
+}
+
+absl::StatusOr<v1::FindSpecResponse> ModulesHandler::FindSpec(
+    const Caller& caller, const v1::FindSpecRequest& request) {
+  ASSIGN_OR_RETURN(const auto selection,
+                   Select(request.ref(), request.interpreter()));
+  ASSIGN_OR_RETURN(const FoundModule module,
+                   FindModule(*selection, store_.releases(), request.name()));
+  v1::FindSpecResponse response = Describe(module);
+  response.set_release(selection->release().id().Hex());
+  const std::string top = request.name().substr(0, request.name().find('.'));
+  for (const Distribution* provider : selection->Providers(top)) {
+    response.add_distributions(provider->name);
+  }
+  for (std::string& name :
+       habits_.Note(caller.identity.name, request.program(), top)) {
+    if (!selection->Providers(name).empty()) {
+      response.add_likely_names(std::move(name));
+    }
+  }
+  return response;
+}
+
+absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::GetSource(
+    const Caller& /*caller*/, const v1::GetSourceRequest& request) {
+  const bool has_trees = !request.trees().empty();
+  if (!request.name().empty() + !request.path().empty() + has_trees != 1) {
+    return Invalid("set exactly one of name, path and trees");
+  }
+  return has_trees ? StreamBundles(request) : StreamFile(request);
+}
+
+absl::StatusOr<Node> ModulesHandler::FindFile(
+    const v1::GetSourceRequest& request) {
+  ASSIGN_OR_RETURN(const auto selection,
+                   Select(request.ref(), request.interpreter()));
+  if (!request.name().empty()) {
+    ASSIGN_OR_RETURN(const FoundModule module,
+                     FindModule(*selection, store_.releases(), request.name()));
+    if (module.kind != FoundModule::Kind::kNamespace) return module.file;
+    return absl::FailedPreconditionError(
+        Printable(request.name()) + " is a namespace package: it has no file");
+  }
+  ASSIGN_OR_RETURN(const std::optional<Node> node,
+                   FindPath(*selection, store_.releases(), request.path()));
+  if (!node) {
+    return absl::NotFoundError(
+        absl::StrCat("release ", selection->release().id().ShortHex(),
+                     " has no file ", Printable(request.path())));
+  }
+  if (node->is_file()) return *node;
+  return absl::FailedPreconditionError(Printable(request.path()) +
+                                       " is a directory");
+}
+
+absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::StreamFile(
+    const v1::GetSourceRequest& request) {
+  ASSIGN_OR_RETURN(const Node file, FindFile(request));
+  return [this, file, offset = uint64_t{0}](
+             v1::GetSourceResponse& out) mutable -> absl::StatusOr<Produced> {
+    if (offset == file.size) return Produced::kEnd;
+    const size_t size = std::min<uint64_t>(kChunkSize, file.size - offset);
+    RETURN_IF_ERROR(
+        store_.blobs().Read(file.digest, offset, size, *out.mutable_data()));
+    offset += size;
+    return Produced::kMessage;
+  };
+}
+
+absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::StreamBundles(
+    const v1::GetSourceRequest& request) {
+  ASSIGN_OR_RETURN(const ReleasePtr release, ReleaseOf(request.ref()));
+  std::vector<BundleId> wanted;
+  for (const v1::GetSourceRequest::Tree& tree : request.trees()) {
+    BundleId& bundle = wanted.emplace_back();
+    ASSIGN_OR_RETURN(bundle.tree, TreeOf(*release, tree.digest()));
+    if (tree.base().empty()) continue;
+    ASSIGN_OR_RETURN(const Digest base, Digest::FromBytes(tree.base()));
+    ASSIGN_OR_RETURN(bundle.base, store_.releases().FindTree(base));
+  }
+  return [this, wanted = std::move(wanted), bundle = size_t{0},
+          segment = size_t{0}](
+             v1::GetSourceResponse& out) mutable -> absl::StatusOr<Produced> {
+    if (bundle == wanted.size()) return Produced::kEnd;
+    ASSIGN_OR_RETURN(*out.mutable_segment(),
+                     bundles_.Segment(wanted[bundle], segment++));
+    ASSIGN_OR_RETURN(const uint64_t size, DecompressedSize(out.segment()));
+    if (size < kSegmentSize) {
+      ++bundle;
+      segment = 0;
+    }
+    return Produced::kMessage;
+  };
+}
+
+absl::StatusOr<Producer<v1::ReadDirectoriesResponse>>
+ModulesHandler::ReadDirectories(const Caller& /*caller*/,
+                                const v1::ReadDirectoriesRequest& request) {
+  ASSIGN_OR_RETURN(const ReleasePtr release, ReleaseOf(request.ref()));
+  return [this, &request, release,
+          next = 0](v1::ReadDirectoriesResponse& out) mutable
+             -> absl::StatusOr<Produced> {
+    if (next == request.locations_size()) return Produced::kEnd;
+    const auto& location = request.locations(next++);
+    ASSIGN_OR_RETURN(const Node tree, TreeOf(*release, location.tree()));
+    ASSIGN_OR_RETURN(const DirectoryPtr directory,
+                     DirectoryAt(tree, location.path(), store_.releases()));
+    out.set_directory(directory->Encode());
+    return Produced::kMessage;
+  };
+}
+
+absl::StatusOr<v1::WhoAmIResponse> ModulesHandler::WhoAmI(
+    const Caller& caller, const v1::WhoAmIRequest& /*request*/) {
+  v1::WhoAmIResponse response;
+  response.set_identity(caller.identity.name);
+  response.set_role(caller.identity.role);
+  response.set_server_version(kVersion);
+  return response;
+}
+
+}  // namespace modcast

@@ -1,0 +1,48 @@
+#include "server/rpc/move_messages.h"
+
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/time/clock.h"
+#include "proto/conversions.h"
+
+namespace modcast {
+
+v1::Move ToProto(const MoveRecord& record) {
+  v1::Move message = ToProto(record.move);
+  v1::Move::Action action = v1::Move::ACTION_UNSPECIFIED;
+  v1::Move::Action_Parse(absl::AsciiStrToUpper(record.action), &action);
+  message.set_action(action);
+  message.set_message(record.message);
+  message.set_signature(record.signature);
+  message.set_identity(record.identity);
+  const timespec time = absl::ToTimespec(record.time);
+  message.mutable_time()->set_seconds(time.tv_sec);
+  message.mutable_time()->set_nanos(static_cast<int32_t>(time.tv_nsec));
+  return message;
+}
+
+absl::StatusOr<MoveRecord> ParseMoveRequest(const v1::Move& message,
+                                            const Identity& identity) {
+  constexpr size_t kMaxMessageSize = 4096;
+  constexpr size_t kMaxSignatureSize = 1024;
+  ASSIGN_OR_RETURN(Move move, FromProto(message));
+  if (message.action() == v1::Move::ACTION_UNSPECIFIED ||
+      !v1::Move::Action_IsValid(message.action())) {
+    return Invalid("a move needs an action");
+  }
+  if (message.message().size() > kMaxMessageSize) {
+    return Invalid("a move's message may have ", kMaxMessageSize, " bytes");
+  }
+  if (message.signature().size() > kMaxSignatureSize) {
+    return Invalid("a move's signature may have ", kMaxSignatureSize, " bytes");
+  }
+  return MoveRecord{.move = std::move(move),
+                    .action = ActionName(message.action()),
+                    .message = message.message(),
+                    .signature = message.signature(),
+                    .identity = identity.name,
+                    .time = absl::Now()};
+}
+
+}  // namespace modcast

@@ -1,0 +1,25 @@
+#ifndef MODCAST_SERVER_RPC_PRODUCER_H_
+#define MODCAST_SERVER_RPC_PRODUCER_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "base/status.h"
+
+namespace modcast {
+
+enum class Produced : uint8_t {
+  kMessage,  // The response is filled in: send it, then ask again.
+  kNothing,  // Ask again after a wake-up.
+  kEnd,
+};
+
+// Makes a stream's messages, one for each call. It may block on the database.
+// Calls never overlap. An error ends the stream.
+template <typename Response>
+using Producer = std::function<absl::StatusOr<Produced>(Response&)>;
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_RPC_PRODUCER_H_

@@ -1,0 +1,149 @@
+#include "server/serve.h"
+
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <csignal>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "proto/transport.h"
+#include "release/version.h"
+#include "server/bundles/bundles.h"
+#include "server/log.h"
+#include "server/rpc/rpc_server.h"
+#include "server/store/sqlite_database.h"
+#include "server/store/store.h"
+
+namespace modcast {
+namespace {
+
+// gRPC does not say why it cannot listen, and is asked only once the data
+// directory exists. So try the address first.
+absl::Status CheckCanListen(const HostPort& address) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error =
+          getaddrinfo(address.host.c_str(), absl::StrCat(address.port).c_str(),
+                      &hints, &found)) {
+    return Invalid("cannot listen on ", address.ToString(), ": ",
+                   gai_strerror(error));
+  }
+  const absl::Cleanup release = [&] { freeaddrinfo(found); };
+  absl::Status status;
+  for (const addrinfo* it = found; it != nullptr; it = it->ai_next) {
+    const File probe(socket(it->ai_family, it->ai_socktype, 0), "a socket");
+    const int yes = 1;
+    setsockopt(probe.fd(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+    if (bind(probe.fd(), it->ai_addr, it->ai_addrlen) == 0) {
+      return absl::OkStatus();
+    }
+    const bool in_use = errno == EADDRINUSE;
+    status = FileError("listen on", address.ToString());
+    if (in_use) break;
+  }
+  return Invalid(status.message(), "; choose another address with --listen");
+}
+
+absl::StatusOr<RpcServerOptions> ListenerOptions(const ServeOptions& options) {
+  RpcServerOptions listener;
+  ASSIGN_OR_RETURN(listener.address,
+                   HostPort::Parse(options.listen, kDefaultPort));
+  if (!options.tls_certificate.empty()) {
+    ASSIGN_OR_RETURN(listener.certificate_chain,
+                     ReadFile(options.tls_certificate));
+    ASSIGN_OR_RETURN(listener.private_key, ReadFile(options.tls_key));
+    if (listener.certificate_chain.empty()) {
+      return Invalid(options.tls_certificate, " is empty");
+    }
+  } else if (!listener.address.IsLoopback() && !options.plaintext) {
+    return Invalid(listener.address.ToString(),
+                   " is not loopback, so it needs TLS: give --tls-cert and "
+                   "--tls-key, or --plaintext behind a proxy that has them");
+  }
+  RETURN_IF_ERROR(CheckCanListen(listener.address));
+  return listener;
+}
+
+absl::StatusOr<fs::path> DataDirectory(const ServeOptions& options) {
+  if (!options.data_directory.empty()) {
+    return fs::absolute(options.data_directory);
+  }
+  if (auto directory = DefaultDataDirectory(CurrentEnvironment())) {
+    return *std::move(directory);
+  }
+  return Invalid("HOME is not set; name a data directory with --data");
+}
+
+// Creates the directory. The lock lasts as long as the result.
+absl::StatusOr<File> LockDataDirectory(const fs::path& directory) {
+  if (IsOnNetworkFileSystem(directory)) {
+    return Invalid(directory.string(),
+                   " is on a network file system, where SQLite is not safe; "
+                   "name a local directory with --data");
+  }
+  RETURN_IF_ERROR(MakeDirectories(directory, 0700));
+  ASSIGN_OR_RETURN(File lock,
+                   File::Open(directory / "lock", O_RDWR | O_CREAT, 0600));
+  ASSIGN_OR_RETURN(const bool locked, lock.TryLock());
+  if (locked) return lock;
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the data directory ", directory.string(),
+      " is in use by another modcast-server; stop it, or choose another with "
+      "--data"));
+}
+
+absl::Status ProvideAdminToken(Tokens& tokens, const fs::path& file,
+                               bool reset) {
+  ASSIGN_OR_RETURN(const bool exists, tokens.HasAdmin());
+  if (exists && !reset) return absl::OkStatus();
+  // The file comes first: a crash between the two must not lose the secret.
+  const std::string secret = Tokens::NewSecret();
+  RETURN_IF_ERROR(
+      ReplaceFile(file, secret + "\n", {.mode = 0600, .sync = true}));
+  RETURN_IF_ERROR(tokens.SetAdminSecret(secret));
+  LogInfo("wrote the admin token to " + file.string());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Serve(const ServeOptions& options) {
+  sigset_t stop_signals;
+  sigemptyset(&stop_signals);
+  sigaddset(&stop_signals, SIGINT);
+  sigaddset(&stop_signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  QuietenGrpc();
+
+  ASSIGN_OR_RETURN(RpcServerOptions listener, ListenerOptions(options));
+  ASSIGN_OR_RETURN(const fs::path directory, DataDirectory(options));
+  ASSIGN_OR_RETURN(const File lock, LockDataDirectory(directory));
+  const fs::path database_file = directory / "modcast.db";
+  ASSIGN_OR_RETURN(auto database, Annotate(sql::OpenSqlite(database_file),
+                                           database_file.string()));
+  ASSIGN_OR_RETURN(const auto store, Store::Open(std::move(database)));
+  RETURN_IF_ERROR(ProvideAdminToken(
+      store->tokens(), directory / kAdminTokenFile, options.reset_admin_token));
+  ASSIGN_OR_RETURN(
+      const auto segments,
+      SegmentCache::Open(directory / "bundles", options.bundle_cache_size));
+  Bundles bundles(*store, *segments);
+  ASSIGN_OR_RETURN(const auto server,
+                   RpcServer::Start(listener, *store, bundles));
+
+  listener.address.port = server->port();
+  LogInfo(absl::StrCat("modcast-server ", kVersion, " listening on ",
+                       listener.address.ToString(),
+                       listener.certificate_chain.empty() ? "" : " with TLS",
+                       ", data in ", directory.string()));
+  int signal_number = 0;
+  sigwait(&stop_signals, &signal_number);
+  LogInfo("stopping");
+  return absl::OkStatus();
+}
+
+}  // namespace modcast

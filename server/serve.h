@@ -1,0 +1,27 @@
+#ifndef MODCAST_SERVER_SERVE_H_
+#define MODCAST_SERVER_SERVE_H_
+
+#include <cstdint>
+#include <string>
+
+#include "base/status.h"
+
+namespace modcast {
+
+// The flags of modcast-server.
+struct ServeOptions {
+  std::string data_directory;  // Empty for the default.
+  std::string listen;
+  std::string tls_certificate;
+  std::string tls_key;
+  bool plaintext = false;
+  bool reset_admin_token = false;
+  uint64_t bundle_cache_size = uint64_t{10} << 30;
+};
+
+// Serves until SIGINT or SIGTERM. Call before any thread starts.
+absl::Status Serve(const ServeOptions& options);
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_SERVE_H_

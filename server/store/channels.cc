@@ -1,0 +1,134 @@
+#include "server/store/channels.h"
+
+#include <utility>
+
+#include "server/store/audit_log.h"
+#include "server/store/values.h"
+
+namespace modcast {
+namespace {
+
+constexpr absl::string_view kMoveColumns =
+    "channel, generation, release_id, canary_id, canary_percent, action,"
+    " message, signature, moved_by, moved_at";
+
+absl::StatusOr<MoveRecord> ReadMove(const sql::Row& row) {
+  ASSIGN_OR_RETURN(const auto channel, ChannelName::Parse(row.Bytes(0)));
+  Move move{.channel = channel, .generation = row.Integer(1)};
+  ASSIGN_OR_RETURN(move.state.release, Digest::FromBytes(row.Bytes(2)));
+  if (!row.IsNull(3)) {
+    ASSIGN_OR_RETURN(const Digest canary, Digest::FromBytes(row.Bytes(3)));
+    move.state.canary = {canary, static_cast<uint32_t>(row.Integer(4))};
+  }
+  return MoveRecord{.move = std::move(move),
+                    .action = row.String(5),
+                    .message = row.String(6),
+                    .signature = row.String(7),
+                    .identity = row.String(8),
+                    .time = absl::FromUnixMicros(row.Integer(9))};
+}
+
+absl::StatusOr<std::vector<MoveRecord>> SelectMoves(
+    sql::Database& database, absl::string_view clauses,
+    sql::Parameters parameters) {
+  std::vector<MoveRecord> records;
+  RETURN_IF_ERROR(database.Read([&](sql::Transaction& txn) {
+    return txn.Query(
+        absl::StrCat("SELECT ", kMoveColumns, " FROM moves ", clauses),
+        parameters, [&](const sql::Row& row) -> absl::Status {
+          ASSIGN_OR_RETURN(MoveRecord record, ReadMove(row));
+          records.push_back(std::move(record));
+          return absl::OkStatus();
+        });
+  }));
+  return records;
+}
+
+absl::Status InsertIfNext(sql::Transaction& txn, const MoveRecord& record) {
+  const Move& move = record.move;
+  ASSIGN_OR_RETURN(const auto last,
+                   txn.QueryInteger("SELECT coalesce(max(generation), 0)"
+                                    " FROM moves WHERE channel = $1",
+                                    {move.channel.str()}));
+  if (last != move.generation - 1) {
+    return absl::AbortedError(absl::StrCat("channel ", move.channel.str(),
+                                           " is at move ", last.value_or(0),
+                                           ", not ", move.generation - 1));
+  }
+  const auto& canary = move.state.canary;
+  return txn.Execute(
+      absl::StrCat("INSERT INTO moves (", kMoveColumns,
+                   ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"),
+      {move.channel.str(), move.generation, Column(move.state.release),
+       canary ? Column(canary->release) : sql::Value(),
+       int64_t{canary ? canary->percent : 0}, record.action, record.message,
+       sql::Blob{record.signature}, record.identity, Column(record.time)});
+}
+
+}  // namespace
+
+absl::Status Channels::Commit(const MoveRecord& record,
+                              const std::string& peer) {
+  const Move& move = record.move;
+  std::vector<CheckedRelease> releases;
+  ASSIGN_OR_RETURN(releases.emplace_back(),
+                   releases_.Check(move.state.release));
+  if (move.state.canary) {
+    ASSIGN_OR_RETURN(releases.emplace_back(),
+                     releases_.Check(move.state.canary->release));
+  }
+  absl::Status status =
+      database_.Write([&](sql::Transaction& txn) -> absl::Status {
+        RETURN_IF_ERROR(
+            AppendToAuditLog(txn, {.time = record.time,
+                                   .kind = record.action,
+                                   .identity = record.identity,
+                                   .peer = peer,
+                                   .fields = {{"move", move.Encode()},
+                                              {"message", record.message}}}));
+        for (const CheckedRelease& release : releases) {
+          RETURN_IF_ERROR(Releases::Create(txn, release));
+        }
+        return InsertIfNext(txn, record);
+      });
+  if (!absl::IsAborted(status)) return status;
+  // The caller may have missed the answer to its first try.
+  const auto made = Find(move.channel, move.generation);
+  const bool repeated = made.ok() && made->move.state == move.state &&
+                        made->identity == record.identity;
+  return repeated ? absl::OkStatus() : status;
+}
+
+absl::StatusOr<MoveRecord> Channels::Find(const ChannelName& channel,
+                                          int64_t generation) {
+  ASSIGN_OR_RETURN(std::vector<MoveRecord> found,
+                   History(channel, generation ? generation : INT64_MAX, 1));
+  if (found.empty()) {
+    return absl::NotFoundError(
+        absl::StrCat("there is no channel '", channel.str(), "'"));
+  }
+  if (found[0].move.generation < generation) {
+    return absl::NotFoundError(absl::StrCat("there is no move ", channel.str(),
+                                            "@", generation, "; the last is ",
+                                            found[0].move.Ref()));
+  }
+  return std::move(found[0]);
+}
+
+absl::StatusOr<std::vector<MoveRecord>> Channels::History(
+    const ChannelName& channel, int64_t newest, int64_t limit) {
+  return SelectMoves(database_,
+                     "WHERE channel = $1 AND generation <= $2"
+                     " ORDER BY generation DESC LIMIT $3",
+                     {channel.str(), newest, limit});
+}
+
+absl::StatusOr<std::vector<MoveRecord>> Channels::Heads() {
+  return SelectMoves(
+      database_,
+      "WHERE (channel, generation) IN (SELECT channel, max(generation)"
+      " FROM moves GROUP BY channel) ORDER BY channel",
+      {});
+}
+
+}  // namespace modcast

@@ -1,0 +1,54 @@
+#ifndef MODCAST_SERVER_STORE_CHANNELS_H_
+#define MODCAST_SERVER_STORE_CHANNELS_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "release/move.h"
+#include "server/store/releases.h"
+#include "server/store/sql.h"
+
+namespace modcast {
+
+// A move, with why, when and by whom it was made.
+struct MoveRecord {
+  Move move;
+  std::string action;  // "publish", "promote" or "rollback".
+  std::string message;
+  std::string signature;
+  std::string identity;
+  absl::Time time;
+};
+
+// Channels and their history. Nothing is cached. Thread-safe.
+class Channels {
+ public:
+  Channels(sql::Database& database, Releases& releases)
+      : database_(database), releases_(releases) {}
+
+  // Makes the move, creates its releases and extends the audit log: all of that
+  // or nothing. Aborted unless the move is the channel's next, or was made
+  // before by the same token. Otherwise fails as Releases::Check does.
+  absl::Status Commit(const MoveRecord& record, const std::string& peer);
+
+  // The move with this number, or the last for 0. NotFound if there is none.
+  absl::StatusOr<MoveRecord> Find(const ChannelName& channel,
+                                  int64_t generation);
+
+  // Up to `limit` moves, from number `newest` backwards.
+  absl::StatusOr<std::vector<MoveRecord>> History(const ChannelName& channel,
+                                                  int64_t newest,
+                                                  int64_t limit);
+
+  // The last move of each channel, by name.
+  absl::StatusOr<std::vector<MoveRecord>> Heads();
+
+ private:
+  sql::Database& database_;
+  Releases& releases_;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_STORE_CHANNELS_H_

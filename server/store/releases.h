@@ -1,0 +1,65 @@
+#ifndef MODCAST_SERVER_STORE_RELEASES_H_
+#define MODCAST_SERVER_STORE_RELEASES_H_
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/lru_cache.h"
+#include "release/release.h"
+#include "release/tree.h"
+#include "server/store/blobs.h"
+#include "server/store/sql.h"
+
+namespace modcast {
+
+// A release that was found whole and valid, with the rows that would create it.
+struct CheckedRelease {
+  Digest id;
+  std::vector<Digest> new_trees;
+  std::vector<std::pair<Digest, Digest>> links;  // Parent, child.
+};
+
+// Releases and their trees. Both are immutable, so they are cached.
+// Thread-safe.
+class Releases : public DirectorySource {
+ public:
+  Releases(sql::Database& database, Blobs& blobs)
+      : database_(database), blobs_(blobs) {}
+
+  // NotFound if no release's id starts with `hex`; InvalidArgument if several.
+  absl::StatusOr<Digest> FindByPrefix(const std::string& hex);
+  // The release whose manifest has been uploaded under `id`.
+  absl::StatusOr<ReleasePtr> Get(const Digest& id);
+  // The root of a tree of some release, or nothing.
+  absl::StatusOr<std::optional<Node>> FindTree(const Digest& digest);
+
+  absl::StatusOr<std::vector<DirectoryPtr>> Read(
+      absl::Span<const DirectoryLocation> locations) override;
+
+  // Checks the release that was uploaded under `id`. Of its trees, only those
+  // that no release has yet are read in full. FailedPrecondition if a blob is
+  // absent.
+  absl::StatusOr<CheckedRelease> Check(const Digest& id);
+  // Creates the release, unless it exists.
+  static absl::Status Create(sql::Transaction& txn,
+                             const CheckedRelease& release);
+
+ private:
+  // Bounds on the bytes of encodings that are kept, decoded, in memory.
+  static constexpr size_t kManifestCacheSize = 32 << 20;
+  static constexpr size_t kDirectoryCacheSize = 32 << 20;
+
+  absl::StatusOr<DirectoryPtr> GetDirectory(const Digest& digest);
+  absl::StatusOr<bool> HasRow(absl::string_view query, const Digest& digest);
+  absl::Status CheckTree(const Node& root, CheckedRelease& checked);
+
+  sql::Database& database_;
+  Blobs& blobs_;
+  LruCache<Digest, const Release> releases_{kManifestCacheSize};
+  LruCache<Digest, const Directory> directories_{kDirectoryCacheSize};
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_STORE_RELEASES_H_

@@ -1,0 +1,189 @@
+#include "server/store/sqlite_database.h"
+
+#include <sqlite3.h>
+
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/synchronization/mutex.h"
+
+namespace modcast::sql {
+namespace {
+
+constexpr int kBusyTimeoutMs = 10'000;
+
+constexpr char kWriterSettings[] = R"(
+  PRAGMA page_size = 8192;
+  PRAGMA journal_mode = WAL;
+  -- NORMAL could lose an acknowledged commit in a power cut.
+  PRAGMA synchronous = FULL;
+  PRAGMA foreign_keys = ON;
+  PRAGMA secure_delete = OFF;
+  PRAGMA journal_size_limit = 67108864;
+  PRAGMA cache_size = -16384;
+)";
+
+class SqliteRow : public Row {
+ public:
+  explicit SqliteRow(sqlite3_stmt* statement) : statement_(statement) {}
+
+  bool IsNull(int column) const override {
+    return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+  }
+  int64_t Integer(int column) const override {
+    return sqlite3_column_int64(statement_, column);
+  }
+  absl::string_view Bytes(int column) const override {
+    const void* data = sqlite3_column_blob(statement_, column);
+    return {static_cast<const char*>(data),
+            static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
+  }
+
+ private:
+  sqlite3_stmt* statement_;
+};
+
+// Binds one Value. SQLite takes a null pointer for NULL, even with no length.
+struct Binder {
+  static const char* Data(absl::string_view bytes) {
+    return bytes.empty() ? "" : bytes.data();
+  }
+
+  int operator()(std::monostate /*null*/) const {
+    return sqlite3_bind_null(statement, index);
+  }
+  int operator()(int64_t value) const {
+    return sqlite3_bind_int64(statement, index, value);
+  }
+  int operator()(absl::string_view text) const {
+    return sqlite3_bind_text64(statement, index, Data(text), text.size(),
+                               SQLITE_STATIC, SQLITE_UTF8);
+  }
+  int operator()(Blob blob) const {
+    return sqlite3_bind_blob64(statement, index, Data(blob.bytes),
+                               blob.bytes.size(), SQLITE_STATIC);
+  }
+
+  sqlite3_stmt* statement;
+  int index;
+};
+
+class Connection : public Transaction {
+ public:
+  static absl::StatusOr<std::unique_ptr<Connection>> Open(const fs::path& path,
+                                                          int flags) {
+    auto connection = std::make_unique<Connection>();
+    RETURN_IF_ERROR(connection->Check(sqlite3_open_v2(
+        path.c_str(), &connection->db_, flags | SQLITE_OPEN_NOMUTEX, nullptr)));
+    sqlite3_busy_timeout(connection->db_, kBusyTimeoutMs);
+    return connection;
+  }
+
+  ~Connection() override {
+    for (const auto& [text, statement] : prepared_) sqlite3_finalize(statement);
+    sqlite3_close(db_);
+  }
+
+  absl::Status Query(absl::string_view text, Parameters parameters,
+                     Visitor visit) override {
+    sqlite3_stmt*& slot = prepared_[text];
+    if (slot == nullptr) {
+      RETURN_IF_ERROR(Check(
+          sqlite3_prepare_v3(db_, text.data(), static_cast<int>(text.size()),
+                             SQLITE_PREPARE_PERSISTENT, &slot, nullptr)));
+    }
+    sqlite3_stmt* const statement = slot;
+    const absl::Cleanup reset = [&] { sqlite3_reset(statement); };
+    int number = 0;
+    for (const Value& value : parameters) {
+      // To SQLite, $2 is a name: its position is that of its first use.
+      const int index = sqlite3_bind_parameter_index(
+          statement, absl::StrCat("$", ++number).c_str());
+      RETURN_IF_ERROR(Check(std::visit(Binder{statement, index}, value)));
+    }
+    int result = sqlite3_step(statement);
+    for (; result == SQLITE_ROW; result = sqlite3_step(statement)) {
+      RETURN_IF_ERROR(visit(SqliteRow(statement)));
+    }
+    return Check(result);
+  }
+
+  absl::Status ExecuteScript(const std::string& script) override {
+    return Check(sqlite3_exec(db_, script.c_str(), nullptr, nullptr, nullptr));
+  }
+
+  absl::Status Run(absl::string_view begin, Database::Body body) {
+    RETURN_IF_ERROR(Execute(begin, {}));
+    absl::Status status = body(*this);
+    if (status.ok()) status = Execute("COMMIT", {});
+    if (sqlite3_get_autocommit(db_) == 0) {
+      status.Update(Execute("ROLLBACK", {}));
+    }
+    return status;
+  }
+
+ private:
+  absl::Status Check(int result) const {
+    if (result == SQLITE_OK || result == SQLITE_DONE) return absl::OkStatus();
+    return {result == SQLITE_BUSY ? absl::StatusCode::kUnavailable
+                                  : absl::StatusCode::kInternal,
+            absl::StrCat("the server's database: ", sqlite3_errmsg(db_))};
+  }
+
+  sqlite3* db_ = nullptr;
+  absl::flat_hash_map<std::string, sqlite3_stmt*> prepared_;
+};
+
+// One connection does every write, and so every checkpoint: before 3.51.3,
+// SQLite can lose commits when two connections do those at the same instant.
+class SqliteDatabase : public Database {
+ public:
+  SqliteDatabase(fs::path path, std::unique_ptr<Connection> writer)
+      : path_(std::move(path)), writer_(std::move(writer)) {}
+
+  absl::Status Read(Body body) override {
+    ASSIGN_OR_RETURN(std::unique_ptr<Connection> reader, TakeReader());
+    absl::Status status = reader->Run("BEGIN", body);
+    const absl::MutexLock lock(&readers_mu_);
+    idle_readers_.push_back(std::move(reader));
+    return status;
+  }
+
+  absl::Status Write(Body body) override {
+    const absl::MutexLock lock(&writer_mu_);
+    return writer_->Run("BEGIN IMMEDIATE", body);
+  }
+
+ private:
+  absl::StatusOr<std::unique_ptr<Connection>> TakeReader() {
+    if (const absl::MutexLock lock(&readers_mu_); !idle_readers_.empty()) {
+      std::unique_ptr<Connection> reader = std::move(idle_readers_.back());
+      idle_readers_.pop_back();
+      return reader;
+    }
+    return Connection::Open(path_, SQLITE_OPEN_READONLY);
+  }
+
+  const fs::path path_;
+  absl::Mutex writer_mu_;
+  // Declared before the readers, so that it closes last and folds the log in.
+  std::unique_ptr<Connection> writer_ ABSL_GUARDED_BY(writer_mu_);
+  absl::Mutex readers_mu_;
+  std::vector<std::unique_ptr<Connection>> idle_readers_
+      ABSL_GUARDED_BY(readers_mu_);
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Database>> OpenSqlite(const fs::path& path) {
+  // SQLite would make the file readable by all. Its log files copy this mode.
+  RETURN_IF_ERROR(File::Open(path, O_RDWR | O_CREAT, 0600).status());
+  ASSIGN_OR_RETURN(std::unique_ptr<Connection> writer,
+                   Connection::Open(path, SQLITE_OPEN_READWRITE));
+  RETURN_IF_ERROR(writer->ExecuteScript(kWriterSettings));
+  return std::make_unique<SqliteDatabase>(path, std::move(writer));
+}
+
+}  // namespace modcast::sql

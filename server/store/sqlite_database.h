@@ -1,0 +1,17 @@
+#ifndef MODCAST_SERVER_STORE_SQLITE_DATABASE_H_
+#define MODCAST_SERVER_STORE_SQLITE_DATABASE_H_
+
+#include <memory>
+
+#include "base/file.h"
+#include "server/store/sql.h"
+
+namespace modcast::sql {
+
+// Opens the database at `path`, and creates it if need be. The caller must see
+// to it that no other process writes to it.
+absl::StatusOr<std::unique_ptr<Database>> OpenSqlite(const fs::path& path);
+
+}  // namespace modcast::sql
+
+#endif  // MODCAST_SERVER_STORE_SQLITE_DATABASE_H_

@@ -1,0 +1,31 @@
+#include "server/store/store.h"
+
+#include <utility>
+
+#include "server/store/schema.h"
+
+namespace modcast {
+
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(
+    std::unique_ptr<sql::Database> database) {
+  RETURN_IF_ERROR(Migrate(*database, Migrations()));
+  return std::unique_ptr<Store>(new Store(std::move(database)));
+}
+
+absl::StatusOr<Resolution> Store::Resolve(const Ref& ref,
+                                          absl::string_view host) {
+  Resolution resolution;
+  Digest id;
+  if (const auto& channel = ref.channel()) {
+    ASSIGN_OR_RETURN(MoveRecord record,
+                     channels_.Find(*channel, ref.generation()));
+    id = record.move.ReleaseFor(host);
+    resolution.move = std::move(record);
+  } else {
+    ASSIGN_OR_RETURN(id, releases_.FindByPrefix(ref.str()));
+  }
+  ASSIGN_OR_RETURN(resolution.release, releases_.Get(id));
+  return resolution;
+}
+
+}  // namespace modcast

@@ -1,0 +1,49 @@
+#ifndef MODCAST_SERVER_STORE_STORE_H_
+#define MODCAST_SERVER_STORE_STORE_H_
+
+#include <memory>
+#include <optional>
+
+#include "release/names.h"
+#include "server/store/blobs.h"
+#include "server/store/channels.h"
+#include "server/store/releases.h"
+#include "server/store/sql.h"
+#include "server/store/tokens.h"
+
+namespace modcast {
+
+struct Resolution {
+  ReleasePtr release;
+  std::optional<MoveRecord> move;  // Unset if the ref is an id.
+};
+
+// All that the server keeps. No SQL exists outside this directory. Thread-safe.
+class Store {
+ public:
+  // Brings the database's schema up to date.
+  static absl::StatusOr<std::unique_ptr<Store>> Open(
+      std::unique_ptr<sql::Database> database);
+
+  // What `ref` names now for `host`. NotFound if nothing.
+  absl::StatusOr<Resolution> Resolve(const Ref& ref, absl::string_view host);
+
+  Tokens& tokens() { return tokens_; }
+  Blobs& blobs() { return blobs_; }
+  Releases& releases() { return releases_; }
+  Channels& channels() { return channels_; }
+
+ private:
+  explicit Store(std::unique_ptr<sql::Database> database)
+      : database_(std::move(database)) {}
+
+  std::unique_ptr<sql::Database> database_;
+  Tokens tokens_{*database_};
+  Blobs blobs_{*database_};
+  Releases releases_{*database_, blobs_};
+  Channels channels_{*database_, releases_};
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_STORE_STORE_H_

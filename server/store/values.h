@@ -1,0 +1,21 @@
+#ifndef MODCAST_SERVER_STORE_VALUES_H_
+#define MODCAST_SERVER_STORE_VALUES_H_
+
+// How the store's types are written to columns.
+
+#include "absl/time/clock.h"
+#include "release/digest.h"
+#include "server/store/sql.h"
+
+namespace modcast {
+
+// The value refers to `digest`, which must outlive it.
+inline sql::Value Column(const Digest& digest) {
+  return sql::Blob{digest.bytes()};
+}
+
+inline sql::Value Column(absl::Time time) { return absl::ToUnixMicros(time); }
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_STORE_VALUES_H_
