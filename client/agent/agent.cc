@@ -1,0 +1,191 @@
+#include "client/agent/agent.h"
+
+#include <unistd.h>
+
+#include <utility>
+
+#include "base/text.h"
+#include "client/agent/inheritance.h"
+#include "client/agent/view_messages.h"
+#include "client/cache/launchers.h"
+#include "client/settings/cache_directory.h"
+#include "proto/conversions.h"
+
+namespace modcast {
+
+Agent::Agent(const fs::path& cache) : cache_(cache), layout_(cache) {}
+
+absl::StatusOr<Message> Agent::Answer(const Message& request,
+                                      Installer::Progress progress) {
+  const std::string& op = request.Get("op");
+  if (op == "status") {
+    return Message()
+        .Add("pid", absl::StrCat(getpid()))
+        .Add("busy", busy() ? "1" : "");
+  }
+  const Environment environment = request.GetEnvironment("env");
+  ASSIGN_OR_RETURN(Settings settings,
+                   Settings::Load(environment, request.Get("cwd")));
+  if (request.Has("if_auto") && !settings.automatic) {
+    return Message().Add("inactive", "1");
+  }
+  // A Python process guesses where its agent is, without reading config files.
+  if (request.Has("guessed")) {
+    ASSIGN_OR_RETURN(const fs::path cache,
+                     ChooseCacheDirectory(settings, environment));
+    if (cache != cache_) return Message().Add("elsewhere", "1");
+  }
+  const Call call{request, environment, std::move(settings), progress};
+  if (op == "resolve") return Resolve(call);
+  if (op == "attach") return Attach(call);
+  if (op == "require") return Require(call);
+  return Invalid("the agent has no operation '", op, "'");
+}
+
+absl::StatusOr<std::shared_ptr<Scope>> Agent::ScopeFor(
+    const Settings& settings) {
+  ASSIGN_OR_RETURN(Access access, settings.LoadAccess());
+  const Digest key = access.Key();
+  if (std::shared_ptr<Scope> scope = scopes_.Find(key)) return scope;
+  return scopes_.Insert(
+      key, std::make_shared<Scope>(std::move(access), layout_, manifests_));
+}
+
+absl::StatusOr<ReleasePtr> Agent::Choose(const Call& call, Message& reply) {
+  const Settings& settings = call.settings;
+  std::optional<Inheritance> inherited;
+  if (settings.inherit || call.request.Has("worker")) {
+    inherited = FindInheritance(call.environment, settings.channel);
+  }
+  ASSIGN_OR_RETURN(const std::shared_ptr<Scope> scope, ScopeFor(settings));
+  ASSIGN_OR_RETURN(const Choice choice,
+                   inherited ? scope->Inherit(inherited->release, settings)
+                             : scope->Resolve(settings.channel, settings));
+  const Inheritance own{choice.release->id(),
+                        inherited ? inherited->stale : choice.stale};
+  reply.Add("release", own.release.Hex())
+      .Add("ref", settings.channel.str())
+      .Add("channel",
+           settings.channel.channel() ? settings.channel.channel()->str() : "")
+      .Add("stale", own.stale ? "1" : "")
+      .Add("warning", choice.warning)
+      .Add("env", Bequeath(own, settings, call.environment,
+                           call.request.Get("bootstrap")));
+  return choice.release;
+}
+
+absl::StatusOr<Message> Agent::Resolve(const Call& call) {
+  Message reply;
+  ASSIGN_OR_RETURN(const ReleasePtr release, Choose(call, reply));
+  ASSIGN_OR_RETURN(const std::optional<fs::path> launchers,
+                   ProvideLaunchers(layout_, *release, call.settings.python));
+  if (launchers) reply.Add("launchers", launchers->native());
+  return reply;
+}
+
+absl::StatusOr<std::shared_ptr<View>> Agent::ViewFor(const Digest& id,
+                                                     const Call& call) {
+  ASSIGN_OR_RETURN(const Target target, ReadTarget(call.request));
+  const std::string name = ViewPlan::ViewName(id, target);
+  const auto find = [&] {
+    std::shared_ptr<View> view = views_.Find(name);
+    if (view && !view->IsOnDisk()) {
+      views_.Erase(name);
+      view.reset();
+    }
+    return view;
+  };
+  if (std::shared_ptr<View> view = find()) return view;
+  ReleasePtr release = manifests_.Find(id);
+  if (!release) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<Scope> scope,
+                     ScopeFor(call.settings));
+    ASSIGN_OR_RETURN(const Choice choice, scope->Inherit(id, call.settings));
+    release = choice.release;
+  }
+  const absl::MutexLock lock(&opening_mu_);
+  if (std::shared_ptr<View> view = find()) return view;
+  ASSIGN_OR_RETURN(const auto view, View::Open(layout_, release, target));
+  return views_.Insert(name, view, view->plan().groups().size());
+}
+
+absl::StatusOr<Message> Agent::Attach(const Call& call) {
+  Message reply;
+  ASSIGN_OR_RETURN(const ReleasePtr release, Choose(call, reply));
+  ASSIGN_OR_RETURN(const auto view, ViewFor(release->id(), call));
+  const ViewPlan& plan = view->plan();
+  RETURN_IF_ERROR(Install(call, view,
+                          call.settings.fetch == FetchMode::kAll
+                              ? plan.All()
+                              : plan.Closure(plan.ForStartup()))
+                      .status());
+  DescribeView(layout_, *view, reply);
+  return reply.Add("trace", call.settings.trace ? "1" : "");
+}
+
+absl::StatusOr<Message> Agent::Require(const Call& call) {
+  ASSIGN_OR_RETURN(const Digest id,
+                   Digest::FromHex(call.request.Get("release")));
+  ASSIGN_OR_RETURN(const auto view, ViewFor(id, call));
+  ASSIGN_OR_RETURN(const std::vector<size_t> wanted,
+                   ReadWantedGroups(call.request, view->plan()));
+  if (call.request.Has("repair")) {
+    for (const size_t group : wanted) view->Distrust(group);
+  }
+  const std::vector<size_t> groups = view->plan().Closure(wanted);
+  ASSIGN_OR_RETURN(const bool downloaded, Install(call, view, groups));
+  Message reply;
+  DescribeReady(view->plan(), groups, reply);
+  return reply.Add("downloaded", downloaded ? "1" : "");
+}
+
+absl::StatusOr<bool> Agent::Install(const Call& call,
+                                    const std::shared_ptr<View>& view,
+                                    std::vector<size_t> groups) {
+  Installer::Order order{
+      .view = view,
+      .groups = std::move(groups),
+      .scope = call.settings.offline
+                   ? absl::UnavailableError(
+                         "it is not in the cache, and MODCAST_OFFLINE is set")
+                   : ScopeFor(call.settings)};
+  ASSIGN_OR_RETURN(const Installer::Ticket ticket, installer_.Start(order));
+  if (ticket.started_any && order.scope.ok() && call.request.Has("module")) {
+    Anticipate(call, order);
+  }
+  absl::StatusOr<bool> downloaded =
+      installer_.Wait(ticket, [&](uint64_t done, uint64_t total) {
+        completer_.NoteDemand();
+        call.progress(done, total);
+      });
+  if (!ticket.jobs.empty()) completer_.NoteDemand();
+  const bool complete = call.settings.fetch != FetchMode::kUsed;
+  completer_.Add(view, complete ? order.scope.value_or(nullptr) : nullptr);
+  return downloaded;
+}
+
+void Agent::Anticipate(const Call& call, Installer::Order order) {
+  v1::FindSpecRequest request;
+  request.set_ref(order.view->release_id().Hex());
+  request.set_name(call.request.Get("module"));
+  *request.mutable_interpreter() =
+      ToProto(order.view->plan().target().interpreter);
+  if (call.settings.fetch == FetchMode::kAuto) {
+    request.set_program(Printable(call.request.Get("program")));
+  }
+  // It runs beside the fetch, which the manifest is enough to start, so it adds
+  // no round trip. If it fails, the fetch will say why.
+  lookups_.Start([this, request, order = std::move(order)]() mutable {
+    const auto spec = (*order.scope)->server().FindSpec(request);
+    if (!spec.ok()) return;
+    const ViewPlan& plan = order.view->plan();
+    std::vector<size_t> likely;
+    for (const std::string& name : spec->likely_names()) {
+      for (const size_t group : plan.ForName(name)) likely.push_back(group);
+    }
+    order.groups = plan.Closure(likely);
+    installer_.Start(std::move(order)).IgnoreError();
+  });
+}
+
+}  // namespace modcast

@@ -1,0 +1,74 @@
+#ifndef MODCAST_CLIENT_AGENT_AGENT_H_
+#define MODCAST_CLIENT_AGENT_AGENT_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "base/lru_cache.h"
+#include "base/threads.h"
+#include "client/agent/completer.h"
+#include "client/agent/installer.h"
+#include "client/agent/message.h"
+#include "client/agent/scope.h"
+
+namespace modcast {
+
+// Answers the requests of docs/formats.md for one cache. Each request carries
+// its sender's environment, so the agent has no settings of its own.
+// Thread-safe.
+class Agent {
+ public:
+  // The cache's directories must exist.
+  explicit Agent(const fs::path& cache);
+
+  absl::StatusOr<Message> Answer(const Message& request,
+                                 Installer::Progress progress);
+
+  // Whether it is fetching or flushing, or about to.
+  bool busy() const { return installer_.busy() || completer_.busy(); }
+
+ private:
+  static constexpr size_t kMaxScopes = 16;
+  static constexpr size_t kMaxPlannedGroups = 20'000;
+
+  // A request, with its sender's settings.
+  struct Call {
+    const Message& request;
+    Environment environment;
+    Settings settings;
+    Installer::Progress progress;
+  };
+
+  absl::StatusOr<Message> Resolve(const Call& call);
+  absl::StatusOr<Message> Attach(const Call& call);
+  absl::StatusOr<Message> Require(const Call& call);
+
+  // Picks the sender's release, and says so in `reply`.
+  absl::StatusOr<ReleasePtr> Choose(const Call& call, Message& reply);
+  absl::StatusOr<std::shared_ptr<Scope>> ScopeFor(const Settings& settings);
+  absl::StatusOr<std::shared_ptr<View>> ViewFor(const Digest& release,
+                                                const Call& call);
+  // Lays `groups` out. Returns whether anything came over the network.
+  absl::StatusOr<bool> Install(const Call& call,
+                               const std::shared_ptr<View>& view,
+                               std::vector<size_t> groups);
+  // Tells the server that a program wants a module, and starts on what that
+  // program is likely to want next.
+  void Anticipate(const Call& call, Installer::Order order);
+
+  const fs::path cache_;
+  const CacheLayout layout_;
+  Manifests manifests_{layout_};
+  LruCache<Digest, Scope> scopes_{kMaxScopes};
+  absl::Mutex opening_mu_;  // Held while a view is being opened.
+  LruCache<std::string, View> views_{kMaxPlannedGroups};
+  Installer installer_{layout_};
+  Completer completer_{installer_};
+  ThreadGroup lookups_;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_AGENT_AGENT_H_

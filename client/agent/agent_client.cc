@@ -1,0 +1,139 @@
+#include "client/agent/agent_client.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <string>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/time/clock.h"
+#include "base/subprocess.h"
+#include "client/agent/socket.h"
+
+namespace modcast {
+namespace {
+
+// Leaves nothing of this process to what it executes next but `descriptors`,
+// which become 0, 1, 2 and so on.
+void ShedInheritance(absl::Span<const int> descriptors) {
+  const int count = static_cast<int>(descriptors.size());
+  std::vector<int> moved;
+  for (const int fd : descriptors) moved.push_back(fcntl(fd, F_DUPFD, count));
+  for (int fd = 0; fd < count; ++fd) dup2(moved[fd], fd);
+  closefrom(count);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  std::signal(SIGTERM, SIG_DFL);
+  if (chdir("/") != 0) _exit(1);
+}
+
+absl::StatusOr<Message> Exchange(const File& socket, const Message& request,
+                                 const AgentClient::Progress& progress) {
+  RETURN_IF_ERROR(Send(socket, request));
+  Message reply;
+  RETURN_IF_ERROR(Receive(socket, [&](Message message) {
+    reply = std::move(message);
+    uint64_t done = 0;
+    uint64_t total = 0;
+    if (progress && absl::SimpleAtoi(reply.Get("done"), &done) &&
+        absl::SimpleAtoi(reply.Get("total"), &total)) {
+      progress(done, total);
+    }
+    return reply.Has("done");
+  }));
+  if (reply.Get("protocol") != Message::kProtocol) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the running agent speaks protocol ",
+                     reply.Get("protocol"), " and this modcast speaks ",
+                     Message::kProtocol, "; run 'modcast agent stop'"));
+  }
+  RETURN_IF_ERROR(reply.status());
+  return reply;
+}
+
+}  // namespace
+
+absl::Status AgentClient::Start(const File& lock) const {
+  // The socket exists before the agent does, so clients need not poll for it.
+  ASSIGN_OR_RETURN(const File listener, ListenAsAgent(cache_));
+  ASSIGN_OR_RETURN(const File null, File::Open("/dev/null", O_RDWR));
+  ASSIGN_OR_RETURN(
+      const File log,
+      File::Open(cache_ / kAgentLog, O_WRONLY | O_CREAT | O_APPEND, 0600));
+  ASSIGN_OR_RETURN(const fs::path program, OwnExecutable());
+  const pid_t child = fork();
+  if (child < 0) return FileError("start", "the agent");
+  if (child == 0) {
+    // Forking twice keeps the agent from being the program's child.
+    if (setsid() < 0 || fork() != 0) _exit(0);
+    static_assert(kAgentLockFd == 3 && kAgentListenerFd == 4);
+    ShedInheritance({null.fd(), null.fd(), log.fd(), lock.fd(), listener.fd()});
+    Exec(program,
+         {"modcast", kServeAsAgent, cache_, absl::FormatDuration(idle_time_)},
+         {})
+        .IgnoreError();
+    _exit(1);
+  }
+  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<File> AgentClient::Connect() const {
+  const absl::Time deadline = absl::Now() + absl::Seconds(10);
+  for (absl::Duration pause = absl::Microseconds(250); absl::Now() < deadline;
+       pause = std::min(2 * pause, absl::Milliseconds(50))) {
+    absl::StatusOr<File> socket = ConnectToAgent(cache_);
+    if (!absl::IsNotFound(socket.status())) return socket;
+    ASSIGN_OR_RETURN(const File lock,
+                     File::Open(cache_ / kAgentLock, O_RDWR | O_CREAT, 0600));
+    ASSIGN_OR_RETURN(const bool locked, lock.TryLock());
+    if (locked) {
+      RETURN_IF_ERROR(Start(lock));
+    } else {
+      absl::SleepFor(pause);  // Another agent is starting, or stopping.
+    }
+  }
+  return absl::UnavailableError(absl::StrCat("the agent does not start; see ",
+                                             (cache_ / kAgentLog).string()));
+}
+
+absl::StatusOr<Message> AgentClient::Call(const Message& request,
+                                          const Progress& progress) const {
+  constexpr int kAttempts = 3;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    ASSIGN_OR_RETURN(const File socket, Connect());
+    absl::StatusOr<Message> reply = Exchange(socket, request, progress);
+    if (!absl::IsAborted(reply.status())) return reply;
+  }
+  return absl::UnavailableError(absl::StrCat("the agent keeps exiting; see ",
+                                             (cache_ / kAgentLog).string()));
+}
+
+absl::StatusOr<std::optional<Message>> AgentClient::Status() const {
+  const absl::StatusOr<File> socket = ConnectToAgent(cache_);
+  if (absl::IsNotFound(socket.status())) return std::nullopt;
+  RETURN_IF_ERROR(socket.status());
+  absl::StatusOr<Message> reply =
+      Exchange(*socket, Message().Add("op", "status"), nullptr);
+  if (absl::IsAborted(reply.status())) return std::nullopt;
+  return reply;
+}
+
+absl::StatusOr<bool> AgentClient::Stop() const {
+  const absl::StatusOr<File> socket = ConnectToAgent(cache_);
+  if (absl::IsNotFound(socket.status())) return false;
+  RETURN_IF_ERROR(socket.status());
+  // There is no reply: the connection closes when the agent exits.
+  absl::Status status = Send(*socket, Message().Add("op", "stop"));
+  if (status.ok())
+    status = Receive(*socket, [](const Message&) { return true; });
+  if (absl::IsAborted(status)) return true;
+  return status;
+}
+
+}  // namespace modcast

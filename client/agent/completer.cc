@@ -1,0 +1,117 @@
+#include "client/agent/completer.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <iostream>
+#include <utility>
+#include <vector>
+
+#include "absl/time/clock.h"
+
+namespace modcast {
+namespace {
+
+constexpr absl::Duration kQuietTime = absl::Seconds(1);
+
+// The next groups to fetch in one go. None once the view is complete.
+std::vector<size_t> NextGroups(const View& view) {
+  constexpr uint64_t kStepSize = 16 << 20;
+  constexpr size_t kStepGroups = 1000;
+  const std::vector<Group>& groups = view.plan().groups();
+  std::vector<size_t> by_size = view.plan().All();
+  std::ranges::stable_sort(by_size, {},
+                           [&](size_t i) { return groups[i].size; });
+  std::vector<size_t> next;
+  uint64_t total = 0;
+  uint64_t step = 0;
+  for (const size_t group : by_size) {
+    total += groups[group].size;
+    if (total > Completer::kBudget) break;
+    if (view.Has(group)) continue;
+    step += groups[group].size;
+    if (!next.empty() && (step > kStepSize || next.size() == kStepGroups))
+      break;
+    next.push_back(group);
+  }
+  return next;
+}
+
+}  // namespace
+
+Completer::Completer(Installer& installer)
+    : installer_(installer), thread_([this] { Loop(); }) {}
+
+Completer::~Completer() {
+  const absl::MutexLock lock(&mu_);
+  stopping_ = true;
+  changed_.Signal();
+}
+
+void Completer::Add(std::shared_ptr<View> view, std::shared_ptr<Scope> scope) {
+  if (view->IsSynced() && (!scope || NextGroups(*view).empty())) return;
+  const absl::MutexLock lock(&mu_);
+  if (const auto it = std::ranges::find(queue_, view, &Item::view);
+      it != queue_.end()) {
+    if (scope) it->scope = std::move(scope);
+    return;
+  }
+  if (queue_.empty() && !working_) quiet_at_ = absl::Now() + kQuietTime;
+  queue_.push_front({std::move(view), std::move(scope)});
+  changed_.Signal();
+}
+
+void Completer::NoteDemand() {
+  const absl::MutexLock lock(&mu_);
+  quiet_at_ = absl::Now() + kQuietTime;
+}
+
+bool Completer::busy() const {
+  const absl::MutexLock lock(&mu_);
+  return working_ || !queue_.empty();
+}
+
+absl::StatusOr<bool> Completer::Step(const Item& item) {
+  std::vector<size_t> groups;
+  if (item.scope) groups = NextGroups(*item.view);
+  if (groups.empty()) {
+    RETURN_IF_ERROR(item.view->Sync());
+    malloc_trim(0);
+    return false;
+  }
+  ASSIGN_OR_RETURN(const Installer::Ticket ticket,
+                   installer_.Start({item.view, std::move(groups), item.scope,
+                                     /*background=*/true}));
+  RETURN_IF_ERROR(installer_.Wait(ticket, [](uint64_t, uint64_t) {}).status());
+  return true;
+}
+
+void Completer::Loop() {
+  const absl::MutexLock lock(&mu_);
+  while (!stopping_) {
+    if (queue_.empty() || absl::Now() < quiet_at_) {
+      changed_.WaitWithDeadline(
+          &mu_, queue_.empty() ? absl::InfiniteFuture() : quiet_at_);
+      continue;
+    }
+    Item item = std::move(queue_.front());
+    queue_.pop_front();
+    working_ = true;
+    mu_.Unlock();
+    const absl::StatusOr<bool> more = Step(item);
+    // An outage is no news; the processes that it affects report it.
+    if (!more.ok() && !absl::IsUnavailable(more.status())) {
+      std::cerr << absl::Now() << " " << more.status().message() << "\n";
+    }
+    mu_.Lock();
+    working_ = false;
+    // After a failed fetch, what did arrive is still to be flushed.
+    const bool again =
+        more.ok() ? *more : std::exchange(item.scope, {}) != nullptr;
+    if (again && std::ranges::count(queue_, item.view, &Item::view) == 0) {
+      queue_.push_back(std::move(item));
+    }
+  }
+}
+
+}  // namespace modcast

@@ -1,0 +1,56 @@
+#ifndef MODCAST_CLIENT_AGENT_COMPLETER_H_
+#define MODCAST_CLIENT_AGENT_COMPLETER_H_
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <thread>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "client/agent/installer.h"
+
+namespace modcast {
+
+// Once demand is quiet, fills in the views that are in use, so that late
+// imports survive an outage, and flushes them to disk. Thread-safe.
+class Completer {
+ public:
+  // How much of a view is fetched without anyone asking, smallest groups first.
+  static constexpr uint64_t kBudget = uint64_t{1} << 30;
+
+  explicit Completer(Installer& installer);
+  ~Completer();
+
+  // Without `scope`, the view is only flushed. A failure drops the view from
+  // the queue, until it is next added.
+  void Add(std::shared_ptr<View> view, std::shared_ptr<Scope> scope)
+      ABSL_LOCKS_EXCLUDED(mu_);
+  // Holds the work back for a moment, because a process is waiting for a fetch.
+  void NoteDemand() ABSL_LOCKS_EXCLUDED(mu_);
+
+  bool busy() const ABSL_LOCKS_EXCLUDED(mu_);
+
+ private:
+  struct Item {
+    std::shared_ptr<View> view;
+    std::shared_ptr<Scope> scope;
+  };
+
+  void Loop() ABSL_LOCKS_EXCLUDED(mu_);
+  // Does a bounded amount of work. Returns whether there is more.
+  absl::StatusOr<bool> Step(const Item& item);
+
+  Installer& installer_;
+  mutable absl::Mutex mu_;
+  absl::CondVar changed_;
+  std::deque<Item> queue_ ABSL_GUARDED_BY(mu_);  // The newest is first.
+  bool working_ ABSL_GUARDED_BY(mu_) = false;
+  bool stopping_ ABSL_GUARDED_BY(mu_) = false;
+  absl::Time quiet_at_ ABSL_GUARDED_BY(mu_);
+  std::jthread thread_;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_AGENT_COMPLETER_H_

@@ -1,0 +1,72 @@
+#ifndef MODCAST_CLIENT_AGENT_INSTALL_JOB_H_
+#define MODCAST_CLIENT_AGENT_INSTALL_JOB_H_
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/synchronization/notification.h"
+#include "absl/types/span.h"
+#include "client/agent/scope.h"
+#include "client/cache/staged_group.h"
+
+namespace modcast {
+
+// What the jobs that were started together share.
+struct InstallBatch {
+  Digest release;
+  absl::StatusOr<std::shared_ptr<Scope>> scope;
+  // Until it is set, the work runs at idle priority.
+  std::atomic<bool> urgent = false;
+};
+
+// One group, from the first request for it until it is visible or has failed.
+// Thread-safe.
+class InstallJob {
+ public:
+  // `on_end` runs before anyone who waits is woken.
+  InstallJob(const CacheLayout& layout, std::shared_ptr<View> view,
+             size_t group, std::shared_ptr<InstallBatch> batch,
+             std::function<void()> on_end);
+
+  InstallBatch& batch() const { return *batch_; }
+  uint64_t size() const { return size_; }
+  uint64_t bytes_done() const;
+  bool downloaded() const { return received_ > 0; }
+
+  // Nothing if the job is still under way after `timeout`.
+  std::optional<absl::Status> Wait(absl::Duration timeout) const;
+
+  // For those who do the work. Each tree must be ended once; the last one to
+  // end commits the group, after which staged() is gone.
+  StagedGroup& staged() { return *staged_; }
+  void AddReceived(uint64_t bytes) { received_ += bytes; }
+  void EndTree(const absl::Status& status) ABSL_LOCKS_EXCLUDED(mu_);
+
+ private:
+  const uint64_t size_;
+  const std::shared_ptr<InstallBatch> batch_;
+  const std::function<void()> on_end_;
+  std::unique_ptr<StagedGroup> staged_;
+  std::atomic<uint64_t> received_ = 0;
+  mutable absl::Mutex mu_;
+  size_t trees_left_ ABSL_GUARDED_BY(mu_);
+  absl::Status status_ ABSL_GUARDED_BY(mu_);
+  absl::Notification ended_;
+};
+
+// One tree of a job.
+struct InstallTask {
+  std::shared_ptr<InstallJob> job;
+  size_t tree;
+};
+
+// Stages and ends `tasks`, all of one batch, over one stream.
+void RunLane(absl::Span<const InstallTask> tasks);
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_AGENT_INSTALL_JOB_H_

@@ -1,0 +1,111 @@
+#include "client/agent/installer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+
+namespace modcast {
+namespace {
+
+// Creating a file takes about as long as unpacking this many bytes.
+constexpr uint64_t kCostOfFile = 20'000;
+constexpr size_t kMaxLanes = 8;
+
+const Scope* ScopeOf(const absl::StatusOr<std::shared_ptr<Scope>>& scope) {
+  return scope.ok() ? scope->get() : nullptr;
+}
+
+}  // namespace
+
+absl::StatusOr<Installer::Ticket> Installer::Start(Order order) {
+  const std::shared_ptr<InstallBatch> batch(new InstallBatch{
+      order.view->release_id(), order.scope, !order.background});
+  Ticket ticket{.order = std::move(order)};
+  const std::shared_ptr<View>& view = ticket.order.view;
+  std::vector<std::shared_ptr<InstallJob>> started;
+  absl::Status status;
+  for (const size_t group : ticket.order.groups) {
+    if (view->Has(group)) continue;
+    const std::string marker = view->MarkerOf(group);
+    const absl::MutexLock lock(&mu_);
+    if (const auto it = jobs_.find(marker); it != jobs_.end()) {
+      if (batch->urgent) it->second->batch().urgent = true;
+      ticket.jobs.push_back(it->second);
+      continue;
+    }
+    const absl::StatusOr<bool> there = view->Look(group);
+    status.Update(there.status());
+    if (there.value_or(true)) continue;
+    started.push_back(jobs_[marker] = std::make_shared<InstallJob>(
+                          layout_, view, group, batch, [this, marker] {
+                            const absl::MutexLock ending(&mu_);
+                            jobs_.erase(marker);
+                          }));
+    ticket.jobs.push_back(started.back());
+  }
+  ticket.started_any = !started.empty();
+  Launch(ticket.order, started);
+  RETURN_IF_ERROR(status);
+  return ticket;
+}
+
+void Installer::Launch(const Order& order,
+                       absl::Span<const std::shared_ptr<InstallJob>> jobs) {
+  struct Lane {
+    uint64_t cost = 0;
+    std::vector<InstallTask> tasks;
+  };
+  std::vector<Lane> lanes(
+      order.background ? 1 : std::min(2 * UsableCores(), kMaxLanes));
+  for (const std::shared_ptr<InstallJob>& job : jobs) {
+    for (size_t i = 0; i < job->staged().tree_count(); ++i) {
+      const Node& tree = job->staged().tree(i);
+      Lane& lightest = *std::ranges::min_element(lanes, {}, &Lane::cost);
+      lightest.cost += tree.size + kCostOfFile * tree.count;
+      lightest.tasks.push_back({job, i});
+    }
+  }
+  for (Lane& lane : lanes) {
+    if (lane.tasks.empty()) continue;
+    lanes_.Start([tasks = std::move(lane.tasks)] { RunLane(tasks); });
+  }
+}
+
+absl::StatusOr<bool> Installer::Wait(const Ticket& ticket, Progress progress) {
+  const auto report = [&] {
+    uint64_t done = 0;
+    uint64_t total = 0;
+    for (const std::shared_ptr<InstallJob>& job : ticket.jobs) {
+      done += job->bytes_done();
+      total += job->size();
+    }
+    progress(done, total);
+  };
+  constexpr absl::Duration kReportInterval = absl::Milliseconds(100);
+  absl::Time next_report = absl::Now() + kReportInterval;
+  bool downloaded = false;
+  for (const std::shared_ptr<InstallJob>& job : ticket.jobs) {
+    std::optional<absl::Status> status;
+    while (!status) {
+      status = job->Wait(next_report - absl::Now());
+      if (absl::Now() < next_report) continue;
+      report();
+      next_report = absl::Now() + kReportInterval;
+    }
+    downloaded |= job->downloaded();
+    if (status->ok()) continue;
+    // What another token or release was told says nothing about this order.
+    if (ScopeOf(job->batch().scope) == ScopeOf(ticket.order.scope) &&
+        job->batch().release == ticket.order.view->release_id()) {
+      return *status;
+    }
+  }
+  if (ticket.jobs.empty()) return false;
+  // This links what another view's job laid out, and redoes what it failed at.
+  ASSIGN_OR_RETURN(const Ticket rest, Start(ticket.order));
+  ASSIGN_OR_RETURN(const bool more, Wait(rest, progress));
+  return downloaded || more;
+}
+
+}  // namespace modcast

@@ -1,0 +1,86 @@
+#ifndef MODCAST_CLIENT_AGENT_SCOPE_H_
+#define MODCAST_CLIENT_AGENT_SCOPE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/synchronization/mutex.h"
+#include "base/lru_cache.h"
+#include "client/cache/scope_records.h"
+#include "client/remote/server.h"
+#include "client/settings/settings.h"
+
+namespace modcast {
+
+// The release that a process is to run.
+struct Choice {
+  ReleasePtr release;
+  bool stale = false;   // The channel may have moved on.
+  std::string warning;  // For the process to show.
+};
+
+// Decoded manifests, from the cache. Thread-safe.
+class Manifests {
+ public:
+  explicit Manifests(CacheLayout layout) : layout_(std::move(layout)) {}
+
+  // Null if the manifest is absent or damaged.
+  ReleasePtr Find(const Digest& id);
+
+ private:
+  static constexpr size_t kMemoryLimit = 2 << 20;
+
+  const CacheLayout layout_;
+  LruCache<Digest, const Release> decoded_{kMemoryLimit};
+};
+
+// One server, as one token sees it: the connection, and what it has said.
+// Thread-safe.
+class Scope {
+ public:
+  // How long a process waits for the server when it has a release to fall
+  // back on.
+  static constexpr absl::Duration kFreshnessTimeout = absl::Seconds(2);
+
+  Scope(Access access, const CacheLayout& layout, Manifests& manifests)
+      : records_(layout, access.Key()),
+        manifests_(manifests),
+        server_(std::move(access)) {}
+
+  Server& server() { return server_; }
+
+  // Asks the server what `ref` names, with a call of its own. In an outage the
+  // last answer stands in, unless that was a refusal.
+  absl::StatusOr<Choice> Resolve(const Ref& ref, const Settings& settings);
+
+  // The release that a parent process runs. The server is asked only if this
+  // scope has not been given it, or has been refused since.
+  absl::StatusOr<Choice> Inherit(const Digest& release,
+                                 const Settings& settings);
+
+  // Remembers `status` if it is a refusal of the token or of `release`.
+  void NoteFailure(const Digest& release, const absl::Status& status);
+
+ private:
+  absl::StatusOr<ReleasePtr> LastKnown(const Ref& ref,
+                                       const std::string& question);
+  absl::Status Record(const std::string& question, uint64_t ticket,
+                      const absl::StatusOr<ReleasePtr>& answer)
+      ABSL_LOCKS_EXCLUDED(mu_);
+
+  ScopeRecords records_;
+  Manifests& manifests_;
+  Server server_;
+  // Calls are numbered, so that a slow old answer never replaces a newer one.
+  std::atomic<uint64_t> next_ticket_ = 0;
+  absl::Mutex mu_;
+  absl::flat_hash_map<std::string, uint64_t> recorded_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_AGENT_SCOPE_H_

@@ -1,0 +1,15 @@
+#include "client/cache/cache_layout.h"
+
+namespace modcast {
+
+absl::Status CacheLayout::CreateDirectories() const {
+  RETURN_IF_ERROR(MakeDirectories(root_, 0700));
+  for (const fs::path& directory :
+       {manifests(), scopes(), trees(), bytecode(), indexes(), layers(),
+        views(), launchers(), staging()}) {
+    RETURN_IF_ERROR(MakeDirectories(directory));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace modcast

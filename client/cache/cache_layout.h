@@ -1,0 +1,42 @@
+#ifndef MODCAST_CLIENT_CACHE_CACHE_LAYOUT_H_
+#define MODCAST_CLIENT_CACHE_CACHE_LAYOUT_H_
+
+#include <string>
+#include <utility>
+
+#include "base/file.h"
+#include "release/digest.h"
+
+namespace modcast {
+
+// Where things are in a cache (docs/formats.md).
+class CacheLayout {
+ public:
+  // Its directories are not created.
+  explicit CacheLayout(const fs::path& cache) : root_(cache / "v1") {}
+
+  absl::Status CreateDirectories() const;
+
+  const fs::path& root() const { return root_; }
+  fs::path manifests() const { return root_ / "manifests"; }
+  fs::path scopes() const { return root_ / "scopes"; }
+  fs::path trees() const { return root_ / "trees"; }
+  fs::path bytecode() const { return root_ / "bytecode"; }
+  fs::path indexes() const { return root_ / "indexes"; }
+  fs::path layers() const { return root_ / "layers"; }
+  fs::path views() const { return root_ / "views"; }
+  fs::path launchers() const { return root_ / "launchers"; }
+  fs::path staging() const { return root_ / "staging"; }
+
+ private:
+  fs::path root_;
+};
+
+// A file name for the thing that `encoding` describes.
+inline std::string CacheKey(absl::string_view encoding) {
+  return Digest::Of(encoding).Hex().substr(0, 32);
+}
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_CACHE_CACHE_LAYOUT_H_

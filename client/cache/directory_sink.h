@@ -1,0 +1,37 @@
+#ifndef MODCAST_CLIENT_CACHE_DIRECTORY_SINK_H_
+#define MODCAST_CLIENT_CACHE_DIRECTORY_SINK_H_
+
+#include <sys/types.h>
+
+#include <utility>
+
+#include "base/file.h"
+#include "client/cache/placement.h"
+#include "release/bundle.h"
+
+namespace modcast {
+
+// Writes a tree as real files. Several trees may go to one placement at once:
+// the first to reach a path wins, so the caller must check that they agree.
+class DirectorySink : public TreeSink {
+ public:
+  DirectorySink(Placement placement, bool writable)
+      : placement_(std::move(placement)), mode_(writable ? 0666 : 0444) {}
+
+  absl::Status Begin(const Listing& listing) override;
+  absl::Status Write(size_t index, uint64_t offset,
+                     absl::string_view bytes) override;
+
+  // Takes the file at `index` from an existing copy, without writing it again.
+  absl::Status Link(size_t index, const fs::path& copy);
+
+ private:
+  const Placement placement_;
+  const mode_t mode_;
+  const Listing* listing_ = nullptr;
+  File file_;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_CACHE_DIRECTORY_SINK_H_

@@ -1,0 +1,100 @@
+#include "client/cache/scope_records.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "absl/strings/strip.h"
+
+namespace modcast {
+namespace {
+
+constexpr char kTokenRefusal[] = "token-refused";
+constexpr absl::string_view kRefused = "refused: ";
+
+absl::Status Remove(const fs::path& path) {
+  return unlink(path.c_str()) == 0 || errno == ENOENT
+             ? absl::OkStatus()
+             : FileError("remove", path);
+}
+
+absl::Status WriteIfChanged(const fs::path& path, const std::string& content,
+                            ReplaceOptions options = {}) {
+  if (const auto old = ReadFile(path); old.ok() && *old == content) {
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(MakeDirectories(path.parent_path()));
+  return ReplaceFile(path, content, options);
+}
+
+}  // namespace
+
+ScopeRecords::ScopeRecords(const CacheLayout& layout, const Digest& access_key)
+    : directory_(layout.scopes() / CacheKey(access_key.bytes())),
+      manifests_(layout.manifests()) {}
+
+fs::path ScopeRecords::AnswerPath(const std::string& question) const {
+  return directory_ / ("ref-" + CacheKey(question));
+}
+
+absl::StatusOr<Digest> ScopeRecords::LastAnswer(
+    const std::string& question) const {
+  const std::string text = ReadFile(AnswerPath(question)).value_or("");
+  if (absl::string_view reason = text; absl::ConsumePrefix(&reason, kRefused)) {
+    return absl::PermissionDeniedError(reason);
+  }
+  absl::StatusOr<Digest> id = Digest::FromHex(text);
+  return id.ok() ? id : absl::NotFoundError("no answer is on record");
+}
+
+absl::Status ScopeRecords::RecordRelease(const Release& release) {
+  const std::string id = release.id().Hex();
+  RETURN_IF_ERROR(WriteIfChanged(manifests_ / id, release.manifest()));
+  return WriteIfChanged(directory_ / id, "");
+}
+
+absl::Status ScopeRecords::RecordAnswer(const std::string& question,
+                                        const Release& release) {
+  RETURN_IF_ERROR(RecordRelease(release));
+  RETURN_IF_ERROR(WriteIfChanged(AnswerPath(question), release.id().Hex()));
+  return Remove(directory_ / kTokenRefusal);
+}
+
+absl::Status ScopeRecords::Forget(const std::string& question) {
+  return Remove(AnswerPath(question));
+}
+
+absl::Status ScopeRecords::RecordRefusal(const std::string& question,
+                                         const absl::Status& refusal) {
+  // A token that never worked has nothing cached to withhold.
+  if (!Exists(directory_)) return absl::OkStatus();
+  return WriteIfChanged(
+      absl::IsUnauthenticated(refusal) ? directory_ / kTokenRefusal
+                                       : AnswerPath(question),
+      absl::StrCat(kRefused, refusal.message()), {.sync = true});
+}
+
+absl::Status ScopeRecords::TokenRefusal() const {
+  const absl::StatusOr<std::string> text = ReadFile(directory_ / kTokenRefusal);
+  if (!text.ok()) return absl::OkStatus();
+  return absl::UnauthenticatedError(absl::StripPrefix(*text, kRefused));
+}
+
+absl::StatusOr<Digest> ScopeRecords::FindGiven(const std::string& hex) const {
+  if (Exists(directory_ / hex)) return Digest::FromHex(hex);
+  ASSIGN_OR_RETURN(auto entries, ListDirectory(directory_));
+  std::erase_if(entries, [&](const fs::directory_entry& entry) {
+    return !entry.path().filename().string().starts_with(hex);
+  });
+  if (entries.size() != 1) return absl::NotFoundError("no such release");
+  return Digest::FromHex(entries[0].path().filename().string());
+}
+
+absl::StatusOr<ReleasePtr> ReadManifest(const CacheLayout& layout,
+                                        const Digest& id) {
+  ASSIGN_OR_RETURN(const auto manifest,
+                   ReadFile(layout.manifests() / id.Hex()));
+  return Release::Decode(id, manifest);
+}
+
+}  // namespace modcast

@@ -1,0 +1,100 @@
+#include "client/cache/staged_group.h"
+
+#include <utility>
+
+#include "base/text.h"
+#include "client/cache/module_index.h"
+#include "release/validation.h"
+
+namespace modcast {
+
+StagedGroup::StagedGroup(const CacheLayout& layout, std::shared_ptr<View> view,
+                         size_t group)
+    : layout_(layout),
+      view_(std::move(view)),
+      group_(group),
+      directory_(TemporarySibling(layout.staging() / "")) {
+  const Target& target = view_->plan().target();
+  for (const Group::Member& member : view_->plan().groups()[group].members) {
+    parts_.push_back({.root = member.files, .slot = member.slot});
+    if (member.bytecode.count == 0) continue;
+    parts_.push_back(
+        {.root = member.bytecode,
+         .slot = absl::StrCat(member.slot, "/", target.bytecode.magic, "/",
+                              target.bytecode.optimize),
+         .is_bytecode = true});
+  }
+}
+
+StagedGroup::~StagedGroup() {
+  std::error_code ignored;
+  fs::remove_all(directory_, ignored);
+}
+
+fs::path StagedGroup::StagedPackPath(size_t index) const {
+  return directory_ / absl::StrCat("pack-", index);
+}
+
+absl::StatusOr<StagedTree*> StagedGroup::Begin(size_t index, bool reuse) {
+  RETURN_IF_ERROR(MakeDirectories(directory_));
+  Part& part = parts_[index];
+  std::optional<HeldTree> base;
+  if (reuse) base = HeldTrees(layout_).FindNearest(part.root.digest, part.slot);
+  part.staged = part.is_bytecode
+                    ? StagedTree::ForPack(part.root, std::move(base),
+                                          StagedPackPath(index), layout_)
+                    : StagedTree::ForFiles(part.root, std::move(base),
+                                           Placement::Staged(directory_));
+  return part.staged.get();
+}
+
+absl::Status StagedGroup::CheckMembersAgree() const {
+  if (view_->plan().groups()[group_].members.size() == 1) {
+    return absl::OkStatus();
+  }
+  absl::flat_hash_map<absl::string_view, const Node*> nodes;
+  for (const Part& part : parts_) {
+    if (part.is_bytecode) continue;
+    for (const auto& [path, node] : part.staged->listing()) {
+      if (!CanMerge(*nodes.try_emplace(path, &node).first->second, node)) {
+        return absl::DataLossError("the release has two different files at " +
+                                   Printable(DisplayPath(path)));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StagedGroup::WriteIndex() const {
+  std::vector<IndexedMember> members;
+  for (const Part& part : parts_) {
+    if (part.is_bytecode) {
+      members.back().bytecode = &part.staged->listing();
+      members.back().pack = part.root.digest;
+    } else {
+      members.push_back({.files = &part.staged->listing()});
+    }
+  }
+  return ReplaceFile(layout_.indexes() / view_->plan().groups()[group_].key,
+                     EncodeModuleIndex(members), {.mode = 0444});
+}
+
+absl::Status StagedGroup::Commit() {
+  RETURN_IF_ERROR(CheckMembersAgree());
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    if (!parts_[i].is_bytecode) continue;
+    RETURN_IF_ERROR(Rename(StagedPackPath(i),
+                           layout_.bytecode() / parts_[i].root.digest.Hex()));
+  }
+  RETURN_IF_ERROR(WriteIndex());
+  RETURN_IF_ERROR(view_->MoveIn(group_, Placement::Staged(directory_)));
+  for (const Part& part : parts_) {
+    RETURN_IF_ERROR(HeldTrees(layout_).Record(
+        part.slot, {part.root, part.staged->OwnDirectories(),
+                    view_->PlacementOf(group_)}));
+  }
+  // The marker comes last: a crash before it has all of this done again.
+  return view_->Mark(group_);
+}
+
+}  // namespace modcast

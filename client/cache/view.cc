@@ -1,0 +1,191 @@
+#include "client/cache/view.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <utility>
+
+#include "base/text.h"
+
+namespace modcast {
+namespace {
+
+constexpr char kMarkers[] = ".modcast";
+// A marker is a symlink to this, or to the id of the boot that wrote it.
+constexpr char kSynced[] = "synced";
+
+const std::string& BootId() {
+  // Without an id, nothing unsynced is trusted by the next agent.
+  static const auto* const kId =
+      new std::string(Trim(ReadFile("/proc/sys/kernel/random/boot_id")
+                               .value_or(TemporarySibling("").string())));
+  return *kId;
+}
+
+Placement PrefixAt(const fs::path& prefix, const Interpreter& interpreter) {
+  return {.site = prefix / "lib" / interpreter.Name() / "site-packages",
+          .scripts = prefix / "bin",
+          .data = prefix};
+}
+
+// Moves `from` to `to` in one step. What was at `to` is left at `from`, or
+// gone.
+absl::Status Replace(const fs::path& from, const fs::path& to) {
+  if (rename(from.c_str(), to.c_str()) == 0 ||
+      renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(),
+                RENAME_EXCHANGE) == 0) {
+    return absl::OkStatus();
+  }
+  return FileError("create", to);
+}
+
+// Moves files one by one, since projects share directories such as bin.
+absl::Status MergeInto(const fs::path& from, const fs::path& to) {
+  RETURN_IF_ERROR(MakeDirectories(to));
+  ASSIGN_OR_RETURN(const auto entries, ListDirectory(from));
+  for (const fs::directory_entry& entry : entries) {
+    const fs::path target = to / entry.path().filename();
+    RETURN_IF_ERROR(IsDirectory(entry) ? MergeInto(entry, target)
+                                       : Rename(entry, target));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+View::View(const CacheLayout& layout, ViewPlan plan)
+    : plan_(std::move(plan)),
+      view_(PrefixAt(
+          layout.views() / ViewPlan::ViewName(release_id(), plan_.target()),
+          plan_.target().interpreter)),
+      layer_(PrefixAt(layout.layers() / plan_.layer_name(),
+                      plan_.target().interpreter)),
+      states_(plan_.groups().size()) {}
+
+absl::StatusOr<std::shared_ptr<View>> View::Open(const CacheLayout& layout,
+                                                 ReleasePtr release,
+                                                 const Target& target) {
+  std::shared_ptr<View> view(
+      new View(layout, ViewPlan(std::move(release), target)));
+  RETURN_IF_ERROR(layout.CreateDirectories());
+  for (const Placement* home : {&view->view_, &view->layer_}) {
+    RETURN_IF_ERROR(MakeDirectories(home->site));
+    RETURN_IF_ERROR(MakeDirectories(home->data / kMarkers));
+  }
+  for (const size_t group : view->plan_.All()) {
+    ASSIGN_OR_RETURN(view->states_[group], view->LinkIfMarked(group));
+  }
+  RETURN_IF_ERROR(view->LinkPrefix());
+  return view;
+}
+
+Placement View::PlacementOf(size_t group) const {
+  // Only projects have scripts and data, so those always go in the layer.
+  Placement placement = layer_;
+  if (!plan_.groups()[group].in_layer) placement.site = view_.site;
+  return placement;
+}
+
+fs::path View::MarkerOf(size_t group) const {
+  const Group& planned = plan_.groups()[group];
+  return (planned.in_layer ? layer_ : view_).data / kMarkers / planned.key;
+}
+
+std::vector<bool> View::Usable() const {
+  std::vector<bool> present(states_.size());
+  for (size_t i = 0; i < present.size(); ++i) present[i] = Has(i);
+  return plan_.Usable(std::move(present));
+}
+
+absl::StatusOr<bool> View::Look(size_t group) {
+  if (Has(group)) return true;
+  ASSIGN_OR_RETURN(const State state, LinkIfMarked(group));
+  if (state == State::kAbsent) return false;
+  if (!plan_.groups()[group].members.empty()) RETURN_IF_ERROR(LinkPrefix());
+  states_[group] = state;
+  return true;
+}
+
+absl::StatusOr<View::State> View::LinkIfMarked(size_t group) const {
+  const Group& planned = plan_.groups()[group];
+  std::error_code absent;
+  const fs::path marker = planned.members.empty()
+                              ? kSynced
+                              : fs::read_symlink(MarkerOf(group), absent);
+  if (marker != kSynced && marker != BootId()) return State::kAbsent;
+  if (planned.in_layer) {
+    for (const std::string& entry : planned.entries) {
+      RETURN_IF_ERROR(LinkToLayer(layer_.site / entry));
+    }
+  }
+  return marker == kSynced ? State::kSynced : State::kUnsynced;
+}
+
+absl::Status View::LinkToLayer(const fs::path& in_layer) const {
+  const fs::path link = view_.data / in_layer.lexically_relative(layer_.data);
+  const fs::path target = in_layer.lexically_relative(link.parent_path());
+  if (symlink(target.c_str(), link.c_str()) == 0 || errno == EEXIST) {
+    return absl::OkStatus();
+  }
+  return FileError("create", link);
+}
+
+absl::Status View::LinkPrefix() const {
+  // The view has its own lib and markers; those links fail, as they should.
+  for (const fs::path& directory : {layer_.data, layer_.data / "lib"}) {
+    ASSIGN_OR_RETURN(const auto entries, ListDirectory(directory));
+    for (const fs::directory_entry& entry : entries) {
+      RETURN_IF_ERROR(LinkToLayer(entry));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status View::MoveIn(size_t group, const Placement& staged) {
+  const Placement home = PlacementOf(group);
+  for (const std::string& entry : plan_.groups()[group].entries) {
+    RETURN_IF_ERROR(Replace(staged.site / entry, home.site / entry));
+  }
+  if (Exists(staged.scripts)) {
+    RETURN_IF_ERROR(MergeInto(staged.scripts, home.scripts));
+  }
+  if (Exists(staged.data)) RETURN_IF_ERROR(MergeInto(staged.data, home.data));
+  return absl::OkStatus();
+}
+
+absl::Status View::Mark(size_t group) {
+  RETURN_IF_ERROR(ReplaceSymlink(MarkerOf(group), BootId()));
+  return Look(group).status();
+}
+
+void View::Distrust(size_t group) {
+  unlink(MarkerOf(group).c_str());
+  states_[group] = State::kAbsent;
+}
+
+bool View::IsSynced() const {
+  return std::ranges::none_of(
+      states_, [](State state) { return state == State::kUnsynced; });
+}
+
+absl::Status View::Sync() {
+  std::vector<size_t> unsynced = plan_.All();
+  std::erase_if(unsynced, [&](size_t group) {
+    return states_[group] != State::kUnsynced;
+  });
+  if (unsynced.empty()) return absl::OkStatus();
+  // One flush for all, where an fsync for each file would take minutes.
+  ASSIGN_OR_RETURN(const File directory, File::Open(view_.data, O_RDONLY));
+  if (syncfs(directory.fd()) != 0) return FileError("sync", view_.data);
+  for (const size_t group : unsynced) {
+    State expected = State::kUnsynced;
+    if (states_[group].compare_exchange_strong(expected, State::kSynced)) {
+      RETURN_IF_ERROR(ReplaceSymlink(MarkerOf(group), kSynced));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace modcast

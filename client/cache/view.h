@@ -1,0 +1,71 @@
+#ifndef MODCAST_CLIENT_CACHE_VIEW_H_
+#define MODCAST_CLIENT_CACHE_VIEW_H_
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "client/cache/cache_layout.h"
+#include "client/cache/placement.h"
+#include "client/cache/view_plan.h"
+
+namespace modcast {
+
+// A release on disk, as far as it has been laid out. The view is shaped like a
+// virtual environment's prefix; projects are in a layer of the same shape, and
+// the view links to them. Thread-safe.
+class View {
+ public:
+  static absl::StatusOr<std::shared_ptr<View>> Open(const CacheLayout& layout,
+                                                    ReleasePtr release,
+                                                    const Target& target);
+
+  const ViewPlan& plan() const { return plan_; }
+  const Digest& release_id() const { return plan_.selection().release().id(); }
+  // As programs see it.
+  const Placement& placement() const { return view_; }
+  // Where the files of `group` really are.
+  Placement PlacementOf(size_t group) const;
+  // Is the same for views that share the files of `group`.
+  fs::path MarkerOf(size_t group) const;
+
+  // False if someone has deleted the view or its layer: open it again.
+  bool IsOnDisk() const { return Exists(view_.site) && Exists(layer_.site); }
+
+  bool Has(size_t group) const { return states_[group] != State::kAbsent; }
+  // For each group, whether it is here with all that it needs.
+  std::vector<bool> Usable() const;
+
+  // Looks on disk for `group`, which another view may have laid out, and links
+  // to it if it is there. Returns Has(group).
+  absl::StatusOr<bool> Look(size_t group);
+  // Moves the files of `group` in from `staged`, replacing any that are there.
+  absl::Status MoveIn(size_t group, const Placement& staged);
+  // Records that `group` is whole, until the next reboot.
+  absl::Status Mark(size_t group);
+  // Has `group` checked and laid out again when it is next wanted.
+  void Distrust(size_t group);
+  // Flushes the file system, so that what is here is trusted after a reboot.
+  absl::Status Sync();
+  bool IsSynced() const;
+
+ private:
+  enum class State : uint8_t { kAbsent, kUnsynced, kSynced };
+
+  View(const CacheLayout& layout, ViewPlan plan);
+
+  absl::StatusOr<State> LinkIfMarked(size_t group) const;
+  absl::Status LinkPrefix() const;
+  absl::Status LinkToLayer(const fs::path& in_layer) const;
+
+  const ViewPlan plan_;
+  const Placement view_;
+  const Placement layer_;
+  std::vector<std::atomic<State>> states_;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_CACHE_VIEW_H_

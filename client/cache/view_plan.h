@@ -1,0 +1,91 @@
+#ifndef MODCAST_CLIENT_CACHE_VIEW_PLAN_H_
+#define MODCAST_CLIENT_CACHE_VIEW_PLAN_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
+#include "release/selection.h"
+
+namespace modcast {
+
+// A kind of interpreter, with the bytecode that it runs.
+struct Target {
+  Interpreter interpreter;
+  BytecodeKey bytecode;
+};
+
+// What is laid out in one step: the code of the distributions that share
+// top-level names, or one project's metadata.
+struct Group {
+  struct Member {
+    // Stays the same from one version of it to the next.
+    std::string slot;
+    Node files;
+    Node bytecode;
+  };
+
+  std::vector<Member> members;       // May be empty: then it only has needs.
+  std::vector<std::string> entries;  // Its names in site-packages.
+  std::vector<size_t> needs;         // What must be on disk with it.
+  uint64_t size = 0;
+  // Whether its files are in the layer, and the view only links to them.
+  bool in_layer = false;
+  std::string key;  // Names its content.
+};
+
+// How a release is laid out for one target. Groups are named by position.
+class ViewPlan {
+ public:
+  ViewPlan(ReleasePtr release, const Target& target);
+
+  const Selection& selection() const { return selection_; }
+  const Target& target() const { return target_; }
+  const std::vector<Group>& groups() const { return groups_; }
+  // Directory names. Releases with the same projects share a layer.
+  const std::string& layer_name() const { return layer_name_; }
+  static std::string ViewName(const Digest& release, const Target& target);
+
+  // The group that has each top-level name (see TopLevelName).
+  const absl::flat_hash_map<std::string, size_t>& names() const {
+    return names_;
+  }
+
+  // These return no group if there is no such thing.
+  std::vector<size_t> ForName(const std::string& name) const;
+  std::vector<size_t> ForScript(const std::string& script) const;
+  // The code of the project whose metadata is in the directory `entry`.
+  std::vector<size_t> ForProject(const std::string& entry) const;
+  // The metadata of one project, or for "" of all.
+  std::vector<size_t> ForMetadata(const std::string& project) const;
+  // The groups with .pth or .start files.
+  const std::vector<size_t>& ForStartup() const { return startup_; }
+  std::vector<size_t> All() const;
+
+  // `groups`, then all that they need.
+  std::vector<size_t> Closure(absl::Span<const size_t> groups) const;
+  // For each group, whether all of its closure is `present`.
+  std::vector<bool> Usable(std::vector<bool> present) const;
+
+ private:
+  void AddCodeGroup(const Distribution& first);
+  void AddMember(size_t group, Group::Member member,
+                 absl::Span<const std::string> entries);
+  void AddMetadataAndNeeds();
+  void AssignToLayer();
+
+  Selection selection_;
+  Target target_;
+  std::vector<Group> groups_;
+  absl::flat_hash_map<const Distribution*, size_t> code_groups_;
+  absl::flat_hash_map<std::string, size_t> names_;
+  std::vector<size_t> startup_;
+  std::string layer_name_;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_CACHE_VIEW_PLAN_H_

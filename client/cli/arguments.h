@@ -1,0 +1,44 @@
+#ifndef MODCAST_CLIENT_CLI_ARGUMENTS_H_
+#define MODCAST_CLIENT_CLI_ARGUMENTS_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/environment.h"
+
+namespace modcast {
+
+// The command line, parsed. Each command uses the fields that it declares.
+struct Arguments {
+  // The flags that are settings, as the variables that they stand for.
+  Environment settings;
+  bool json = false;
+
+  std::string ref;
+  std::string other_ref;  // The second of diff; the channel of promote.
+  std::string name;       // A module, a path or a directory.
+
+  std::string message;
+  std::string if_at;
+  std::string link;
+  int64_t limit = 0;
+  bool recursive = false;
+  bool patch = false;
+
+  std::vector<std::string> inputs;  // Of publish; for run, the command.
+  std::vector<std::string> pythons;
+  std::vector<uint32_t> optimizations;
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
+  std::vector<std::string> remove;
+  std::vector<std::string> prefer;
+  bool update = false;
+  bool prune = false;
+  bool dry_run = false;
+  bool allow_syntax_errors = false;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_CLI_ARGUMENTS_H_

@@ -1,0 +1,149 @@
+#include "client/cli/command_check.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/subprocess.h"
+#include "client/agent/inheritance.h"
+
+namespace modcast {
+namespace {
+
+using Command = std::vector<std::string>;
+
+// "3.9" for "python3.9"; nothing if `name` is not that of a Python.
+std::optional<std::string> PythonVersion(absl::string_view name) {
+  if (!absl::ConsumePrefix(&name, "python") ||
+      name.find_first_not_of("0123456789.dt") != absl::string_view::npos) {
+    return std::nullopt;
+  }
+  return std::string(name);
+}
+
+bool IsUnsupported(const fs::path& program) {
+  std::error_code ignored;
+  const std::string name = fs::canonical(program, ignored).filename();
+  const std::string version = PythonVersion(name).value_or("");
+  return name.starts_with("pypy") || version.starts_with("2") ||
+         (version.starts_with("3.") && version.size() == 3);
+}
+
+// Applies the arguments of env(1), and leaves the command that it would run.
+void ApplyEnv(Command& command, Environment& environment) {
+  size_t next = 1;
+  for (; next < command.size(); ++next) {
+    absl::string_view word = command[next];
+    if (word == "-i" || word == "-" || word == "--ignore-environment") {
+      environment.clear();
+    } else if ((word == "-u" || word == "--unset") &&
+               next + 1 < command.size()) {
+      environment.erase(command[++next]);
+    } else if (absl::ConsumePrefix(&word, "--unset=") ||
+               absl::ConsumePrefix(&word, "-u")) {
+      environment.erase(std::string(word));
+    } else if (const size_t sign = word.find('=');
+               sign != absl::string_view::npos && word[0] != '-') {
+      environment[std::string(word.substr(0, sign))] =
+          std::string(word.substr(sign + 1));
+    } else if (word != "-S" && word != "--") {
+      break;
+    }
+  }
+  command.erase(command.begin(),
+                command.begin() + static_cast<ptrdiff_t>(next));
+}
+
+// The words of a script's first line; none if it is not a script.
+Command Shebang(const fs::path& program) {
+  std::array<char, 256> start{};
+  const auto file = File::Open(program, O_RDONLY | O_NONBLOCK);
+  if (!file.ok() || read(file->fd(), start.data(), start.size() - 1) < 0)
+    return {};
+  absl::string_view line = start.data();
+  if (!absl::ConsumePrefix(&line, "#!")) return {};
+  return absl::StrSplit(line.substr(0, line.find('\n')),
+                        absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
+}
+
+// Those of -I, -E and -S that are among a Python's own options.
+Command IsolatingFlags(const Command& command) {
+  Command flags;
+  for (size_t i = 1; i < command.size(); ++i) {
+    const std::string& word = command[i];
+    if (word.size() < 2 || word[0] != '-' || word == "--") break;
+    if (word[1] == '-') {
+      i += word == "--check-hash-based-pycs";
+      continue;
+    }
+    // Letters up to one that takes a value.
+    const size_t end = std::min(word.find_first_of("cmWX"), word.size());
+    for (const char letter : word.substr(0, end)) {
+      if (absl::StrContains("IES", letter)) flags.push_back({'-', letter});
+    }
+    if (end < word.size() && absl::StrContains("cm", word[end])) break;
+    i += end + 1 == word.size();
+  }
+  return flags;
+}
+
+absl::Status CheckPython(const fs::path& program, const Command& command,
+                         const Environment& environment,
+                         bool environment_reset) {
+  if (IsUnsupported(program)) {
+    return Invalid(command[0], " would run without the release: modcast needs",
+                   " CPython 3.10 or later");
+  }
+  const Command flags = IsolatingFlags(command);
+  if (flags.empty() && !environment_reset) return absl::OkStatus();
+  Command trial = {program};
+  trial.insert(trial.end(), flags.begin(), flags.end());
+  trial.insert(
+      trial.end(),
+      {"-c",
+       "import sys; sys.exit(0 if 'modcast._session' in sys.modules else 99)"});
+  ASSIGN_OR_RETURN(const CommandResult result, RunCommand(trial, environment));
+  if (result.exit_code != 99) return absl::OkStatus();
+  if (environment_reset) {
+    return Invalid(command[0],
+                   " would run without the release, because env resets its",
+                   " variables; put env before 'modcast run'");
+  }
+  const bool can_install = std::ranges::count(flags, "-S") == 0;
+  return Invalid(command[0], " would run without the release, because of ",
+                 absl::StrJoin(flags, " "), "; drop that",
+                 can_install ? ", or install modcast in that Python" : "");
+}
+
+}  // namespace
+
+absl::Status CheckCommandGetsRelease(Command command, Environment environment) {
+  constexpr int kMaxWrappers = 8;
+  const Environment given = environment;
+  for (int i = 0; i < kMaxWrappers && !command.empty(); ++i) {
+    const std::optional<fs::path> program =
+        FindProgram(command[0], environment);
+    if (!program) break;
+    const std::string name = program->filename();
+    if (name == "env") {
+      ApplyEnv(command, environment);
+    } else if (PythonVersion(name) || name.starts_with("pypy")) {
+      const auto changed = [&](const std::string& variable) {
+        return Lookup(environment, variable) != Lookup(given, variable);
+      };
+      return CheckPython(*program, command, environment,
+                         changed("PYTHONPATH") || changed(kReleaseVariable));
+    } else {
+      command = Shebang(*program);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace modcast

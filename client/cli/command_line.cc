@@ -1,0 +1,316 @@
+#include "client/cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
+#include <iostream>
+#include <utility>
+
+#include "base/text.h"
+#include "release/version.h"
+
+namespace modcast {
+namespace {
+
+void AddSetting(CLI::App& app, Arguments& out, const std::string& flag,
+                const std::string& variable, const std::string& type,
+                const std::string& help) {
+  app.add_option_function<std::string>(
+         flag,
+         [&out, variable](const std::string& text) {
+           out.settings[variable] = text;
+         },
+         absl::StrCat(help, " [", variable, "]"))
+      ->type_name(type)
+      // An empty value, from an unset shell variable, must not mean the
+      // default.
+      ->check([](const std::string& text) {
+        return Trim(text).empty() ? "it is empty" : "";
+      })
+      ->group("Settings");
+}
+
+void AddSwitch(CLI::App& app, Arguments& out, const std::string& flag,
+               const std::string& variable, const std::string& value,
+               const std::string& help) {
+  app.add_flag_callback(
+         flag, [&out, variable, value] { out.settings[variable] = value; },
+         absl::StrCat(help, " [", variable, "=", value, "]"))
+      ->group("Settings");
+}
+
+void AddCommonFlags(CLI::App& app, Arguments& out) {
+  app.add_flag("--json", out.json, "Report in JSON, one object a line");
+  AddSetting(app, out, "--server", "MODCAST_SERVER", "HOST:PORT", "The server");
+  AddSetting(app, out, "--token-file", "MODCAST_TOKEN_FILE", "FILE",
+             "Holds the token");
+  AddSetting(app, out, "--ca-file", "MODCAST_CA_FILE", "FILE",
+             "Certificates to trust");
+  AddSetting(app, out, "--channel", "MODCAST_CHANNEL", "REF", "Default: main");
+  AddSetting(app, out, "--cache-dir", "MODCAST_CACHE_DIR", "DIR",
+             "This host's cache");
+  AddSetting(app, out, "--host", "MODCAST_HOST", "NAME", "This host's name");
+  AddSetting(app, out, "--fetch", "MODCAST_FETCH", "MODE", "auto, used or all");
+  AddSwitch(app, out, "--offline", "MODCAST_OFFLINE", "1",
+            "Use only the cache");
+}
+
+void AddPython(CLI::App& app, Arguments& out) {
+  AddSetting(app, out, "--python", "MODCAST_PYTHON", "EXE", "Default: python3");
+}
+
+CLI::Option* AddWord(CLI::App& app, const std::string& name, std::string& out,
+                     const std::string& help) {
+  return app.add_option(name, out, help)
+      ->type_name("")
+      ->check([](const std::string& text) {
+        return text.empty() ? "it is empty" : "";
+      });
+}
+
+CLI::Option* AddRef(CLI::App& app, Arguments& out) {
+  return AddWord(app, "REF", out.ref,
+                 "A channel, CHANNEL@N, or a release's id");
+}
+
+// A flag that takes one value each time it is given.
+template <typename T>
+CLI::Option* AddRepeated(CLI::App& app, const std::string& flag,
+                         std::vector<T>& out, const std::string& type,
+                         const std::string& help) {
+  return app.add_option(flag, out, help)
+      ->allow_extra_args(false)
+      ->type_name(type);
+}
+
+void AddMoveFlags(CLI::App& app, Arguments& out) {
+  app.add_option("-m,--message", out.message, "Why, for the log")
+      ->type_name("TEXT");
+  AddWord(app, "--if-at", out.if_at, "Move only if the channel is at this ref")
+      ->type_name("REF");
+}
+
+void DeclarePublish(CLI::App& app, Arguments& out) {
+  app.add_option("INPUT", out.inputs,
+                 "A wheel, .py file, package, project, virtual environment,\n"
+                 "requirements.txt, pylock.toml, or a directory of modules")
+      ->type_name("");
+  AddMoveFlags(app, out);
+  CLI::Option* update = app.add_flag(
+      "--update", out.update, "Keep the distributions that are not named");
+  app.add_flag("--prune", out.prune,
+               "Drop the distributions that are not named")
+      ->excludes(update);
+  AddRepeated(app, "--remove", out.remove, "DIST", "Drop this distribution");
+  app.add_flag("--dry-run", out.dry_run,
+               "Show the difference, and change nothing");
+  AddRepeated(app, "--python", out.pythons, "EXE",
+              "Compile for this Python (default: python3)");
+  AddRepeated(app, "--optimize", out.optimizations, "1|2",
+              "Compile for -O or -OO too")
+      ->check(CLI::Range(0, 2).description(""));
+  AddRepeated(app, "--include", out.include, "GLOB",
+              "Take these, though dot-files or the like");
+  AddRepeated(app, "--exclude", out.exclude, "GLOB",
+              "Leave these out of directories");
+  AddRepeated(app, "--prefer", out.prefer, "NAME",
+              "This input or distribution wins where two have one path");
+  app.add_flag("--allow-syntax-errors", out.allow_syntax_errors,
+               "Publish sources that do not compile");
+  app.parse_complete_callback([&out] {
+    if (out.inputs.empty() && !(out.update && !out.remove.empty())) {
+      throw CLI::RequiredError("INPUT (or --update with --remove)");
+    }
+  });
+}
+
+void DeclareRun(CLI::App& app, Arguments& out) {
+  AddPython(app, out);
+  AddSwitch(app, out, "--no-inherit", "MODCAST_INHERIT", "0",
+            "Each new Python asks where the channel is");
+  AddSwitch(app, out, "--trace", "MODCAST_TRACE", "1",
+            "Show each served import");
+  app.prefix_command();
+  app.final_callback([&app, &out] {
+    const std::vector<std::string> before_dashes = app.remaining();
+    if (!before_dashes.empty() && before_dashes[0].starts_with('-')) {
+      throw CLI::ExtrasError({before_dashes[0]});
+    }
+    if (!before_dashes.empty() && !out.inputs.empty()) {
+      out.inputs.insert(out.inputs.begin(), "--");
+    }
+    out.inputs.insert(out.inputs.begin(), before_dashes.begin(),
+                      before_dashes.end());
+    if (out.inputs.empty()) throw CLI::RequiredError("A command after --");
+  });
+}
+
+struct Command {
+  const char* name;
+  const char* summary;
+  const char* example;
+  absl::Status (*run)(const Context&);
+  void (*declare)(CLI::App&, Arguments&);
+};
+
+void DeclareNothing(CLI::App& /*app*/, Arguments& /*out*/) {}
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"publish", "Make a release of the inputs, and move a channel to it",
+     "modcast publish ./mylib requirements.txt --channel staging -m 'Fix "
+     "rounding'",
+     PublishCommand, DeclarePublish},
+    {"run", "Run a command, with its Pythons importing from a channel",
+     "modcast run --channel prod -- python -m mylib.job", RunProgramCommand,
+     DeclareRun},
+    {"promote", "Move a channel to a release", "modcast promote staging prod",
+     PromoteCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddRef(app, out)->required();
+       AddWord(app, "CHANNEL", out.other_ref, "It is created if it is new")
+           ->required();
+       AddMoveFlags(app, out);
+     }},
+    {"rollback", "Undo a channel's last move, with a new move",
+     "modcast rollback prod -m 'Breaks invoices'", RollbackCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddWord(app, "CHANNEL", out.ref, "The channel to move back")->required();
+       AddMoveFlags(app, out);
+     }},
+    {"resolve", "Print the id of the release that a ref names",
+     "export MODCAST_CHANNEL=$(modcast resolve prod)", ResolveCommand,
+     [](CLI::App& app, Arguments& out) { AddRef(app, out); }},
+    {"channels", "List the channels", "modcast channels --json",
+     ChannelsCommand, DeclareNothing},
+    {"log", "List a channel's moves, newest first", "modcast log prod -n 10",
+     LogCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddWord(app, "CHANNEL", out.ref, "Default: the channel of the settings");
+       app.add_option("-n,--limit", out.limit, "Show only this many")
+           ->type_name("N")
+           ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""));
+     }},
+    {"ls", "List a release's distributions, or the files at a path",
+     "modcast ls prod mylib/templates", LsCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddRef(app, out);
+       AddWord(app, "PATH", out.name, "In site-packages; . for the top");
+       app.add_flag("-R,--recursive", out.recursive,
+                    "List all that is below it");
+     }},
+    {"cat", "Print a module or a file of a release",
+     "modcast cat prod@41 mylib.tax", CatCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddRef(app, out)->required();
+       AddWord(app, "MODULE", out.name, "A dotted name, or a path")->required();
+     }},
+    {"diff", "Show what differs between two releases",
+     "modcast diff prod staging --patch", DiffCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddWord(app, "OLD", out.ref, "A ref")->required();
+       AddWord(app, "NEW", out.other_ref, "A ref")->required();
+       app.add_flag("-p,--patch", out.patch, "Show the changed lines too")
+           ->excludes("--json");
+     }},
+    {"export", "Write a release out as a plain directory",
+     "modcast export prod ./vendor", ExportCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddRef(app, out)->required();
+       AddWord(app, "DIR", out.name, "A new or empty directory")->required();
+       AddPython(app, out);
+     }},
+    {"why", "Show where an import would come from, and what it shadows",
+     "modcast why mylib.tax --channel prod", WhyCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddWord(app, "MODULE", out.name, "A dotted name")->required();
+       AddPython(app, out);
+     }},
+    {"path", "Put a whole release in the cache, and print its directory",
+     "modcast path prod --link .modcast-prod", PathCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddRef(app, out);
+       AddWord(app, "--link", out.link, "Point this symlink at it")
+           ->type_name("PATH");
+       AddPython(app, out);
+     }},
+    {"prefetch", "Put a whole release in the cache", "modcast prefetch prod",
+     PrefetchCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddRef(app, out);
+       AddPython(app, out);
+     }},
+    {"status", "Check the server, the token, the cache and the agent",
+     "modcast status", StatusCommand, DeclareNothing},
+});
+
+constexpr auto kAgentCommands = std::to_array<Command>({
+    {"start", "Start it now, and print its cache's directory",
+     "modcast agent start", AgentStartCommand, DeclareNothing},
+    {"stop", "Stop it, and wait until it has gone", "modcast agent stop",
+     AgentStopCommand, DeclareNothing},
+});
+
+void AddCommand(CLI::App& parent, const Command& command,
+                const std::vector<std::string>& words, Invocation& invocation) {
+  CLI::App& app =
+      *parent.add_subcommand(command.name, command.summary)->group("Commands");
+  // Declaring every command's flags would add to the start of every program.
+  if (std::ranges::count(words, command.name) == 0) return;
+  app.footer(absl::StrCat("Example:\n  ", command.example));
+  app.preparse_callback(
+      [&](size_t /*rest*/) { invocation.command = command.run; });
+  AddCommonFlags(app, invocation.arguments);
+  command.declare(app, invocation.arguments);
+}
+
+}  // namespace
+
+std::variant<Invocation, int> ParseCommandLine(std::vector<std::string> words) {
+  Invocation invocation;
+  // CLI11 would read a word such as "[1,2]" as a list, so the command to run is
+  // set aside before it sees it.
+  const auto dashes = std::ranges::find(words, "--");
+  if (dashes != words.end() &&
+      std::find(words.begin(), dashes, "run") != dashes) {
+    invocation.arguments.inputs.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
+
+  CLI::App app("Publishes Python code to a server, and runs programs from it.",
+               "modcast");
+  app.set_version_flag("--version", kVersion);
+  app.footer(
+      "Example:\n  modcast publish ./mylib\n  modcast run -- python -c 'import "
+      "mylib'\n\n"
+      "'modcast COMMAND --help' shows a command's flags.");
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  app.require_subcommand(0, 1);
+  AddCommonFlags(app, invocation.arguments);
+  for (const Command& command : kCommands)
+    AddCommand(app, command, words, invocation);
+  CLI::App& agent =
+      *app.add_subcommand("agent",
+                          "Start or stop the process that fills the cache")
+           ->group("Commands")
+           ->footer("Example:\n  modcast agent stop")
+           ->require_subcommand(1);
+  for (const Command& command : kAgentCommands)
+    AddCommand(agent, command, words, invocation);
+
+  try {
+    std::ranges::reverse(words);  // As CLI11 takes them.
+    app.parse(words);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    std::cerr << "modcast: " << Printable(error.what()) << "; see 'modcast "
+              << (chosen.empty() ? "" : chosen[0]->get_name() + " ")
+              << "--help'\n";
+    return 2;
+  }
+  if (invocation.command != nullptr) return invocation;
+  std::cerr << app.help();
+  return 2;
+}
+
+}  // namespace modcast

@@ -1,0 +1,45 @@
+#ifndef MODCAST_CLIENT_CLI_COMMANDS_H_
+#define MODCAST_CLIENT_CLI_COMMANDS_H_
+
+// One function for each command. command_line.cc has what they take and do.
+
+#include "base/status.h"
+
+namespace modcast {
+
+struct Context;
+
+// publish_command.cc
+absl::Status PublishCommand(const Context& context);
+
+// channel_commands.cc
+absl::Status PromoteCommand(const Context& context);
+absl::Status RollbackCommand(const Context& context);
+absl::Status ResolveCommand(const Context& context);
+absl::Status ChannelsCommand(const Context& context);
+absl::Status LogCommand(const Context& context);
+
+// browse_commands.cc
+absl::Status LsCommand(const Context& context);
+absl::Status CatCommand(const Context& context);
+
+// diff_command.cc
+absl::Status DiffCommand(const Context& context);
+
+// export_command.cc
+absl::Status ExportCommand(const Context& context);
+
+// run_commands.cc. RunProgramCommand returns only if it fails.
+absl::Status RunProgramCommand(const Context& context);
+absl::Status WhyCommand(const Context& context);
+
+// host_commands.cc
+absl::Status PathCommand(const Context& context);
+absl::Status PrefetchCommand(const Context& context);
+absl::Status StatusCommand(const Context& context);
+absl::Status AgentStartCommand(const Context& context);
+absl::Status AgentStopCommand(const Context& context);
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_CLI_COMMANDS_H_

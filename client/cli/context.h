@@ -1,0 +1,40 @@
+#ifndef MODCAST_CLIENT_CLI_CONTEXT_H_
+#define MODCAST_CLIENT_CLI_CONTEXT_H_
+
+#include <memory>
+#include <string>
+
+#include "client/agent/agent_client.h"
+#include "client/cli/arguments.h"
+#include "client/remote/move_channel.h"
+#include "client/remote/resolve.h"
+#include "client/settings/settings.h"
+
+namespace modcast {
+
+// What every command works with.
+struct Context {
+  static absl::StatusOr<Context> Create(Arguments arguments);
+
+  absl::StatusOr<std::unique_ptr<Server>> OpenServer() const;
+  // `text` as a ref; for "", the channel of the settings.
+  absl::StatusOr<Ref> RefOrChannel(const std::string& text) const;
+  // Asks the server, as this host.
+  absl::StatusOr<Resolved> ResolveRef(Server& server,
+                                      const std::string& text) const;
+  absl::StatusOr<MoveOptions> MoveOptionsFor(const std::string& channel,
+                                             v1::Move::Action action) const;
+
+  absl::StatusOr<AgentClient> OpenAgent() const;
+  // A request that carries this process's settings.
+  Message AgentRequest(absl::string_view op) const;
+
+  Arguments arguments;
+  Environment environment;  // With the flags applied.
+  fs::path directory;       // The working directory.
+  Settings settings;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_CLI_CONTEXT_H_

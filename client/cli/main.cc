@@ -1,0 +1,51 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "client/agent/daemon.h"
+#include "client/cli/command_line.h"
+#include "client/cli/context.h"
+#include "client/cli/output.h"
+#include "proto/transport.h"
+
+namespace modcast {
+namespace {
+
+// A write to a closed pipe then fails with an error. Unlike ignoring the
+// signal, a handler is not handed on to the programs that this one runs.
+void SurviveBrokenPipes() {
+  if (std::signal(SIGPIPE, [](int) {}) == SIG_IGN)
+    std::signal(SIGPIPE, SIG_IGN);
+}
+
+absl::Status Execute(Invocation invocation) {
+  ASSIGN_OR_RETURN(const Context context,
+                   Context::Create(std::move(invocation.arguments)));
+  QuietenGrpc();  // After the context took the environment for children.
+  return invocation.command(context);
+}
+
+int Main(std::vector<std::string> words) {
+  SurviveBrokenPipes();
+  if (absl::Duration idle_time; words.size() == 3 &&
+                                words[0] == kServeAsAgent &&
+                                absl::ParseDuration(words[2], &idle_time)) {
+    ServeAsAgent(words[1], idle_time);
+  }
+  auto parsed = ParseCommandLine(std::move(words));
+  if (const int* exit_code = std::get_if<int>(&parsed)) return *exit_code;
+  const absl::Status status = Execute(std::get<Invocation>(std::move(parsed)));
+  if (!status.ok()) Say(absl::StrCat("modcast: ", status.message()));
+  // Static destructors would race with the threads that gRPC is still ending.
+  _exit(status.ok() ? 0 : 1);
+}
+
+}  // namespace
+}  // namespace modcast
+
+int main(int argc, char** argv) {
+  return modcast::Main({argv + 1, argv + argc});
+}

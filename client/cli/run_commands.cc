@@ -1,0 +1,107 @@
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "base/subprocess.h"
+#include "base/text.h"
+#include "client/agent/inheritance.h"
+#include "client/cli/command_check.h"
+#include "client/cli/commands.h"
+#include "client/cli/context.h"
+#include "client/cli/output.h"
+#include "client/cli/reports.pb.h"
+
+namespace modcast {
+namespace {
+
+// The directory that holds the Python package and its sitecustomize.
+absl::StatusOr<fs::path> FindBootstrap() {
+  ASSIGN_OR_RETURN(const fs::path program, OwnExecutable());
+  fs::path directory =
+      program.parent_path().parent_path() / "share/modcast/python";
+  if (Exists(directory / "sitecustomize.py")) return directory;
+  return absl::FailedPreconditionError(directory.string() +
+                                       " is missing; install modcast again");
+}
+
+// The environment in which Pythons run the release that the agent picks.
+absl::StatusOr<Environment> EnvironmentWithRelease(const Context& context) {
+  ASSIGN_OR_RETURN(const fs::path bootstrap, FindBootstrap());
+  ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
+  ASSIGN_OR_RETURN(const Message reply,
+                   agent.Call(context.AgentRequest("resolve").Add(
+                       "bootstrap", bootstrap.native())));
+  // Without inheritance each Python asks for itself, and warns for itself.
+  if (!reply.Get("warning").empty() && context.settings.inherit) {
+    Say("modcast: " + reply.Get("warning"));
+  }
+  Environment environment = reply.GetEnvironment("env");
+  environment.insert(context.environment.begin(), context.environment.end());
+  if (reply.Has("launchers")) {
+    environment["PATH"] =
+        PutFirst(SearchPath(environment), reply.Get("launchers"));
+  }
+  return environment;
+}
+
+void PrintOrigins(const report::Why& report) {
+  for (const report::Origin& origin : report.origins()) {
+    PrintLine(absl::StrCat(
+        origin.used() ? "used      " : "shadowed  ", origin.origin(),
+        origin.served()
+            ? " (release " + report.release().substr(0, Digest::kShortHexSize) +
+                  ")"
+            : " (local)"));
+  }
+}
+
+}  // namespace
+
+absl::Status RunProgramCommand(const Context& context) {
+  const std::vector<std::string>& command = context.arguments.inputs;
+  ASSIGN_OR_RETURN(const Environment environment,
+                   EnvironmentWithRelease(context));
+  const std::optional<fs::path> program = FindProgram(command[0], environment);
+  if (!program) return absl::NotFoundError(command[0] + ": command not found");
+  RETURN_IF_ERROR(CheckCommandGetsRelease(command, environment));
+  return Exec(*program, command, environment);
+}
+
+absl::Status WhyCommand(const Context& context) {
+  const std::string& module = context.arguments.name;
+  RETURN_IF_ERROR(SplitModuleName(module).status());
+  ASSIGN_OR_RETURN(const Environment environment,
+                   EnvironmentWithRelease(context));
+  ASSIGN_OR_RETURN(const ScopedDirectory scratch, ScopedDirectory::Create());
+  const fs::path answer = scratch.path() / "answer";
+  const std::vector<std::string> command = {
+      context.settings.python, "-c",
+      "import sys, modcast._why; modcast._why.main(*sys.argv[1:])", module,
+      answer};
+  RETURN_IF_ERROR(CheckCommandGetsRelease(command, environment));
+  ASSIGN_OR_RETURN(const CommandResult result,
+                   RunCommand(command, environment));
+  if (result.exit_code != 0) return absl::UnknownError(Trim(result.output));
+  ASSIGN_OR_RETURN(const std::string rows, ReadFile(answer));
+
+  report::Why report;
+  report.set_module(module);
+  report.set_release(
+      Lookup(environment, kReleaseVariable).substr(0, 2 * Digest::kSize));
+  bool importable = false;
+  for (const absl::string_view row :
+       absl::StrSplit(rows, '\0', absl::SkipEmpty())) {
+    report::Origin& origin = *report.add_origins();
+    origin.set_used(row[0] == '1');
+    origin.set_served(row[1] == '1');
+    origin.set_origin(Printable(row.substr(2)));
+    importable |= origin.used();
+  }
+  context.arguments.json ? PrintJson(report) : PrintOrigins(report);
+  if (importable) return absl::OkStatus();
+  return absl::NotFoundError(absl::StrCat(
+      context.settings.python, " would not find a module named '", module, "'",
+      report.origins().empty() ? "" : ": another package hides its parent"));
+}
+
+}  // namespace modcast

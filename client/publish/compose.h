@@ -1,0 +1,26 @@
+#ifndef MODCAST_CLIENT_PUBLISH_COMPOSE_H_
+#define MODCAST_CLIENT_PUBLISH_COMPOSE_H_
+
+#include <string>
+#include <vector>
+
+#include "release/release.h"
+
+namespace modcast {
+
+// What becomes of the channel's distributions that the inputs do not replace.
+struct ComposeRules {
+  bool update = false;               // They are kept.
+  bool prune = false;                // They are dropped.
+  std::vector<std::string> removed;  // These are dropped in any case.
+};
+
+// The release of `published` and what `rules` keep of `current`, which may be
+// null. FailedPrecondition if something would vanish without being asked to.
+absl::StatusOr<ReleasePtr> Compose(std::vector<Distribution> published,
+                                   const Release* current,
+                                   const ComposeRules& rules);
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_PUBLISH_COMPOSE_H_

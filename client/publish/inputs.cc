@@ -1,0 +1,177 @@
+#include "client/publish/inputs.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "base/threads.h"
+#include "client/publish/package_tools.h"
+#include "client/publish/site_directory.h"
+#include "client/publish/source_tree.h"
+#include "client/publish/wheel.h"
+#include "release/names.h"
+
+namespace modcast {
+namespace {
+
+std::string Extension(const fs::path& path) {
+  return absl::AsciiStrToLower(path.extension().string());
+}
+
+// A pyproject.toml may be there only to configure a linter.
+bool IsProject(const fs::path& directory) {
+  static const LazyRE2 kBuildTable = {
+      R"((?m)^[^#\[]*\[\s*(project|build-system|tool\.poetry)\s*[\].])",
+      RE2::Latin1};
+  const auto text = ReadFile(directory / "pyproject.toml");
+  return text.ok() && (RE2::PartialMatch(*text, *kBuildTable) ||
+                       Exists(directory / "setup.py"));
+}
+
+// The wheels of a directory that holds nothing else but source archives and
+// dot-files, as `pip download` and `uv build` leave it.
+std::vector<fs::path> WheelsIn(const fs::path& directory) {
+  std::vector<fs::path> wheels;
+  for (const fs::path& entry :
+       ListDirectory(directory).value_or(std::vector<fs::directory_entry>())) {
+    const std::string name = entry.filename();
+    if (Extension(entry) == ".whl") {
+      wheels.push_back(entry);
+    } else if (name[0] != '.' && !name.ends_with(".tar.gz")) {
+      return {};
+    }
+  }
+  return wheels;
+}
+
+void Append(std::vector<Draft>& drafts, std::vector<Draft> more) {
+  std::ranges::move(more, std::back_inserter(drafts));
+}
+
+std::vector<Draft> SourceDrafts(const PathMap& nodes, const fs::path& parent) {
+  std::vector<Draft> drafts = SplitSourceTree(nodes);
+  for (Draft& draft : drafts) draft.source_prefix = parent / "";
+  return drafts;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Draft>> InputReader::Read(const std::string& input) {
+  std::error_code error;
+  const fs::file_status status = fs::status(input, error);
+  if (error) return FileError("read", input, error);
+  if (!fs::is_directory(status) && !fs::is_regular_file(status)) {
+    return Invalid(input, " is neither a file nor a directory");
+  }
+  ASSIGN_OR_RETURN(std::vector<Draft> drafts,
+                   Annotate(fs::is_directory(status) ? ReadDirectoryInput(input)
+                                                     : ReadFileInput(input),
+                            input));
+  if (drafts.empty()) return Invalid(input, " holds nothing to publish");
+  for (Draft& draft : drafts) draft.input = input;
+  return drafts;
+}
+
+InputReader::Drafts InputReader::ReadFileInput(const fs::path& path) {
+  const std::string name = path.filename();
+  const std::string extension = Extension(path);
+  if (extension == ".whl") {
+    std::vector<Draft> drafts;
+    ASSIGN_OR_RETURN(drafts.emplace_back(), ReadWheel(path, workspace_));
+    return drafts;
+  }
+  if (IsModuleFile(name)) {
+    ASSIGN_OR_RETURN(const Node node, workspace_.AddFile(path));
+    return SourceDrafts({{InSite(name), node}}, path.parent_path());
+  }
+  if (extension == ".txt" || extension == ".in" ||
+      (extension == ".toml" && name.starts_with("pylock."))) {
+    return ReadThrough(GetRequirements, path);
+  }
+  if (name == "pyproject.toml") {
+    return ReadThrough(BuildWheel, fs::absolute(path).parent_path());
+  }
+  return Invalid(
+      "an input is a directory, a wheel, a .py file, a requirements.txt or a "
+      "pylock.toml");
+}
+
+InputReader::Drafts InputReader::ReadDirectoryInput(const fs::path& path) {
+  if (Exists(path / "__init__.py")) return ReadPackage(path);
+  if (IsVirtualEnvironment(path)) return ReadEnvironment(path);
+  if (IsProject(path)) return ReadThrough(BuildWheel, path);
+  if (const auto wheels = WheelsIn(path); !wheels.empty()) {
+    return ReadWheels(wheels);
+  }
+  return ReadSite(path, std::nullopt);
+}
+
+InputReader::Drafts InputReader::ReadPackage(const fs::path& path) {
+  const fs::path plain = (path / "").lexically_normal().parent_path();
+  const std::string name =
+      fs::absolute(path / "").lexically_normal().parent_path().filename();
+  if (name.empty() || name.find('.') != std::string::npos) {
+    return Invalid("it has an __init__.py, but no package can be named '", name,
+                   "'");
+  }
+  ASSIGN_OR_RETURN(PathMap nodes, scanner_.Scan(path, name));
+  nodes[InSite(name)] = Node::EmptyDirectory();
+  return SourceDrafts(
+      nodes, plain.filename() == name ? plain.parent_path() : plain / "..");
+}
+
+InputReader::Drafts InputReader::ReadEnvironment(const fs::path& prefix) {
+  ASSIGN_OR_RETURN(const fs::path site, FindSitePackages(prefix));
+  return ReadSite(site, prefix);
+}
+
+InputReader::Drafts InputReader::ReadSite(
+    const fs::path& site, const std::optional<fs::path>& prefix) {
+  ASSIGN_OR_RETURN(SiteContents contents,
+                   ReadSiteDirectory(site, prefix, scanner_, workspace_));
+  for (const fs::path& project : contents.editable_projects) {
+    const std::string context = "the editable install of " + project.string();
+    if (!IsDirectory(project))
+      return Invalid(context, " has lost its directory");
+    ASSIGN_OR_RETURN(auto built,
+                     Annotate(ReadThrough(BuildWheel, project), context));
+    Append(contents.drafts, std::move(built));
+  }
+  return std::move(contents.drafts);
+}
+
+InputReader::Drafts InputReader::ReadWheels(
+    const std::vector<fs::path>& wheels) {
+  std::vector<Draft> drafts(wheels.size());
+  RETURN_IF_ERROR(
+      ParallelFor(wheels.size(), UsableCores(), [&](size_t i) -> absl::Status {
+        ASSIGN_OR_RETURN(drafts[i], Annotate(ReadWheel(wheels[i], workspace_),
+                                             wheels[i].filename().native()));
+        return absl::OkStatus();
+      }));
+  return drafts;
+}
+
+InputReader::Drafts InputReader::ReadThrough(Tool tool, const fs::path& path) {
+  std::vector<Draft> drafts;
+  for (const Python& python : pythons_) {
+    const fs::path output = TemporarySibling(workspace_.scratch() / "");
+    RETURN_IF_ERROR(tool(path, python, output));
+    ASSIGN_OR_RETURN(auto more, IsDirectory(output / "lib")
+                                    ? ReadEnvironment(output)
+                                    : ReadWheels(WheelsIn(output)));
+    // A build need not be reproducible, so the first of each variant stands.
+    std::erase_if(more, [&](const Draft& next) {
+      return std::ranges::any_of(drafts, [&](const Draft& earlier) {
+        return earlier.distribution == next.distribution;
+      });
+    });
+    Append(drafts, std::move(more));
+  }
+  return drafts;
+}
+
+}  // namespace modcast

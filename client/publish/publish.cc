@@ -1,0 +1,167 @@
+#include "client/publish/publish.h"
+
+#include <algorithm>
+#include <atomic>
+#include <iterator>
+#include <set>
+#include <utility>
+
+#include "base/threads.h"
+#include "client/publish/assemble.h"
+#include "client/publish/bytecode.h"
+#include "client/publish/inputs.h"
+#include "client/publish/uploader.h"
+#include "release/tree_walk.h"
+#include "release/validation.h"
+
+namespace modcast {
+namespace {
+
+absl::StatusOr<std::vector<Draft>> ReadInputs(const PublishOptions& options,
+                                              InputReader& reader,
+                                              const StageProgress& progress) {
+  std::vector<std::vector<Draft>> read(options.inputs.size());
+  std::atomic<uint64_t> done = 0;
+  RETURN_IF_ERROR(
+      ParallelFor(read.size(), UsableCores(), [&](size_t i) -> absl::Status {
+        progress("Reading", done, read.size());
+        ASSIGN_OR_RETURN(read[i], reader.Read(options.inputs[i]));
+        ++done;
+        return absl::OkStatus();
+      }));
+  std::vector<Draft> drafts;
+  for (std::vector<Draft>& some : read) {
+    std::ranges::move(some, std::back_inserter(drafts));
+  }
+  return drafts;
+}
+
+std::vector<Distribution> DistributionsOf(const std::vector<Draft>& drafts) {
+  std::vector<Distribution> distributions;
+  distributions.reserve(drafts.size());
+  for (const Draft& draft : drafts) distributions.push_back(draft.distribution);
+  return distributions;
+}
+
+// Adds the blobs of `tree` that `old` does not have at the same path.
+absl::Status AddNewBlobs(const Node& tree, const Node& old,
+                         DirectorySource& trees, std::vector<Digest>& blobs) {
+  return WalkTrees(
+      {tree, old}, trees,
+      [&](const std::string& /*path*/, absl::Span<const Occurrence> found) {
+        const Node* now = NodeIn(found, 0);
+        const Node* before = NodeIn(found, 1);
+        if (now == nullptr || now->is_symlink() ||
+            *now == Node::EmptyDirectory() ||
+            (before != nullptr && *before == *now)) {
+          return false;
+        }
+        blobs.push_back(now->digest);
+        return now->is_directory();
+      });
+}
+
+// The blobs that the server may lack. Asking it about all would cost in
+// proportion to the release, not to the change.
+absl::StatusOr<std::vector<Digest>> NewBlobs(const std::vector<Draft>& drafts,
+                                             const Release* previous,
+                                             DirectorySource& trees) {
+  std::vector<Digest> blobs;
+  const Distribution nothing;
+  for (const Draft& draft : drafts) {
+    const Distribution& now = draft.distribution;
+    const Distribution* found = Predecessor(previous, now);
+    const Distribution& before = found ? *found : nothing;
+    RETURN_IF_ERROR(AddNewBlobs(now.files, before.files, trees, blobs));
+    RETURN_IF_ERROR(AddNewBlobs(now.metadata, before.metadata, trees, blobs));
+    for (const auto& [key, code] : now.bytecode) {
+      const auto it = before.bytecode.find(key);
+      RETURN_IF_ERROR(AddNewBlobs(
+          code, it == before.bytecode.end() ? nothing.files : it->second, trees,
+          blobs));
+    }
+  }
+  return blobs;
+}
+
+absl::Status CompileAll(std::vector<Draft>& drafts,
+                        const std::vector<Python>& pythons,
+                        const PublishOptions& options, Published& result,
+                        Workspace& workspace, const StageProgress& progress) {
+  std::set<uint32_t> levels(options.optimizations.begin(),
+                            options.optimizations.end());
+  levels.insert(0);
+  for (const Python& python : pythons) {
+    for (const uint32_t level : levels) {
+      Compiler compiler(python, level);
+      RETURN_IF_ERROR(
+          AddBytecode(drafts, compiler,
+                      {result.previous.get(), options.allow_syntax_errors},
+                      *result.trees, workspace, progress));
+    }
+  }
+  for (const Draft& draft : drafts) {
+    if (draft.distribution.bytecode.empty()) {
+      result.without_bytecode.push_back(draft.distribution.Label());
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Published> Publish(Server& server, const PublishOptions& options,
+                                  const MoveOptions& move,
+                                  const StageProgress& progress) {
+  ASSIGN_OR_RETURN(Resolved head, ReadHead(server, move));
+  std::vector<Python> pythons;
+  for (const std::string& command : options.pythons) {
+    ASSIGN_OR_RETURN(pythons.emplace_back(), Python::Probe(command));
+  }
+  ASSIGN_OR_RETURN(const auto workspace, Workspace::Create());
+  DirectoryScanner scanner(options.scan, *workspace);
+  InputReader reader(pythons, scanner, *workspace);
+  ASSIGN_OR_RETURN(std::vector<Draft> drafts,
+                   ReadInputs(options, reader, progress));
+  ASSIGN_OR_RETURN(drafts,
+                   Assemble(std::move(drafts), options.preferred, *workspace));
+  // A refusal should come before the slow part.
+  RETURN_IF_ERROR(
+      Compose(DistributionsOf(drafts), head.release.get(), options.compose)
+          .status());
+
+  Published result{.previous = head.release, .left_out = scanner.left_out()};
+  result.trees = std::make_unique<RemoteTrees>(
+      server,
+      head.release ? std::vector{head.release} : std::vector<ReleasePtr>());
+  result.trees->Add(workspace->directories());
+  RETURN_IF_ERROR(
+      CompileAll(drafts, pythons, options, result, *workspace, progress));
+  result.trees->Add(workspace->directories());
+  const std::vector<Distribution> distributions = DistributionsOf(drafts);
+
+  if (options.dry_run) {
+    ASSIGN_OR_RETURN(result.release, Compose(distributions, head.release.get(),
+                                             options.compose));
+    RETURN_IF_ERROR(CheckRelease(*result.release, *result.trees));
+    return result;
+  }
+  Uploader uploader(server, *workspace, progress);
+  ASSIGN_OR_RETURN(std::vector<Digest> blobs,
+                   NewBlobs(drafts, head.release.get(), *result.trees));
+  const auto decide = [&](const Resolved& now) -> absl::StatusOr<ChannelState> {
+    result.previous = now.release;
+    ASSIGN_OR_RETURN(result.release, Compose(distributions, now.release.get(),
+                                             options.compose));
+    RETURN_IF_ERROR(workspace->AddBytes(result.release->manifest()).status());
+    blobs.push_back(result.release->id());
+    RETURN_IF_ERROR(uploader.Upload(std::exchange(blobs, {})));
+    return ChannelState{.release = result.release->id()};
+  };
+  ASSIGN_OR_RETURN(result.outcome,
+                   MoveChannel(server, move, std::move(head), decide));
+  result.uploaded_bytes = uploader.uploaded_bytes();
+  return result;
+}
+
+}  // namespace modcast

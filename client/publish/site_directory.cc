@@ -1,0 +1,196 @@
+#include "client/publish/site_directory.h"
+
+#include <google/protobuf/struct.pb.h>
+#include <google/protobuf/util/json_util.h>
+
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "client/publish/project.h"
+#include "client/publish/project_metadata.h"
+#include "client/publish/source_tree.h"
+
+namespace modcast {
+namespace {
+
+struct Installed {
+  std::string metadata_entry;
+  std::vector<std::string> paths;  // From RECORD, relative to site-packages.
+  bool published = true;
+  PathMap nodes;
+};
+
+// The directory of an editable install, from its direct_url.json.
+std::optional<fs::path> EditableSource(const fs::path& metadata) {
+  google::protobuf::Struct origin;
+  const std::string json =
+      ReadFile(metadata / "direct_url.json").value_or("{}");
+  if (!google::protobuf::util::JsonStringToMessage(json, &origin).ok())
+    return {};
+  auto& fields = *origin.mutable_fields();
+  auto& directory =
+      *fields["dir_info"].mutable_struct_value()->mutable_fields();
+  if (!directory["editable"].bool_value()) return std::nullopt;
+  absl::string_view url =
+      absl::StripPrefix(fields["url"].string_value(), "file://");
+  std::string path;
+  while (!url.empty()) {
+    const bool escaped = url[0] == '%' && url.size() >= 3;
+    path += escaped ? absl::HexStringToBytes(url.substr(1, 2))[0] : url[0];
+    url.remove_prefix(escaped ? 3 : 1);
+  }
+  return path;
+}
+
+absl::StatusOr<std::vector<Installed>> FindInstalled(
+    const fs::path& site, const DirectoryScanner& scanner,
+    SiteContents& contents) {
+  std::vector<Installed> projects;
+  ASSIGN_OR_RETURN(const auto entries, ListDirectory(site));
+  for (const fs::path& entry : entries) {
+    const std::string name = entry.filename();
+    if (name.ends_with(".egg-link") && !scanner.IsExcluded(name)) {
+      return Invalid(name,
+                     " is an editable install; --exclude it, and name the",
+                     " project's own directory as another input");
+    }
+    if (!name.ends_with(".dist-info") || !Exists(entry / "RECORD")) continue;
+    ASSIGN_OR_RETURN(const std::string record, ReadFile(entry / "RECORD"));
+    Installed& project =
+        projects.emplace_back(Installed{.metadata_entry = name});
+    for (const fs::path path : RecordedPaths(record)) {
+      project.paths.push_back(
+          (site / path).lexically_normal().lexically_relative(site));
+    }
+    // The modcast that runs a program is the host's, not the release's.
+    project.published =
+        !name.starts_with("modcast-") && !scanner.IsExcluded(name);
+    if (auto source = EditableSource(entry); source && project.published) {
+      contents.editable_projects.push_back(*std::move(source));
+      project.published = false;
+    }
+  }
+  return projects;
+}
+
+std::string TopLevelPath(const std::string& path) {
+  return path.substr(0, path.find('/', sizeof kSiteRoot));
+}
+
+// Moves each node of `nodes` to the project that owns it. A file that no RECORD
+// lists goes to the project that alone has its top-level directory.
+void Distribute(PathMap& nodes, std::vector<Installed>& projects) {
+  std::map<std::string, std::set<Installed*>> top_level_owners;
+  std::set<std::string> taken;
+  for (Installed& project : projects) {
+    top_level_owners[InSite(project.metadata_entry)].insert(&project);
+    for (const std::string& path : project.paths) {
+      const auto it = nodes.find(InSite(path));
+      if (it == nodes.end() || it->second.is_directory()) continue;
+      project.nodes.insert(*it);
+      top_level_owners[TopLevelPath(it->first)].insert(&project);
+      // Its directories are implied, and would make projects of their own.
+      for (fs::path above = it->first;
+           above != kSiteRoot && taken.insert(above).second;) {
+        above = above.parent_path();
+      }
+    }
+  }
+  PathMap rest;
+  for (const auto& [path, node] : nodes) {
+    const std::string top = TopLevelPath(path);
+    const std::set<Installed*>& owners = top_level_owners[top];
+    if (taken.contains(path)) continue;
+    // The rest of a namespace package may well be someone else's.
+    if (owners.size() == 1 &&
+        (top.ends_with(".dist-info") || nodes.contains(top + "/__init__.py"))) {
+      (*owners.begin())->nodes[path] = node;
+      continue;
+    }
+    rest[path] = node;
+    for (fs::path above = fs::path(path).parent_path(); above != kSiteRoot;
+         above = above.parent_path()) {
+      rest.try_emplace(above, Node::EmptyDirectory());
+    }
+  }
+  nodes = std::move(rest);
+}
+
+absl::Status AddPrefixFiles(Installed& project, const fs::path& site,
+                            const fs::path& prefix, Workspace& workspace) {
+  for (const std::string& path : project.paths) {
+    if (!path.starts_with("../") || absl::StrContains(path, "__pycache__/"))
+      continue;
+    const fs::path file = (site / path).lexically_normal();
+    const std::string inside = file.lexically_relative(prefix);
+    std::error_code ignored;
+    if (inside.starts_with("../") || !fs::is_regular_file(file, ignored))
+      continue;
+    absl::string_view script = inside;
+    ASSIGN_OR_RETURN(project.nodes[absl::ConsumePrefix(&script, "bin/")
+                                       ? JoinPath(kScriptsRoot, script)
+                                       : JoinPath(kDataRoot, inside)],
+                     workspace.AddFile(file));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<SiteContents> ReadSiteDirectory(
+    const fs::path& directory, const std::optional<fs::path>& prefix,
+    DirectoryScanner& scanner, Workspace& workspace) {
+  const fs::path site =
+      fs::absolute(directory / "").lexically_normal().parent_path();
+  SiteContents contents;
+  ASSIGN_OR_RETURN(auto projects, FindInstalled(site, scanner, contents));
+  std::set<std::string> owned;
+  for (const Installed& project : projects) {
+    owned.insert(project.paths.begin(), project.paths.end());
+  }
+  ASSIGN_OR_RETURN(PathMap nodes, scanner.Scan(directory, "", owned));
+  if (prefix) {
+    // With these, virtualenv and uv patch the one environment that they made.
+    nodes.erase(InSite("_virtualenv.pth"));
+    nodes.erase(InSite("_virtualenv.py"));
+  }
+  if (!projects.empty()) Distribute(nodes, projects);
+  contents.drafts = SplitSourceTree(nodes);
+  for (Draft& draft : contents.drafts) draft.source_prefix = directory / "";
+  for (Installed& project : projects) {
+    if (!project.published) continue;
+    if (prefix) {
+      RETURN_IF_ERROR(AddPrefixFiles(
+          project, site, fs::absolute(*prefix).lexically_normal(), workspace));
+    }
+    ASSIGN_OR_RETURN(contents.drafts.emplace_back(),
+                     Annotate(DraftProject(std::move(project.nodes),
+                                           project.metadata_entry, workspace),
+                              project.metadata_entry));
+  }
+  return contents;
+}
+
+absl::StatusOr<fs::path> FindSitePackages(const fs::path& prefix) {
+  std::vector<fs::path> found;
+  for (const fs::directory_entry& entry :
+       ListDirectory(prefix / "lib")
+           .value_or(std::vector<fs::directory_entry>())) {
+    std::error_code ignored;
+    if (entry.path().filename().string().starts_with("python3") &&
+        !entry.is_symlink(ignored) &&
+        IsDirectory(entry.path() / "site-packages")) {
+      found.push_back(entry.path() / "site-packages");
+    }
+  }
+  if (found.size() == 1) return found[0];
+  return Invalid("it has ", found.size(), " lib/python3*/site-packages",
+                 " directories; name the one to publish");
+}
+
+}  // namespace modcast

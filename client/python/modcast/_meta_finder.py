@@ -1,0 +1,92 @@
+"""The meta-path finder: it puts files on disk just before Python looks for them."""
+
+import _frozen_importlib as _bootstrap
+import _imp
+import os
+import sys
+import time
+from _frozen_importlib_external import PathFinder
+
+from modcast._view import View
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from importlib.machinery import ModuleSpec
+    from importlib.metadata import Distribution, DistributionFinder
+    from types import ModuleType
+
+_IMPORT_MACHINERY = _bootstrap._find_spec.__code__  # type: ignore[attr-defined]
+
+# The names that threads of this process are waiting for.
+_fetching: list[str] = []
+
+
+def _forget_fetches_of_parent() -> None:
+    """Drop the module locks of threads that did not come along through a fork."""
+    locks = _bootstrap._module_locks  # type: ignore[attr-defined]
+    for name in list(locks):
+        if name.partition(".")[0] in _fetching:
+            del locks[name]
+    _fetching.clear()
+
+
+os.register_at_fork(after_in_child=_forget_fetches_of_parent)
+
+
+class ReleaseFinder:
+    """Stands just before `PathFinder`, and leaves the choice of module to it.
+
+    So precedence is that of `sys.path`, and a tool that puts its own finder on
+    the view's directories, as beartype does, still finds the files there.
+    """
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+
+    def find_spec(
+        self,
+        fullname: str,
+        path: "Sequence[str] | None" = None,
+        target: "ModuleType | None" = None,
+    ) -> "ModuleSpec | None":
+        view = self._view
+        if fullname.endswith("pkg_resources"):
+            # It lists directories itself when it is imported, and asks no finder.
+            view.require("metadata")
+        if fullname not in view.pending or path is not None or self._is_shadowed(fullname):
+            return None
+        started = time.perf_counter()
+        # Finders run under the global import lock, and waiting with it would stall
+        # every other thread's imports. It is not ours to release if another import
+        # hook called us: that hook may hold a lock of its own.
+        unlock = sys._getframe(1).f_code is _IMPORT_MACHINERY
+        _fetching.append(fullname)
+        if unlock:
+            _imp.release_lock()
+        try:
+            view.require_module(fullname)
+        finally:
+            if unlock:
+                _imp.acquire_lock()
+            if fullname in _fetching:
+                _fetching.remove(fullname)
+        view.waited[fullname] = time.perf_counter() - started
+        return None
+
+    def _is_shadowed(self, name: str) -> bool:
+        """Whether the import is settled before `sys.path` comes to the view."""
+        if self._view.site not in sys.path:
+            return True
+        earlier = sys.path[: sys.path.index(self._view.site)]
+        spec = PathFinder.find_spec(name, earlier)
+        return spec is not None and spec.loader is not None
+
+    def find_distributions(
+        self, context: "DistributionFinder.Context | None" = None
+    ) -> "Iterable[Distribution]":
+        """Fetch the metadata that `PathFinder`, which is asked next, will find."""
+        from modcast import _metadata
+
+        _metadata.prepare_scan(self._view, context)
+        return ()

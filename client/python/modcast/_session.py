@@ -1,0 +1,181 @@
+"""A process's one release: hooking it into the import system, and out again."""
+
+import _thread
+import os
+import site
+import sys
+from _frozen_importlib_external import ExtensionFileLoader, PathFinder
+
+from modcast._agent import Agent, Reply
+from modcast._meta_finder import ReleaseFinder
+from modcast._path_finder import PathHook
+from modcast._types import Error, Release
+from modcast._view import View
+
+# The keywords of install(). Each stands for the variable MODCAST_<NAME>.
+_KEYWORDS = (
+    "server", "token", "token_file", "ca_file", "trust", "cache_dir", "fetch",
+    "offline", "host", "inherit", "trace", "python", "agent_idle",
+)  # fmt: skip
+
+
+class Session:
+    """The changes that make a process import from a view."""
+
+    def __init__(self, agent: Agent, reply: Reply) -> None:
+        self.release = Release(reply["release"], reply["channel"] or None, bool(reply["stale"]))
+        self.ref = reply["ref"]
+        self.view = View(agent, reply, _program_name())
+        self._finder = ReleaseFinder(self.view)
+        self._hook = PathHook(self.view)
+        self._paths = [self.view.site]
+        self._old_environment: dict[str, str | None] = {}
+
+    def hook(self) -> None:
+        # A tool's own hook comes before CPython's, so it also comes before this one.
+        sys.path_hooks.insert(max(len(sys.path_hooks) - 1, 0), self._hook)
+        finders: list[object] = [*sys.meta_path, PathFinder]
+        sys.meta_path.insert(finders.index(PathFinder), self._finder)
+        self._forget_finders()
+        # A worker that multiprocessing started may have it from its parent already.
+        if self.view.site not in sys.path:
+            sys.path.insert(_first_site_directory(), self.view.site)
+
+    def run_startup_files(self) -> None:
+        """Run the release's .pth and .start files, as site would have."""
+        known = set(sys.path)
+        site.addsitedir(self.view.site)
+        # What they appended belongs just after the view.
+        appended: list[str] = []
+        while sys.path[-1] not in known:
+            appended.insert(0, sys.path.pop())
+        self._paths += [path for path in sys.path if path not in known] + appended
+        position = sys.path.index(self.view.site) + 1
+        sys.path[position:position] = appended
+
+    def export(self, variables: dict[str, str | None]) -> None:
+        """Change the environment, for the children's sake. None unsets a variable."""
+        for name, value in variables.items():
+            self._old_environment.setdefault(name, os.environ.get(name))
+            if value is None:
+                os.environ.pop(name, None)
+            elif os.environ.get(name) != value:
+                os.environ[name] = value
+
+    def unhook(self) -> None:
+        self.export(dict(self._old_environment))
+        # First, while namespace packages can still work out their paths.
+        for name in [name for name, module in list(sys.modules.items()) if self._owns(module)]:
+            del sys.modules[name]
+        sys.path[:] = [path for path in sys.path if path not in self._paths]
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self._finder]
+        sys.path_hooks[:] = [hook for hook in sys.path_hooks if hook is not self._hook]
+        self._forget_finders()
+
+    def _owns(self, module: object) -> bool:
+        """Whether `module` is Python code of the view, or a namespace with a part there."""
+        try:
+            # Plain attribute access would wake a lazy module.
+            spec = object.__getattribute__(module, "__spec__")
+        except AttributeError:
+            return False
+        if spec is None or isinstance(spec.loader, ExtensionFileLoader):
+            return False
+        places = [spec.origin] if spec.has_location else spec.submodule_search_locations or []
+        return any(place.startswith(self.view.site + "/") for place in places)
+
+    def _forget_finders(self) -> None:
+        for path in list(sys.path_importer_cache):
+            if str(path).startswith(self.view.site):
+                del sys.path_importer_cache[path]
+
+
+_lock = _thread.RLock()
+active: Session | None = None
+
+
+def _program_name() -> str:
+    """Return the script's path or the module's name, and none of the arguments."""
+    spec = getattr(sys.modules.get("__main__"), "__spec__", None)
+    if spec is not None:
+        return str(spec.name)
+    arguments = getattr(sys, "argv", None) or [""]
+    if arguments[0] == "-m" and len(sys.orig_argv) > len(arguments):
+        return sys.orig_argv[-len(arguments)].removeprefix("-m")
+    return "" if arguments[0].startswith("-") else arguments[0]
+
+
+def _is_pool_worker() -> bool:
+    """Whether this process will take on its parent's sys.path and unpickle its objects."""
+    return any(
+        argument.startswith(("from multiprocessing.", "import sys; from multiprocessing."))
+        or argument.endswith("loky.backend.popen_loky_posix")
+        for argument in sys.orig_argv
+    )
+
+
+def _first_site_directory() -> int:
+    directories = [*site.getsitepackages(), site.USER_SITE]
+    return next((i for i, path in enumerate(sys.path) if path in directories), len(sys.path))
+
+
+def _as_variables(channel: str | None, settings: dict[str, object]) -> dict[str, str | None]:
+    for keyword in settings.keys() - _KEYWORDS:
+        raise TypeError(f"there is no setting {keyword!r}; there are {', '.join(_KEYWORDS)}")
+    variables: dict[str, str | None] = {
+        f"MODCAST_{keyword.upper()}": str(value)
+        for keyword, value in (settings | {"channel": channel}).items()
+        if value is not None
+    }
+    if "MODCAST_TOKEN_FILE" in variables:
+        variables.setdefault("MODCAST_TOKEN", None)
+    return variables
+
+
+def start(variables: dict[str, str | None], only_if_auto: bool = False) -> Session | None:
+    """Attach to a release. Returns None only if `only_if_auto`, and `auto` is off."""
+    global active
+    environment = {**os.environ, **variables}
+    agent = Agent({name: value for name, value in environment.items() if value is not None})
+    request = {"op": "attach", "bootstrap": agent.prefix + "/share/modcast/python"}
+    if only_if_auto:
+        request["if_auto"] = "1"
+    if _is_pool_worker():
+        request["worker"] = "1"
+    reply = agent.ask(request)
+    if "inactive" in reply:
+        return None
+    if reply["warning"]:
+        print(f"modcast: {reply['warning']}", file=sys.stderr)
+    agent.environment.update(reply.environment)
+    active = session = Session(agent, reply)
+    session.export(variables | reply.environment)
+    session.hook()
+    if reply["startup"]:
+        session.run_startup_files()
+    return session
+
+
+def install(channel: str | None, settings: dict[str, object]) -> Release:
+    variables = _as_variables(channel, settings)
+    with _lock:
+        if active is None:
+            session = start(variables)
+            assert session is not None
+            return session.release
+        ref = (channel or active.ref).strip().lower()
+        if ref != active.ref and not (len(ref) >= 12 and active.release.id.startswith(ref)):
+            raise Error(f"cannot install '{channel}': this process already runs '{active.ref}'")
+        return active.release
+
+
+def current() -> Release | None:
+    return None if active is None else active.release
+
+
+def uninstall() -> None:
+    global active
+    with _lock:
+        if active is not None:
+            active.unhook()
+            active = None

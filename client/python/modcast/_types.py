@@ -1,0 +1,50 @@
+"""The values and errors that users see."""
+
+
+class Error(Exception):
+    """The base of modcast's errors.
+
+    None is an `ImportError`: `try: import x` must not take an outage or a
+    refusal for a missing module.
+    """
+
+    __module__ = "modcast"
+
+
+class Unreachable(Error):
+    """The server cannot be asked, and the cache does not have the answer."""
+
+    __module__ = "modcast"
+
+
+class Refused(Error):
+    """The server does not accept the token."""
+
+    __module__ = "modcast"
+
+
+class Release:
+    """The release that a process imports from."""
+
+    __module__ = "modcast"
+    __slots__ = ("channel", "id", "stale")
+    __match_args__ = ("id", "channel", "stale")
+
+    def __init__(self, id: str, channel: str | None, stale: bool) -> None:
+        #: 64 hex digits.
+        self.id = id
+        #: The channel that named it, or None if it was named by its id.
+        self.channel = channel
+        #: Whether the server was not asked, so that the channel may have moved on.
+        self.stale = stale
+
+    def __repr__(self) -> str:
+        return f"Release(id={self.id!r}, channel={self.channel!r}, stale={self.stale!r})"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Release):
+            return NotImplemented
+        return (self.id, self.channel, self.stale) == (other.id, other.channel, other.stale)
+
+    def __hash__(self) -> int:
+        return hash(self.id)

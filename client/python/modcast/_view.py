@@ -1,0 +1,124 @@
+"""What a process knows of its release on disk, and how it gets the rest."""
+
+import posix
+import sys
+
+from modcast._agent import Agent, Reply
+from modcast._types import Error
+
+_ROW_LENGTH = 4
+
+
+def read_range(path: str, offset: int = 0, length: int | None = None) -> bytes:
+    """Read from a file. No descriptor is kept, since the program may close it."""
+    descriptor = posix.open(path, posix.O_RDONLY)
+    try:
+        if length is None:
+            length = posix.fstat(descriptor).st_size
+        return posix.pread(descriptor, length, offset)
+    finally:
+        posix.close(descriptor)
+
+
+class ModuleIndex:
+    """The module files of one group of distributions (docs/formats.md)."""
+
+    def __init__(self, data: bytes, pack_directory: str) -> None:
+        count = int.from_bytes(data[:8], sys.byteorder)
+        end = 8 + 8 * _ROW_LENGTH * count
+        text = data[end:].decode(sys.getfilesystemencoding(), "surrogateescape")
+        packs, *paths = text.split("\0")
+        if not packs or len(paths) != count:
+            raise ValueError("the index is cut short")
+        self._table = memoryview(data)[8:end].cast("Q")
+        self._packs = [f"{pack_directory}/{name}" for name in packs.split("/")]
+        #: Each file's row, by its path in site-packages.
+        self.rows = dict(zip(paths, range(0, len(self._table), _ROW_LENGTH), strict=True))
+
+    def file_size(self, row: int) -> int:
+        return self._table[row]
+
+    def bytecode(self, row: int) -> tuple[str, int, int] | None:
+        """Return the pack, offset and length of a source file's code object."""
+        table = self._table
+        if not table[row + 3]:
+            return None
+        return self._packs[table[row + 1]], table[row + 2], table[row + 3]
+
+
+class View:
+    """A site-packages directory that fills on demand. Safe for threads."""
+
+    def __init__(self, agent: Agent, reply: Reply, program: str) -> None:
+        self.site = reply["site"]
+        self.scripts = reply["scripts"]
+        self.trace = bool(reply["trace"])
+        #: The top-level names that the release has, but the disk may not.
+        self.pending = set(reply["pending"].split("/")) - {""}
+        #: The group of each top-level name that is on disk with all that it needs.
+        self.ready: dict[str, str] = {}
+        #: The names that this process waited for the network to bring.
+        self.downloaded: set[str] = set()
+        #: The seconds that an import waited for its files, before its lookup.
+        self.waited: dict[str, float] = {}
+        self._agent = agent
+        self._request = {"op": "require", "release": reply["release"], "program": program}
+        self._index_directory = reply["indexes"]
+        self._pack_directory = reply["bytecode"]
+        self._indexes: dict[str, ModuleIndex] = {}
+        self._complete = bool(reply["complete"])
+        self._granted: set[tuple[str, str]] = set()
+        self._note_ready(reply)
+
+    def require_module(self, name: str) -> None:
+        """Put a top-level name on disk, if the release has it."""
+        if name in self.pending:
+            self._ask({"module": name}, f"import {name}")
+
+    def require(self, kind: str, name: str = "") -> bool:
+        """Put a "script", a "project", its "metadata", or "everything" on disk.
+
+        Returns False if that was known to be there.
+        """
+        if self._complete or (kind, name) in self._granted:
+            return False
+        self._ask({kind: name}, f"fetch {kind} {name}".rstrip())
+        self._granted.add((kind, name))
+        return True
+
+    def repair(self, name: str) -> None:
+        """Have the files of a top-level name checked, and fetched again if damaged."""
+        self._ask({"module": name, "repair": "1"}, f"repair the cached copy of {name}")
+
+    def index(self, name: str) -> ModuleIndex:
+        """Return the index of a top-level name that is ready."""
+        group = self.ready[name]
+        if group not in self._indexes:
+            path = f"{self._index_directory}/{group}"
+            try:
+                index = ModuleIndex(read_range(path), self._pack_directory)
+            except (FileNotFoundError, ValueError):
+                self.repair(name)
+                index = ModuleIndex(read_range(path), self._pack_directory)
+            self._indexes[group] = index
+        return self._indexes[group]
+
+    def _ask(self, fields: dict[str, str], purpose: str) -> None:
+        try:
+            reply = self._agent.ask(self._request | fields)
+        except Error as error:
+            raise type(error)(f"cannot {purpose}: {error}") from None
+        # Another tool's finder on the view would go by its old listing.
+        finder = sys.path_importer_cache.get(self.site)
+        if finder is not None and hasattr(finder, "invalidate_caches"):
+            finder.invalidate_caches()
+        self._note_ready(reply)
+
+    def _note_ready(self, reply: Reply) -> None:
+        items = reply["ready"].split("/")
+        ready = dict(zip(items[::2], items[1::2], strict=False))
+        if reply.get("downloaded"):
+            self.downloaded |= self.pending.intersection(ready)
+        # In this order, so that another thread finds each name in one of the two.
+        self.ready.update(ready)
+        self.pending.difference_update(ready)

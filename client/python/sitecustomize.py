@@ -1,0 +1,24 @@
+"""Activates modcast in any Python that has this directory on PYTHONPATH.
+
+Every Python that a served program starts runs this file, so it must be valid in
+all versions, including those that it leaves alone.
+"""
+
+import os
+import sys
+
+_here = os.path.dirname(os.path.abspath(__file__))
+_supported = sys.version_info >= (3, 10) and sys.implementation.name == "cpython"
+
+if _supported:
+    from modcast import _startup
+
+sys.path[:] = [_path for _path in sys.path if os.path.abspath(_path) != _here]
+
+if _supported:
+    _startup.activate()
+
+# Make way for the sitecustomize that this one hides. If there is none, site
+# takes the ImportError as it would have.
+_this_module = sys.modules.pop("sitecustomize")
+__import__("sitecustomize")

@@ -1,0 +1,36 @@
+#include "client/remote/download.h"
+
+#include "base/compression.h"
+#include "release/bundle.h"
+
+namespace modcast {
+
+absl::Status DownloadBundles(Server& server, const Digest& release,
+                             absl::Span<const WantedBundle> bundles,
+                             BundleConsumer consume) {
+  constexpr size_t kBundlesPerCall = 20'000;
+  for (size_t next = 0; next < bundles.size();) {
+    v1::GetSourceRequest request;
+    request.set_ref(release.Hex());
+    for (const WantedBundle& bundle : bundles.subspan(next, kBundlesPerCall)) {
+      v1::GetSourceRequest::Tree& tree = *request.add_trees();
+      tree.set_digest(std::string(bundle.tree.bytes()));
+      if (bundle.base) tree.set_base(std::string(bundle.base->bytes()));
+    }
+    const size_t end = next + request.trees_size();
+    RETURN_IF_ERROR(server.GetSource(
+        request, [&](const v1::GetSourceResponse& response) -> absl::Status {
+          if (next == end) return absl::DataLossError("a download is too long");
+          ASSIGN_OR_RETURN(const std::string bytes,
+                           Decompress(response.segment(), kSegmentSize));
+          const bool last = bytes.size() < kSegmentSize;
+          RETURN_IF_ERROR(consume(next, bytes, last));
+          next += last;
+          return absl::OkStatus();
+        }));
+    if (next != end) return absl::DataLossError("a download ended early");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace modcast

@@ -1,0 +1,30 @@
+#ifndef MODCAST_CLIENT_REMOTE_DOWNLOAD_H_
+#define MODCAST_CLIENT_REMOTE_DOWNLOAD_H_
+
+#include <optional>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
+#include "client/remote/server.h"
+#include "release/digest.h"
+
+namespace modcast {
+
+struct WantedBundle {
+  Digest tree;
+  std::optional<Digest> base;
+};
+
+// Is given the next bytes of the bundle at `index`, and told if they end it.
+using BundleConsumer = absl::FunctionRef<absl::Status(
+    size_t index, absl::string_view bytes, bool last)>;
+
+// Streams bundles of `release`, in order. OK only if all of them ended.
+absl::Status DownloadBundles(Server& server, const Digest& release,
+                             absl::Span<const WantedBundle> bundles,
+                             BundleConsumer consume);
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_REMOTE_DOWNLOAD_H_

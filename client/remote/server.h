@@ -1,0 +1,58 @@
+#ifndef MODCAST_CLIENT_REMOTE_SERVER_H_
+#define MODCAST_CLIENT_REMOTE_SERVER_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/time/time.h"
+#include "client/settings/settings.h"
+#include "modcast/v1/channels.pb.h"
+#include "modcast/v1/modules.pb.h"
+
+namespace modcast {
+
+// The client's side of the API that proto/ specifies. It connects on first use,
+// and fails over between addresses. A server that cannot be reached or does not
+// answer in time gives Unavailable. Thread-safe.
+class Server {
+ public:
+  // Is shown each message of a stream. An error cancels the stream.
+  template <typename Message>
+  using Reader = absl::FunctionRef<absl::Status(const Message&)>;
+
+  static constexpr absl::Duration kLookupTimeout = absl::Seconds(10);
+
+  explicit Server(Access access);
+  ~Server();
+
+  const Access& access() const { return access_; }
+
+  absl::StatusOr<v1::ResolveResponse> Resolve(const v1::ResolveRequest& request,
+                                              absl::Duration timeout);
+  absl::StatusOr<v1::FindSpecResponse> FindSpec(
+      const v1::FindSpecRequest& request);
+  absl::StatusOr<v1::WhoAmIResponse> WhoAmI();
+  absl::Status GetSource(const v1::GetSourceRequest& request,
+                         Reader<v1::GetSourceResponse> read);
+  absl::Status ReadDirectories(const v1::ReadDirectoriesRequest& request,
+                               Reader<v1::ReadDirectoriesResponse> read);
+
+  absl::StatusOr<v1::FindMissingResponse> FindMissing(
+      const v1::FindMissingRequest& request);
+  absl::Status Upload(const v1::UploadRequest& request);
+  absl::Status Commit(const v1::CommitRequest& request);
+  absl::Status ListChannels(Reader<v1::Move> read);
+  absl::Status ListMoves(const v1::ListMovesRequest& request,
+                         Reader<v1::Move> read);
+
+ private:
+  class Transport;  // Keeps gRPC's headers out of this one.
+
+  const Access access_;
+  const std::unique_ptr<Transport> transport_;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_REMOTE_SERVER_H_

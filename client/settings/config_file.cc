@@ -1,0 +1,35 @@
+#include "client/settings/config_file.h"
+
+#include <sstream>
+#include <toml.hpp>
+
+namespace modcast {
+
+absl::StatusOr<std::map<std::string, std::string>> ReadConfigFile(
+    const fs::path& path) {
+  std::map<std::string, std::string> values;
+  if (!Exists(path)) return values;
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  toml::value table;
+  try {
+    std::istringstream stream(text);
+    table = toml::parse(stream, path.string());
+  } catch (const toml::syntax_error& error) {
+    // The library's message quotes the line, which may hold a token.
+    return Invalid(path.string(), ", line ", error.location().line(),
+                   ": not valid TOML; write each key once, as key = \"value\"");
+  }
+  for (const auto& [key, value] : table.as_table()) {
+    if (value.is_string()) {
+      values[key] = value.as_string().str;
+    } else if (value.is_boolean() || value.is_integer()) {
+      values[key] = toml::format(value);
+    } else {
+      return Invalid(path.string(), ": '", key,
+                     "' must be a string, a number, true or false");
+    }
+  }
+  return values;
+}
+
+}  // namespace modcast

@@ -1,0 +1,269 @@
+#include "client/settings/settings.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/text.h"
+#include "client/settings/config_file.h"
+#include "proto/transport.h"
+#include "release/encoding.h"
+
+namespace modcast {
+namespace {
+
+constexpr auto kKeys = std::to_array<absl::string_view>(
+    {"server", "token", "token_file", "ca_file", "trust", "channel",
+     "cache_dir", "fetch", "offline", "host", "auto", "inherit", "trace",
+     "python", "agent_idle"});
+
+std::string VariableFor(absl::string_view key) {
+  return "MODCAST_" + absl::AsciiStrToUpper(key);
+}
+
+// A setting's text, and where it came from.
+struct Value {
+  std::string text;
+  std::string origin;
+  fs::path directory;  // What a relative path starts from.
+  size_t layer = 0;    // 0 for the environment; the files follow.
+};
+
+// The environment and the config files, merged.
+class Sources {
+ public:
+  static absl::StatusOr<Sources> Load(const Environment& environment,
+                                      const fs::path& directory) {
+    Sources sources;
+    sources.home_ = Lookup(environment, "HOME");
+    for (const absl::string_view key : kKeys) {
+      const std::string name = VariableFor(key);
+      sources.Add(std::string(key),
+                  {Lookup(environment, name), name, directory});
+    }
+    if (auto user = XdgDirectory(environment, "XDG_CONFIG_HOME", ".config")) {
+      RETURN_IF_ERROR(sources.AddFile(*user / "modcast/config.toml", 1));
+    }
+    RETURN_IF_ERROR(sources.AddFile("/etc/modcast/config.toml", 2));
+    return sources;
+  }
+
+  const Value* Find(const std::string& key) const {
+    const auto it = values_.find(key);
+    return it == values_.end() ? nullptr : &it->second;
+  }
+
+  // Applies `parse` to the setting, or to `fallback` if it is unset.
+  template <typename Parser>
+  auto Get(const std::string& key, absl::string_view fallback,
+           Parser parse) const {
+    const Value* value = Find(key);
+    return value ? Annotate(parse(value->text), value->origin)
+                 : parse(fallback);
+  }
+
+  std::string Text(const std::string& key, const std::string& fallback) const {
+    const Value* value = Find(key);
+    return value ? value->text : fallback;
+  }
+
+  fs::path Path(const std::string& key) const {
+    const Value* value = Find(key);
+    if (value == nullptr) return {};
+    if (value->text.starts_with("~/")) return home_ / value->text.substr(2);
+    return (value->directory / value->text).lexically_normal();
+  }
+
+ private:
+  void Add(const std::string& key, Value value) {
+    value.text = std::string(Trim(value.text));
+    if (!value.text.empty()) values_.try_emplace(key, std::move(value));
+  }
+
+  absl::Status AddFile(const fs::path& path, size_t layer) {
+    ASSIGN_OR_RETURN(const auto entries, ReadConfigFile(path));
+    for (const auto& [spelling, text] : entries) {
+      std::string key = absl::AsciiStrToLower(spelling);
+      std::ranges::replace(key, '-', '_');
+      if (std::ranges::count(kKeys, key) == 0) {
+        return Invalid(path.string(), ": there is no setting '", spelling,
+                       "'; the settings are ", absl::StrJoin(kKeys, ", "));
+      }
+      Add(key, {text, absl::StrCat(key, " in ", path.string()),
+                path.parent_path(), layer});
+    }
+    return absl::OkStatus();
+  }
+
+  fs::path home_;
+  std::map<std::string, Value> values_;
+};
+
+absl::StatusOr<bool> ParseSwitch(absl::string_view text) {
+  const std::string word = absl::AsciiStrToLower(text);
+  bool value = word == "on";
+  if (value || word == "off" || absl::SimpleAtob(word, &value)) return value;
+  return Invalid("'", text, "' is neither 1 nor 0");
+}
+
+absl::StatusOr<FetchMode> ParseFetchMode(absl::string_view text) {
+  const std::string word = absl::AsciiStrToLower(text);
+  if (word == "auto") return FetchMode::kAuto;
+  if (word == "used") return FetchMode::kUsed;
+  if (word == "all") return FetchMode::kAll;
+  return Invalid("'", text, "' is not one of auto, used and all");
+}
+
+absl::StatusOr<absl::Duration> ParseTime(absl::string_view text) {
+  absl::Duration time;
+  if (absl::ParseDuration(absl::AsciiStrToLower(text), &time) &&
+      time > absl::ZeroDuration()) {
+    return time;
+  }
+  return Invalid("'", text, "' is not a length of time such as 30s, 10m or 2h");
+}
+
+absl::StatusOr<std::vector<ServerAddress>> ParseServers(
+    absl::string_view list) {
+  std::vector<ServerAddress> servers;
+  const std::string lowered = absl::AsciiStrToLower(list);
+  for (absl::string_view text :
+       absl::StrSplit(lowered, ',', absl::SkipWhitespace())) {
+    text = Trim(text);
+    const bool https = absl::ConsumePrefix(&text, "https://");
+    const bool http = absl::ConsumePrefix(&text, "http://");
+    ASSIGN_OR_RETURN(
+        const HostPort address,
+        HostPort::Parse(absl::StripSuffix(text, "/"), kDefaultPort));
+    servers.push_back({address, https || (!http && !address.IsLoopback())});
+  }
+  if (servers.empty()) return Invalid("no address is given");
+  return servers;
+}
+
+std::string OwnHostName() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+void ChooseToken(const Sources& sources, const Environment& environment,
+                 Settings& settings) {
+  const Value* token = sources.Find("token");
+  const Value* file = sources.Find("token_file");
+  if (token && (!file || token->layer <= file->layer)) {
+    settings.token = token->text;
+  } else if (file) {
+    settings.token_file = sources.Path("token_file");
+  } else if (const auto data = DefaultDataDirectory(environment)) {
+    // The admin token goes to the default server, and to no other.
+    const HostPort& first = settings.servers[0].address;
+    if (settings.servers.size() == 1 && first.port == kDefaultPort &&
+        (first.host == "127.0.0.1" || first.host == "localhost")) {
+      settings.token_file = *data / kAdminTokenFile;
+      settings.uses_local_admin_token = true;
+    }
+  }
+}
+
+}  // namespace
+
+Digest Access::Key() const {
+  Encoder out("modcast access 1");
+  out.Number(servers.size());
+  for (const ServerAddress& server : servers) {
+    out.String(server.address.ToString());
+    out.Number(server.tls);
+  }
+  out.String(token);
+  out.String(ca_certificates);
+  return Digest::Of(std::move(out).Finish());
+}
+
+std::string Access::Describe() const {
+  return absl::StrJoin(servers, ", ", [](std::string* out, const auto& server) {
+    out->append(server.address.ToString());
+  });
+}
+
+absl::StatusOr<Settings> Settings::Load(const Environment& environment,
+                                        const fs::path& directory) {
+  ASSIGN_OR_RETURN(const Sources sources,
+                   Sources::Load(environment, directory));
+  if (const Value* trust = sources.Find("trust")) {
+    return absl::UnimplementedError(
+        trust->origin + " is set, but this modcast cannot check signatures");
+  }
+  ASSIGN_OR_RETURN(const Ref channel,
+                   sources.Get("channel", "main", Ref::Parse));
+  Settings settings{.channel = channel};
+  ASSIGN_OR_RETURN(settings.servers,
+                   sources.Get("server", "127.0.0.1", ParseServers));
+  ChooseToken(sources, environment, settings);
+  settings.ca_file = sources.Path("ca_file");
+  settings.cache_directory = sources.Path("cache_dir");
+  settings.host = sources.Text("host", OwnHostName());
+  settings.python = sources.Text("python", "python3");
+  if (settings.python.find('/') != std::string::npos) {
+    settings.python = sources.Path("python");
+    settings.absolute_paths[VariableFor("python")] = settings.python;
+  }
+  ASSIGN_OR_RETURN(settings.fetch,
+                   sources.Get("fetch", "auto", ParseFetchMode));
+  ASSIGN_OR_RETURN(settings.agent_idle,
+                   sources.Get("agent_idle", "10m", ParseTime));
+  ASSIGN_OR_RETURN(settings.offline, sources.Get("offline", "0", ParseSwitch));
+  ASSIGN_OR_RETURN(settings.inherit, sources.Get("inherit", "1", ParseSwitch));
+  ASSIGN_OR_RETURN(settings.automatic, sources.Get("auto", "0", ParseSwitch));
+  ASSIGN_OR_RETURN(settings.trace, sources.Get("trace", "0", ParseSwitch));
+  for (const std::string key : {"token_file", "ca_file", "cache_dir"}) {
+    if (const Value* value = sources.Find(key); value && value->layer == 0) {
+      settings.absolute_paths[value->origin] = sources.Path(key);
+    }
+  }
+  return settings;
+}
+
+absl::StatusOr<Access> Settings::LoadAccess() const {
+  Access access{.servers = servers, .token = token};
+  if (uses_local_admin_token && !Exists(token_file)) {
+    return absl::UnavailableError(
+        absl::StrCat("no server has written ", token_file.string(),
+                     "; start modcast-server, or set MODCAST_SERVER and "
+                     "MODCAST_TOKEN_FILE"));
+  }
+  if (!token_file.empty()) {
+    ASSIGN_OR_RETURN(const std::string text,
+                     Annotate(ReadFile(token_file), "the token file"));
+    access.token = std::string(Trim(text));
+  } else if (token.empty()) {
+    return absl::UnauthenticatedError(
+        absl::StrCat("there is no token for ", access.Describe(),
+                     "; set MODCAST_TOKEN_FILE or MODCAST_TOKEN"));
+  }
+  constexpr size_t kMaxTokenSize = 1024;
+  if (access.token.empty() || access.token.size() > kMaxTokenSize ||
+      !std::ranges::all_of(access.token, absl::ascii_isgraph)) {
+    return absl::UnauthenticatedError(absl::StrCat(
+        token_file.empty() ? "the token setting" : token_file.string(),
+        " must hold one token and nothing else, as ASCII or UTF-8 text"));
+  }
+  if (!ca_file.empty()) {
+    ASSIGN_OR_RETURN(access.ca_certificates,
+                     Annotate(ReadFile(ca_file), "the CA file"));
+    if (access.ca_certificates.find("-----BEGIN") == std::string::npos) {
+      return Invalid(ca_file.string(), " holds no certificate in PEM");
+    }
+  }
+  return access;
+}
+
+}  // namespace modcast

@@ -1,0 +1,69 @@
+#ifndef MODCAST_CLIENT_SETTINGS_SETTINGS_H_
+#define MODCAST_CLIENT_SETTINGS_SETTINGS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/host_port.h"
+#include "release/digest.h"
+#include "release/names.h"
+
+namespace modcast {
+
+struct ServerAddress {
+  HostPort address;
+  bool tls = false;
+};
+
+// How to reach the server, and as whom.
+struct Access {
+  // Callers share the server's answers only if this is equal.
+  Digest Key() const;
+  // The addresses, for messages.
+  std::string Describe() const;
+
+  std::vector<ServerAddress> servers;  // Tried in turn.
+  std::string token;
+  std::string ca_certificates;  // In PEM. Empty for the system's.
+};
+
+enum class FetchMode : uint8_t { kAuto, kUsed, kAll };
+
+// The user's settings (docs/reference.md). A command-line flag takes effect as
+// its environment variable, so that child processes see it too.
+struct Settings {
+  // Reads `environment`, then the user's config file, then the system's.
+  // Relative paths in the environment start from `directory`.
+  static absl::StatusOr<Settings> Load(const Environment& environment,
+                                       const fs::path& directory);
+
+  // Reads the token and certificate files. Unauthenticated without a token.
+  absl::StatusOr<Access> LoadAccess() const;
+
+  Ref channel;
+  std::vector<ServerAddress> servers;
+  std::string token;
+  fs::path token_file;
+  bool uses_local_admin_token = false;
+  fs::path ca_file;
+  fs::path cache_directory;  // Empty for the default.
+  FetchMode fetch = FetchMode::kAuto;
+  std::string host;
+  std::string python;
+  absl::Duration agent_idle;
+  bool offline = false;
+  bool inherit = true;
+  bool automatic = false;
+  bool trace = false;
+  // The environment's paths, made absolute for children that change directory.
+  Environment absolute_paths;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_SETTINGS_SETTINGS_H_
