@@ -1,0 +1,49 @@
+# What is installed, and the same layout in the build directory:
+#
+#   bin/modcast, bin/modcast-server
+#   share/modcast/python/    the package and its sitecustomize, for `modcast run`
+#   share/modcast/NOTICES    the licences of the libraries that are linked in
+#
+# A wheel also puts the package and modcast.pth in site-packages.
+
+set(python_dir "${PROJECT_SOURCE_DIR}/client/python")
+set(share_dir "${PROJECT_BINARY_DIR}/share/modcast")
+
+file(GLOB python_files CONFIGURE_DEPENDS RELATIVE "${python_dir}"
+  "${python_dir}/sitecustomize.py" "${python_dir}/modcast/*.py")
+foreach(file IN LISTS python_files)
+  add_custom_command(OUTPUT "${share_dir}/python/${file}" DEPENDS "${python_dir}/${file}"
+    COMMAND "${CMAKE_COMMAND}" -E copy "${python_dir}/${file}" "${share_dir}/python/${file}")
+endforeach()
+list(TRANSFORM python_files PREPEND "${share_dir}/python/")
+add_custom_target(bootstrap ALL DEPENDS ${python_files})
+
+set(notices "modcast's programs contain these libraries.\n")
+foreach(package libabsl-dev libc-ares-dev libcli11-dev libfmt-dev libgrpc++-dev
+    libminizip-dev libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev libssl-dev
+    libtoml11-dev libzstd-dev zlib1g-dev)
+  set(copyright "/usr/share/doc/${package}/copyright")
+  set(text "Its licence is not on the machine that built this; see its own source.\n")
+  if(EXISTS "${copyright}")
+    file(READ "${copyright}" text)
+  endif()
+  string(APPEND notices "\n======== ${package} ========\n\n${text}")
+endforeach()
+# Debian's copyright files refer to this one, and do not repeat it.
+if(EXISTS /usr/share/common-licenses/Apache-2.0)
+  file(READ /usr/share/common-licenses/Apache-2.0 text)
+  string(APPEND notices "\n======== Apache-2.0 ========\n${text}")
+endif()
+file(WRITE "${share_dir}/NOTICES" "${notices}")
+
+if(SKBUILD)
+  set(bin_destination "${SKBUILD_SCRIPTS_DIR}")
+  set(share_destination "${SKBUILD_DATA_DIR}/share")
+  install(FILES "${python_dir}/modcast.pth" DESTINATION .)
+else()
+  set(bin_destination bin)
+  set(share_destination share)
+endif()
+install(TARGETS modcast modcast-server DESTINATION "${bin_destination}")
+install(DIRECTORY "${share_dir}" DESTINATION "${share_destination}"
+  PATTERN __pycache__ EXCLUDE)

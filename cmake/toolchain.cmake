@@ -1,0 +1,24 @@
+# Compiler and linker settings.
+
+# Options structs are filled in with designated initializers, in part.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+  -ffunction-sections -fdata-sections -fstack-protector-strong)
+# GCC 12 warns of overlap, wrongly, where a literal is added to a std::string.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+
+# Only glibc stays dynamic: the programs then start in a few milliseconds, and
+# run on hosts that have nothing installed.
+add_link_options(-static-libstdc++ -static-libgcc
+  LINKER:--gc-sections LINKER:--as-needed LINKER:-z,relro,-z,now)
+
+find_program(MOLD mold)
+if(MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
+# With a base directory, checkouts in different places share their objects.
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+    "${CMAKE_COMMAND}" -E env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" "${CCACHE}")
+endif()

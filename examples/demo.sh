@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# A tour of modcast, with a server and a cache of its own that it removes afterwards.
+set -euo pipefail
+
+examples=$(cd "$(dirname "$0")" && pwd)
+work=$(mktemp -d)
+unset "${!MODCAST_@}"
+export MODCAST_CACHE_DIR=$work/cache MODCAST_TOKEN_FILE=$work/data/admin.token
+export XDG_CONFIG_HOME=$work/config
+
+modcast-server --data "$work/data" --listen 127.0.0.1:0 2>"$work/server.log" &
+server=$!
+clean_up() {
+  modcast agent stop 2>/dev/null
+  if kill $server 2>/dev/null; then wait $server; fi
+  rm -rf "$work"
+}
+trap clean_up EXIT
+until MODCAST_SERVER=$(grep -s -o '127\.0\.0\.1:[0-9]*' "$work/server.log"); do
+  kill -0 $server || { cat "$work/server.log" && exit 1; }
+  sleep 0.05
+done
+export MODCAST_SERVER
+
+step() { printf '\n# %s\n' "$*"; }
+show() {
+  echo "\$ $*"
+  eval "$*"
+}
+
+mkdir "$work/src"
+cp -r "$examples/pricing" "$work/src"
+cd "$work"
+readonly PROGRAM="python3 -c 'import pricing; print(pricing.receipt(100))'"
+
+step "Publish a package, and import it in a Python that has nothing installed."
+show "modcast publish src/pricing -m 'First version'"
+show "modcast run --trace -- $PROGRAM"
+
+step "Change it. Only the change travels, and the next process has it."
+sed -i 's/TAX_RATE = 0.20/TAX_RATE = 0.25/' src/pricing/__init__.py
+show "modcast publish src/pricing -m 'Raise the tax'"
+show "modcast run -- $PROGRAM"
+show "modcast diff main@1 main --patch"
+
+step "Undo that."
+show "modcast rollback main -m 'Not until April'"
+show "modcast run -- $PROGRAM"
+show "modcast log main"
+
+step "Stop the server. Programs still start, and say that they may be stale."
+kill $server && wait $server
+show "modcast run -- $PROGRAM"
