@@ -28,7 +28,6 @@ struct Connection {
 std::shared_ptr<Connection> Connect(const Access& access, size_t address) {
   constexpr int kConnectTimeoutMs = 5000;
   constexpr int kPingTimeoutMs = 10'000;
-  constexpr int kStreamWindow = 4 << 20;
   grpc::ChannelArguments arguments;
   // A channel shares no socket, and so no back-off, with those before it.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
@@ -41,9 +40,9 @@ std::shared_ptr<Connection> Connect(const Access& access, size_t address) {
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kMinPingIntervalMs);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  // A window that grows by probing would cost a cold start several round trips.
-  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kStreamWindow);
+  // Without probing the connection's window stays at 64 kB, whatever the
+  // streams' windows are.
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 1);
   arguments.SetMaxReceiveMessageSize(kMaxEncodingSize + kChunkSize);
 
   const ServerAddress& server = access.servers[address];
