@@ -156,7 +156,8 @@ absl::Status ReplaceFile(const fs::path& path, absl::string_view content,
   RETURN_IF_ERROR(Rename(temporary, path));
   std::move(remove).Cancel();
   if (!options.sync) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const File parent, File::Open(path.parent_path(), O_RDONLY));
+  ASSIGN_OR_RETURN(const File parent,
+                   File::Open("." / path.parent_path(), O_RDONLY));
   return parent.Sync();
 }
 

@@ -18,8 +18,13 @@ bool IsUtf8(absl::string_view text) {
           std::locale::classic());
   std::mbstate_t state{};
   const auto* begin = reinterpret_cast<const char8_t*>(text.data());
-  return static_cast<size_t>(decoder.length(state, begin, begin + text.size(),
-                                            text.size())) == text.size();
+  const auto* end = begin + text.size();
+  // The decoder lets surrogates through, which Python and Protobuf refuse.
+  const auto starts_surrogate = [](char8_t first, char8_t second) {
+    return first == 0xed && second >= 0xa0;
+  };
+  return decoder.length(state, begin, end, text.size()) == end - begin &&
+         std::adjacent_find(begin, end, starts_surrogate) == end;
 }
 
 absl::string_view Trim(absl::string_view text) {
@@ -50,7 +55,8 @@ std::string FormatBytes(uint64_t bytes) {
   if (bytes < 1000) return absl::StrCat(bytes, " B");
   double value = static_cast<double>(bytes) / 1000;
   const char* prefix = "kMGTPE";
-  for (; value >= 1000; ++prefix) value /= 1000;
+  // From there on, rounding would print 1000.0.
+  for (; value >= 999.95; ++prefix) value /= 1000;
   return absl::StrFormat("%.1f %cB", value, *prefix);
 }
 

@@ -29,17 +29,9 @@ class Navigator {
 
   // Follows `parts` from `place`. ".." is not allowed.
   absl::StatusOr<std::optional<Place>> Descend(
-      Place place, absl::Span<const std::string> parts, int hops = 0) {
-    for (const std::string& part : parts) {
-      ASSIGN_OR_RETURN(std::optional<Place> child, Child(place, part));
-      if (child && child->node.is_symlink()) {
-        if (++hops > kMaxSymlinkHops) return std::nullopt;
-        ASSIGN_OR_RETURN(child, Descend({}, LinkTarget(place, *child), hops));
-      }
-      if (!child) return std::nullopt;
-      place = *std::move(child);
-    }
-    return place;
+      Place place, absl::Span<const std::string> parts) {
+    int hops = 0;
+    return Follow(std::move(place), parts, hops);
   }
 
   // The file in `place` that module `stem` would be loaded from, and its name.
@@ -54,6 +46,22 @@ class Navigator {
   }
 
  private:
+  // `hops` counts every link on the way, not their depth: a few links that each
+  // name the next twice would otherwise take for ever.
+  absl::StatusOr<std::optional<Place>> Follow(
+      Place place, absl::Span<const std::string> parts, int& hops) {
+    for (const std::string& part : parts) {
+      ASSIGN_OR_RETURN(std::optional<Place> child, Child(place, part));
+      if (child && child->node.is_symlink()) {
+        if (++hops > kMaxSymlinkHops) return std::nullopt;
+        ASSIGN_OR_RETURN(child, Follow({}, LinkTarget(place, *child), hops));
+      }
+      if (!child) return std::nullopt;
+      place = *std::move(child);
+    }
+    return place;
+  }
+
   static std::vector<std::string> LinkTarget(const Place& parent,
                                              const Place& link) {
     std::vector<std::string> parts = parent.parts;
@@ -97,7 +105,8 @@ class Navigator {
         child = Place{.parts = place.parts, .node = *node};
         child->parts.push_back(name);
       }
-      if (node->is_directory()) {
+      // An empty directory is not stored, so it cannot be read.
+      if (node->count > 0) {
         child->directories.push_back({locations[i].tree,
                                       JoinPath(locations[i].path, name),
                                       node->digest});

@@ -39,7 +39,11 @@ std::vector<std::string> Platforms(const Interpreter& interpreter) {
   constexpr std::array<std::pair<int, const char*>, 3> kLegacyNames = {
       {{17, "manylinux2014_"}, {12, "manylinux2010_"}, {5, "manylinux1_"}}};
   std::vector<std::string> platforms;
-  for (int glibc = interpreter.glibc_minor; glibc >= 5; --glibc) {
+  // Only x86 had manylinux before manylinux2014.
+  const bool is_x86 =
+      interpreter.machine == "x86_64" || interpreter.machine == "i686";
+  const int oldest = is_x86 ? 5 : 17;
+  for (int glibc = interpreter.glibc_minor; glibc >= oldest; --glibc) {
     platforms.push_back(
         absl::StrCat("manylinux_2_", glibc, "_", interpreter.machine));
     for (const auto& [version, name] : kLegacyNames) {
