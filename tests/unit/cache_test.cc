@@ -1,0 +1,207 @@
+// How a host plans a view, stages its trees and indexes its modules.
+
+#include <array>
+#include <cstring>
+
+#include "base/file.h"
+#include "client/cache/module_index.h"
+#include "client/cache/staged_tree.h"
+#include "client/cache/view_plan.h"
+#include "tests/unit/fixtures.h"
+
+namespace modcast {
+namespace {
+
+class ViewPlanTest : public testing::Test, protected Corpus {
+ protected:
+  static ViewPlan Plan(std::vector<Distribution> distributions,
+                       uint32_t magic = 1) {
+    return {ReleaseOf(std::move(distributions)), {Cpython("312"), {magic}}};
+  }
+
+  static const Group& GroupOf(const ViewPlan& plan, const std::string& name) {
+    return plan.groups()[plan.names().at(name)];
+  }
+
+  // What an import of `name` puts in site-packages.
+  static std::vector<std::string> Fetched(const ViewPlan& plan,
+                                          const std::string& name) {
+    std::vector<std::string> entries;
+    for (const size_t group : plan.Closure(plan.ForName(name))) {
+      const std::vector<std::string>& own = plan.groups()[group].entries;
+      entries.insert(entries.end(), own.begin(), own.end());
+    }
+    return entries;
+  }
+
+  Distribution Module(const std::string& name,
+                      std::vector<std::string> requirements = {}) {
+    Distribution wheel = Wheel(name, {{name + ".py", ""}});
+    wheel.requirements = std::move(requirements);
+    return wheel;
+  }
+};
+
+TEST_F(ViewPlanTest, SharedTopLevelNamesJoinDistributionsInOneGroup) {
+  const ViewPlan plan =
+      Plan({Wheel("a", {{"x/a.py", ""}}), Wheel("b", {{"y/b.py", ""}}),
+            Wheel("c", {{"x/c.py", ""}, {"y/c.py", ""}}), Module("d")});
+  EXPECT_EQ(plan.ForName("x"), plan.ForName("y"));
+  EXPECT_EQ(GroupOf(plan, "x").members.size(), 3U);
+  EXPECT_THAT(Fetched(plan, "d"), ElementsAre("d.py", "d-1.dist-info"));
+  EXPECT_THAT(plan.ForName("a"), IsEmpty());
+}
+
+TEST_F(ViewPlanTest, AnImportNeedsItsRequirementsThroughCycles) {
+  const ViewPlan plan = Plan({Module("a", {"B", "absent"}), Module("b", {"c"}),
+                              Module("c", {"b"}), Module("d")});
+  EXPECT_THAT(Fetched(plan, "a"),
+              UnorderedElementsAre("a.py", "b.py", "c.py", "a-1.dist-info",
+                                   "b-1.dist-info", "c-1.dist-info"));
+  std::vector<bool> present(plan.groups().size(), true);
+  present[plan.names().at("c-1.dist-info")] = false;
+  const std::vector<bool> usable = plan.Usable(present);
+  EXPECT_FALSE(usable[plan.names().at("a")]);
+  EXPECT_TRUE(usable[plan.names().at("d")]);
+}
+
+TEST_F(ViewPlanTest, SourceNeedsTheDataBesideItAndMetadataNeedsNoCode) {
+  Distribution data = Source("rates.csv", {{"rates.csv", ""}});
+  data.kind = Distribution::Kind::kData;
+  const ViewPlan plan = Plan({data, Source("app", {{"app.py", ""}}),
+                              Module("a"), Wheel("hook", {{"hook.pth", ""}})});
+  EXPECT_THAT(Fetched(plan, "app"), ElementsAre("app.py", "rates.csv"));
+  EXPECT_EQ(plan.Closure(plan.ForMetadata("A")), plan.ForName("a-1.dist-info"));
+  EXPECT_EQ(plan.ForProject("a-1.dist-info"), plan.ForName("a"));
+  EXPECT_EQ(plan.ForStartup(), plan.ForName("hook.pth"));
+}
+
+TEST_F(ViewPlanTest, ReleasesWithTheSameProjectsShareALayer) {
+  const ViewPlan first = Plan({Module("a"), Source("app", {{"app.py", "1"}})});
+  const ViewPlan second = Plan({Module("a"), Source("app", {{"app.py", "2"}})});
+  EXPECT_EQ(first.layer_name(), second.layer_name());
+  EXPECT_EQ(GroupOf(first, "a").key, GroupOf(second, "a").key);
+  EXPECT_NE(GroupOf(first, "app").key, GroupOf(second, "app").key);
+  EXPECT_NE(Plan({Wheel("a", {{"a.py", "2"}})}).layer_name(),
+            first.layer_name());
+  EXPECT_NE(Plan({Module("a")}, /*magic=*/2).layer_name(), first.layer_name());
+}
+
+TEST_F(ViewPlanTest, WhatTouchesSourceStaysOutOfTheLayer) {
+  const ViewPlan plan =
+      Plan({Source("ns.own", {{"ns/own.py", ""}}),
+            Wheel("a", {{"ns/a.py", ""}}), Module("b", {"a"}), Module("c")});
+  EXPECT_FALSE(GroupOf(plan, "ns").in_layer);
+  EXPECT_FALSE(GroupOf(plan, "b").in_layer);
+  EXPECT_TRUE(GroupOf(plan, "c").in_layer);
+}
+
+class StagedTreeTest : public testing::Test, protected Corpus {
+ protected:
+  Placement Place(const std::string& name) {
+    EXPECT_EQ(MakeDirectories(scratch_.path() / name), absl::OkStatus());
+    return Placement::Staged(scratch_.path() / name);
+  }
+
+  absl::Status Fill(StagedTree& staged, const Node& tree) {
+    if (staged.needs_bundle()) {
+      std::optional<Node> base;
+      if (staged.base()) base = staged.base()->root;
+      absl::Status status = staged.Consume(Bundle(tree, base));
+      if (!status.ok()) return status;
+    }
+    return staged.Finish();
+  }
+
+  absl::StatusOr<HeldTree> Stage(const Node& tree, const std::string& name,
+                                 std::optional<HeldTree> base = {}) {
+    const auto staged =
+        StagedTree::ForFiles(tree, std::move(base), Place(name));
+    const absl::Status status = Fill(*staged, tree);
+    if (!status.ok()) return status;
+    return HeldTree{tree, staged->OwnDirectories(), Place(name)};
+  }
+
+  const ScopedDirectory scratch_ = ScopedDirectory::Create().value();
+  const Node old_ = Tree({{"a/run", "#!kept"}, {"b", "old"}});
+  const Node new_ = Tree({{"a/run", "#!kept"}, {"b", "new"}, {"c", "-> b"}});
+};
+
+TEST_F(StagedTreeTest, LinksWhatTheBaseHasAndWritesTheRestReadOnly) {
+  const HeldTree base = Stage(old_, "old").value();
+  const fs::path site = Stage(new_, "new", base).value().placement.site;
+  EXPECT_TRUE(fs::equivalent(site / "a/run", base.placement.site / "a/run"));
+  EXPECT_EQ(ReadFile(site / "c").value(), "new");
+  const auto mode = [&](const char* path) {
+    return fs::status(site / path).permissions() & fs::perms{0722};
+  };
+  EXPECT_EQ(mode("a/run"), fs::perms{0500});
+  EXPECT_EQ(mode("b"), fs::perms{0400});
+}
+
+TEST_F(StagedTreeTest, ADamagedBaseAbortsAndASecondTryIsRight) {
+  const HeldTree base = Stage(old_, "old").value();
+  const fs::path copy = base.placement.site / "a/run";
+  for (const std::string damage :
+       {"#!KEPT", "#!kept, and more", "#!", "gone"}) {
+    ASSERT_OK(ReplaceFile(copy, damage));
+    if (damage == "gone") fs::remove(copy);
+    for (const Node& tree : {old_, new_}) {
+      const std::string name = damage + tree.digest.ShortHex();
+      EXPECT_TRUE(Fails(Stage(tree, name, base), Code::kAborted)) << damage;
+      EXPECT_EQ(
+          ReadFile(Stage(tree, name).value().placement.site / "a/run").value(),
+          "#!kept");
+    }
+  }
+}
+
+TEST_F(StagedTreeTest, ABaseThatLostItsDirectoriesAborts) {
+  HeldTree base = Stage(old_, "old").value();
+  base.directories = {};
+  EXPECT_TRUE(Fails(Stage(new_, "new", base), Code::kAborted));
+  EXPECT_TRUE(Fails(Stage(old_, "same", base), Code::kAborted));
+}
+
+TEST_F(StagedTreeTest, APackIsItsFilesInListingOrderAndItsBaseIsChecked) {
+  const CacheLayout layout(scratch_.path());
+  ASSERT_OK(layout.CreateDirectories());
+  const fs::path held = layout.bytecode() / old_.digest.Hex();
+  const fs::path pack = layout.staging() / "pack";
+  const HeldTree base{old_, directories};
+  ASSERT_OK(Fill(*StagedTree::ForPack(old_, {}, held, layout), old_));
+  ASSERT_OK(Fill(*StagedTree::ForPack(new_, base, pack, layout), new_));
+  EXPECT_EQ(ReadFile(pack).value(), "new#!kept");
+
+  ASSERT_OK(ReplaceFile(held, "old#!KEPT"));
+  EXPECT_TRUE(Fails(Fill(*StagedTree::ForPack(new_, base, pack, layout), new_),
+                    Code::kAborted));
+  ASSERT_OK(Fill(*StagedTree::ForPack(new_, {}, pack, layout), new_));
+  EXPECT_EQ(ReadFile(pack).value(), "new#!kept");
+}
+
+TEST(ModuleIndexTest, HasEachModulesSizeAndBytecodeUnlessASymlinkMayWin) {
+  Corpus corpus;
+  const auto list = [&](const Files& files) {
+    return ListTree(corpus.Tree(files), corpus.directories).value();
+  };
+  const Listing first = list({{"a.so", "1"}, {"a.txt", ""}, {"c.py", ""}});
+  const Listing second =
+      list({{"b.py", "22"}, {"c", "-> p"}, {"p/d.py", "333"}});
+  const Listing code = list({{"b.py", "4444"}, {"p/d.py", "55555"}});
+  const Digest pack = Digest::Of("pack");
+  const std::string index =
+      EncodeModuleIndex({{&first, nullptr, Digest()}, {&second, &code, pack}});
+
+  // The count; then for each module its size, pack, offset and length.
+  std::array<uint64_t, 13> table;
+  ASSERT_GT(index.size(), sizeof table);
+  std::memcpy(table.data(), index.data(), sizeof table);
+  EXPECT_THAT(table, ElementsAre(3, 1, 0, 0, 0, 2, 1, 0, 4, 3, 1, 4, 5));
+  EXPECT_EQ(index.substr(sizeof table), Digest().Hex() + "/" + pack.Hex() +
+                                            '\0' + "a.so" + '\0' + "b.py" +
+                                            '\0' + "p/d.py");
+}
+
+}  // namespace
+}  // namespace modcast
