@@ -7,6 +7,7 @@ import sys
 import time
 from _frozen_importlib_external import PathFinder
 
+from modcast._path_finder import keep_root_fetching
 from modcast._view import View
 
 TYPE_CHECKING = False
@@ -51,6 +52,8 @@ class ReleaseFinder:
         target: "ModuleType | None" = None,
     ) -> "ModuleSpec | None":
         view = self._view
+        if view.pending:
+            keep_root_fetching(view)
         if fullname.endswith("pkg_resources"):
             # It lists directories itself when it is imported, and asks no finder.
             view.require("metadata")
@@ -73,6 +76,11 @@ class ReleaseFinder:
                 _fetching.remove(fullname)
         view.waited[fullname] = time.perf_counter() - started
         return None
+
+    def invalidate_caches(self) -> None:
+        """Tools call this when they have installed a path hook."""
+        if self._view.pending:
+            keep_root_fetching(self._view)
 
     def _is_shadowed(self, name: str) -> bool:
         """Whether the import is settled before `sys.path` comes to the view."""

@@ -16,13 +16,15 @@ def prepare_scan(view: View, context: "DistributionFinder.Context | None") -> No
     if view.site not in map(os.fspath, getattr(context, "path", sys.path)):
         return
     fetched = view.require("metadata", getattr(context, "name", None) or "")
-    library = sys.modules.get(type(context).__module__)
-    if library is None or not hasattr(library, "PathDistribution"):
-        return
-    if fetched:
-        # Its listings are keyed by the directory's time, which is too coarse.
-        library.MetadataPathFinder().invalidate_caches()
-    _fetch_before_locating(view, library.PathDistribution)
+    # Once a backport is imported, its finder answers the standard library too.
+    for name in {"importlib.metadata", *(type(finder).__module__ for finder in sys.meta_path)}:
+        library: Any = sys.modules.get(name)
+        if not hasattr(library, "MetadataPathFinder"):
+            continue
+        if fetched:
+            # Its listings are keyed by the directory's time, which is too coarse.
+            library.MetadataPathFinder().invalidate_caches()
+        _fetch_before_locating(view, library.PathDistribution)
 
 
 def _fetch_before_locating(view: View, distribution_class: "Any") -> None:

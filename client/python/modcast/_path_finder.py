@@ -19,7 +19,7 @@ from _frozen_importlib_external import (
     SourcelessFileLoader,
 )
 
-from modcast._view import ModuleIndex, View, read_range
+from modcast._view import ModuleIndex, View, read_range, say
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,12 +27,15 @@ if TYPE_CHECKING:
     from importlib.abc import Loader
     from types import CodeType, ModuleType
 
-_STANDARD_GET_CODE = SourceFileLoader.get_code
+    from _typeshed.importlib import PathEntryFinderProtocol
+
+_STANDARD_GET_CODE = _external.SourceLoader.get_code
 _LOADERS: "dict[str, Callable[[str, str], Loader]]" = {
     **dict.fromkeys(_imp.extension_suffixes(), ExtensionFileLoader),
     ".py": SourceFileLoader,
     ".pyc": SourcelessFileLoader,
 }
+_STANDARD_LOADERS = list(_LOADERS.items())
 # What follows a module's path in its file's, in the order that CPython tries.
 _ENDINGS = [
     (stem + suffix, loader, bool(stem))
@@ -45,7 +48,7 @@ def _trace(view: View, top: str, spec: ModuleSpec, seconds: float) -> None:
     source = "network" if top in view.downloaded else "cache"
     seconds += view.waited.pop(spec.name, 0)
     origin = spec.origin or "(namespace)"
-    print(f"modcast: {spec.name} {origin} {source} {seconds * 1000:.2f} ms", file=sys.stderr)
+    say(f"{spec.name} {origin} {source} {seconds * 1000:.2f} ms")
 
 
 class ReleaseLoader(SourceFileLoader):
@@ -132,12 +135,14 @@ class RootFinder(DirectoryFinder):
     @property
     def path(self) -> str:
         # Whoever reads this, as pkgutil.iter_modules does, is about to list it.
-        self._view.require("everything")
-        return self._view.site
+        # The exception is FileFinder's constructor, in Python 3.10.
+        if hasattr(self, "_view"):
+            self._view.require("everything")
+        return self._path
 
     @path.setter
     def path(self, value: str) -> None:
-        pass
+        self._path = value
 
     def _find_on_disk(self, fullname: str, target: "ModuleType | None") -> ModuleSpec | None:
         # A new finder each time, since one would cache the directory's listing.
@@ -147,21 +152,71 @@ class RootFinder(DirectoryFinder):
         return f"FileFinder({self._view.site!r})"
 
 
-class PathHook:
-    """The entry of `sys.path_hooks` that gives a view's directories their finders."""
+class GuestFinder(RootFinder):
+    """Fetches for the finder that another tool's path hook put on the view."""
 
-    def __init__(self, view: View) -> None:
-        self._view = view
-        self._prefix = view.site + "/"
+    def __init__(self, view: View, guest: FileFinder) -> None:
+        super().__init__(view, view.site)
+        self._guest = guest
 
-    def __call__(self, path: str) -> FileFinder:
-        view = self._view
+    def find_spec(self, fullname: str, target: "ModuleType | None" = None) -> ModuleSpec | None:
+        self._view.require_module(fullname.rpartition(".")[2])
+        self._guest.invalidate_caches()
+        return self._guest.find_spec(fullname, target)
+
+
+def keep_root_fetching(view: View) -> None:
+    """Have the view fill on demand even if another path hook has claimed it.
+
+    Tools such as pytest and pkgutil ask that finder, and no meta-path finder.
+    """
+    if isinstance(sys.path_importer_cache.get(view.site), RootFinder):
+        return
+    finder = _external.PathFinder._path_importer_cache(view.site)  # type: ignore[attr-defined]
+    if isinstance(finder, FileFinder) and not isinstance(finder, RootFinder):
+        sys.path_importer_cache[view.site] = GuestFinder(view, finder)
+
+
+def _finder_from(hooks: "list[Callable[[str], PathEntryFinderProtocol]]", path: str) -> object:
+    for hook in hooks:
+        try:
+            return hook(path)
+        except ImportError:
+            continue
+    try:  # noqa: SIM105 (contextlib is not loaded)
+        posix.stat(path)  # A cache that cannot be read must not pass for absence.
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    return None
+
+
+def make_path_hook(view: View) -> "Callable[[str], FileFinder]":
+    """Return the entry of `sys.path_hooks` that gives a view's directories their finders.
+
+    It stands in only for CPython's own finder, so no tool's hook is skipped,
+    wherever that is in the list. It is a function because tools expect a name.
+    """
+    prefix = view.site + "/"
+
+    def would_get_standard_finder(path: str) -> bool:
+        hooks = sys.path_hooks
+        # If a tool has wrapped this hook, there is no telling which come after it.
+        if path_hook_for_release not in hooks:
+            return False
+        finder = _finder_from(hooks[hooks.index(path_hook_for_release) + 1 :], path)
+        return type(finder) is FileFinder and vars(finder)["_loaders"] == _STANDARD_LOADERS
+
+    def path_hook_for_release(path: str) -> FileFinder:
         if path == view.site:
-            return RootFinder(view, path)
-        if isinstance(path, str) and path.startswith(self._prefix):
-            parts = path[len(self._prefix) :].split("/")
-            view.require_module(parts[0])
-            plain = not {"", ".", ".."}.intersection(parts)
-            if plain and parts[0] in view.ready and os.path.isdir(path):
+            if would_get_standard_finder(path):
+                return RootFinder(view, path)
+        elif isinstance(path, str) and path.startswith(prefix):
+            # A path such as a/../b leads into another package than it starts in.
+            normal = os.path.normpath(path)
+            top = normal.removeprefix(prefix).partition("/")[0]
+            view.require_module(top)
+            if normal == path and top in view.ready and would_get_standard_finder(path):
                 return DirectoryFinder(view, path)
-        raise ImportError("not a directory of the release", path=path)
+        raise ImportError("left to the next hook", path=path)
+
+    return path_hook_for_release

@@ -8,9 +8,9 @@ from _frozen_importlib_external import ExtensionFileLoader, PathFinder
 
 from modcast._agent import Agent, Reply
 from modcast._meta_finder import ReleaseFinder
-from modcast._path_finder import PathHook
+from modcast._path_finder import make_path_hook
 from modcast._types import Error, Release
-from modcast._view import View
+from modcast._view import View, say
 
 # The keywords of install(). Each stands for the variable MODCAST_<NAME>.
 _KEYWORDS = (
@@ -27,7 +27,7 @@ class Session:
         self.ref = reply["ref"]
         self.view = View(agent, reply, _program_name())
         self._finder = ReleaseFinder(self.view)
-        self._hook = PathHook(self.view)
+        self._hook = make_path_hook(self.view)
         self._paths = [self.view.site]
         self._old_environment: dict[str, str | None] = {}
 
@@ -105,8 +105,11 @@ def _program_name() -> str:
     return "" if arguments[0].startswith("-") else arguments[0]
 
 
-def _is_pool_worker() -> bool:
-    """Whether this process will take on its parent's sys.path and unpickle its objects."""
+def _is_worker() -> bool:
+    """Whether this interpreter works on its parent's objects, and so needs its release."""
+    # Python 3.12 was the first to say, and to let Python code make subinterpreters.
+    if hasattr(_thread, "_is_main_interpreter") and not _thread._is_main_interpreter():
+        return True
     return any(
         argument.startswith(("from multiprocessing.", "import sys; from multiprocessing."))
         or argument.endswith("loky.backend.popen_loky_posix")
@@ -115,7 +118,8 @@ def _is_pool_worker() -> bool:
 
 
 def _first_site_directory() -> int:
-    directories = [*site.getsitepackages(), site.USER_SITE]
+    # While a virtual environment's .pth files run, PREFIXES may not hold it yet.
+    directories = [*site.getsitepackages([sys.prefix, *site.PREFIXES]), site.USER_SITE]
     return next((i for i, path in enumerate(sys.path) if path in directories), len(sys.path))
 
 
@@ -140,13 +144,13 @@ def start(variables: dict[str, str | None], only_if_auto: bool = False) -> Sessi
     request = {"op": "attach", "bootstrap": agent.prefix + "/share/modcast/python"}
     if only_if_auto:
         request["if_auto"] = "1"
-    if _is_pool_worker():
+    if _is_worker():
         request["worker"] = "1"
     reply = agent.ask(request)
     if "inactive" in reply:
         return None
     if reply["warning"]:
-        print(f"modcast: {reply['warning']}", file=sys.stderr)
+        say(reply["warning"])
     agent.environment.update(reply.environment)
     active = session = Session(agent, reply)
     session.export(variables | reply.environment)

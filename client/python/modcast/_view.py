@@ -9,6 +9,14 @@ from modcast._types import Error
 _ROW_LENGTH = 4
 
 
+def say(message: str) -> None:
+    """Write a line to stderr, if the program has one. It must never land in stdout."""
+    try:  # noqa: SIM105 (contextlib is not loaded)
+        sys.stderr.write(f"modcast: {message}\n")
+    except (AttributeError, OSError, ValueError):
+        pass
+
+
 def read_range(path: str, offset: int = 0, length: int | None = None) -> bytes:
     """Read from a file. No descriptor is kept, since the program may close it."""
     descriptor = posix.open(path, posix.O_RDONLY)
