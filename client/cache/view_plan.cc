@@ -27,6 +27,11 @@ std::string GroupKey(const Group& group) {
   return CacheKey(std::move(out).Finish());
 }
 
+// Python goes on without these if they fail, so they are fetched beforehand.
+bool RunsAtStartup(const std::string& entry) {
+  return IsStartupFile(entry) || TopLevelName(entry) == "sitecustomize";
+}
+
 }  // namespace
 
 ViewPlan::ViewPlan(ReleasePtr release, const Target& target)
@@ -76,7 +81,7 @@ void ViewPlan::AddCodeGroup(const Distribution& first) {
   std::vector<std::string>& entries = groups_[group].entries;
   std::ranges::sort(entries);
   entries.erase(std::ranges::unique(entries).begin(), entries.end());
-  if (std::ranges::any_of(entries, IsStartupFile)) startup_.push_back(group);
+  if (std::ranges::any_of(entries, RunsAtStartup)) startup_.push_back(group);
 }
 
 void ViewPlan::AddMember(size_t group, Group::Member member,
