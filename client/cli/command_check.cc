@@ -45,6 +45,9 @@ void ApplyEnv(Command& command, Environment& environment) {
     } else if ((word == "-u" || word == "--unset") &&
                next + 1 < command.size()) {
       environment.erase(command[++next]);
+    } else if ((word == "-C" || word == "--chdir") &&
+               next + 1 < command.size()) {
+      ++next;
     } else if (absl::ConsumePrefix(&word, "--unset=") ||
                absl::ConsumePrefix(&word, "-u")) {
       environment.erase(std::string(word));
@@ -52,12 +55,30 @@ void ApplyEnv(Command& command, Environment& environment) {
                sign != absl::string_view::npos && word[0] != '-') {
       environment[std::string(word.substr(0, sign))] =
           std::string(word.substr(sign + 1));
-    } else if (word != "-S" && word != "--") {
+    } else if (!absl::StartsWith(word, "-")) {
       break;
     }
   }
   command.erase(command.begin(),
                 command.begin() + static_cast<ptrdiff_t>(next));
+}
+
+// Whether the program runs its arguments as a command, in the same environment.
+bool IsPlainWrapper(absl::string_view name) {
+  constexpr std::array kWrappers = {"chrt",  "flock",  "ionice", "nice",
+                                    "nohup", "setsid", "stdbuf", "taskset",
+                                    "time",  "timeout"};
+  return std::ranges::find(kWrappers, name) != kWrappers.end();
+}
+
+// Drops a wrapper and its own arguments: all before the next program.
+void Unwrap(Command& command, const Environment& environment) {
+  const auto is_program = [&](const std::string& word) {
+    const std::optional<fs::path> path = FindProgram(word, environment);
+    return path && !IsDirectory(*path) && access(path->c_str(), X_OK) == 0;
+  };
+  command.erase(command.begin(),
+                std::find_if(command.begin() + 1, command.end(), is_program));
 }
 
 // The words of a script's first line; none if it is not a script.
@@ -104,10 +125,10 @@ absl::Status CheckPython(const fs::path& program, const Command& command,
   if (flags.empty() && !environment_reset) return absl::OkStatus();
   Command trial = {program};
   trial.insert(trial.end(), flags.begin(), flags.end());
-  trial.insert(
-      trial.end(),
-      {"-c",
-       "import sys; sys.exit(0 if 'modcast._session' in sys.modules else 99)"});
+  trial.insert(trial.end(),
+               {"-c",
+                "import sys; session = sys.modules.get('modcast._session');"
+                "sys.exit(0 if session and session.active else 99)"});
   ASSIGN_OR_RETURN(const CommandResult result, RunCommand(trial, environment));
   if (result.exit_code != 99) return absl::OkStatus();
   if (environment_reset) {
@@ -133,6 +154,8 @@ absl::Status CheckCommandGetsRelease(Command command, Environment environment) {
     const std::string name = program->filename();
     if (name == "env") {
       ApplyEnv(command, environment);
+    } else if (IsPlainWrapper(name)) {
+      Unwrap(command, environment);
     } else if (PythonVersion(name) || name.starts_with("pypy")) {
       const auto changed = [&](const std::string& variable) {
         return Lookup(environment, variable) != Lookup(given, variable);

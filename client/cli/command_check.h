@@ -11,8 +11,9 @@ namespace modcast {
 
 // Refuses a command that can be seen to start a Python which would ignore the
 // release: through -I, -E or -S, on its command line or in a script's first
-// line; through `env` resetting PYTHONPATH; or by being too old. Only such a
-// command costs a trial run, since an installed modcast may activate it anyway.
+// line; through `env` resetting PYTHONPATH; or by being too old. It looks
+// through wrappers such as `timeout`. Only such a command costs a trial run,
+// since an installed modcast may activate it anyway.
 absl::Status CheckCommandGetsRelease(std::vector<std::string> command,
                                      Environment environment);
 
