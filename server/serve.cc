@@ -13,6 +13,7 @@
 #include "release/version.h"
 #include "server/bundles/bundles.h"
 #include "server/log.h"
+#include "server/rpc/certificate.h"
 #include "server/rpc/rpc_server.h"
 #include "server/store/sqlite_database.h"
 #include "server/store/store.h"
@@ -55,9 +56,10 @@ absl::StatusOr<RpcServerOptions> ListenerOptions(const ServeOptions& options) {
     ASSIGN_OR_RETURN(listener.certificate_chain,
                      ReadFile(options.tls_certificate));
     ASSIGN_OR_RETURN(listener.private_key, ReadFile(options.tls_key));
-    if (listener.certificate_chain.empty()) {
-      return Invalid(options.tls_certificate, " is empty");
-    }
+    RETURN_IF_ERROR(Annotate(
+        CheckCertificate(listener.certificate_chain, listener.private_key),
+        absl::StrCat("cannot use ", options.tls_certificate, " with ",
+                     options.tls_key)));
   } else if (!listener.address.IsLoopback() && !options.plaintext) {
     return Invalid(listener.address.ToString(),
                    " is not loopback, so it needs TLS: give --tls-cert and "
