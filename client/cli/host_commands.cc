@@ -145,7 +145,10 @@ absl::Status StatusCommand(const Context& context) {
 absl::Status AgentStartCommand(const Context& context) {
   ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
   RETURN_IF_ERROR(agent.Connect().status());
-  PrintBytes(agent.cache().string() + "\n");
+  report::Start report;
+  report.set_cache(agent.cache());
+  context.arguments.json ? PrintJson(report)
+                         : PrintBytes(report.cache() + "\n");
   return absl::OkStatus();
 }
 

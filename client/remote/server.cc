@@ -72,6 +72,11 @@ std::string OutageReason(const grpc::Status& status) {
       absl::StrContains(text, "Peer name")) {
     return "TLS failed: check MODCAST_CA_FILE and the certificate's names";
   }
+  if (absl::StrContains(text, "failed to connect") &&
+      (absl::StrContains(text, "Socket closed") ||
+       absl::StrContains(text, "reset by peer"))) {
+    return "it hung up; if it has TLS, put https:// before its address";
+  }
   const size_t colon = text.rfind(": ");
   return colon == std::string::npos ? text : text.substr(colon + 2);
 }

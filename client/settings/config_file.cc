@@ -3,6 +3,8 @@
 #include <sstream>
 #include <toml.hpp>
 
+#include "base/text.h"
+
 namespace modcast {
 
 absl::StatusOr<std::map<std::string, std::string>> ReadConfigFile(
@@ -10,6 +12,10 @@ absl::StatusOr<std::map<std::string, std::string>> ReadConfigFile(
   std::map<std::string, std::string> values;
   if (!Exists(path)) return values;
   ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  // UTF-16 without a byte order mark would pass for UTF-8 but for its NULs.
+  if (!IsUtf8(text) || text.find('\0') != std::string::npos) {
+    return Invalid(path.string(), " is not UTF-8 text; save it as UTF-8");
+  }
   toml::value table;
   try {
     std::istringstream stream(text);
