@@ -21,4 +21,11 @@ if _supported:
 # Make way for the sitecustomize that this one hides. If there is none, site
 # takes the ImportError as it would have.
 _this_module = sys.modules.pop("sitecustomize")
-__import__("sitecustomize")
+try:
+    __import__("sitecustomize")
+finally:
+    if _supported:
+        # Programs give children a copy of sys.path as their PYTHONPATH, so this
+        # directory stays in it. With no finder, nothing is looked up there.
+        sys.path.insert(0, _here)
+        sys.path_importer_cache[_here] = None

@@ -7,6 +7,7 @@ import sys
 import time
 from _frozen_importlib_external import PathFinder
 
+from modcast._metadata import prepare_scan
 from modcast._path_finder import keep_root_fetching
 from modcast._view import View
 
@@ -94,7 +95,5 @@ class ReleaseFinder:
         self, context: "DistributionFinder.Context | None" = None
     ) -> "Iterable[Distribution]":
         """Fetch the metadata that `PathFinder`, which is asked next, will find."""
-        from modcast import _metadata
-
-        _metadata.prepare_scan(self._view, context)
+        prepare_scan(self._view, context)
         return ()

@@ -153,7 +153,7 @@ class RootFinder(DirectoryFinder):
 
 
 class GuestFinder(RootFinder):
-    """Fetches for the finder that another tool's path hook put on the view."""
+    """Fetches for another finder of the view's top: a tool's, or one for a path like a/.."""
 
     def __init__(self, view: View, guest: FileFinder) -> None:
         super().__init__(view, view.site)
@@ -190,6 +190,10 @@ def _finder_from(hooks: "list[Callable[[str], PathEntryFinderProtocol]]", path: 
     return None
 
 
+def _is_standard(finder: object) -> bool:
+    return type(finder) is FileFinder and vars(finder)["_loaders"] == _STANDARD_LOADERS
+
+
 def make_path_hook(view: View) -> "Callable[[str], FileFinder]":
     """Return the entry of `sys.path_hooks` that gives a view's directories their finders.
 
@@ -198,25 +202,27 @@ def make_path_hook(view: View) -> "Callable[[str], FileFinder]":
     """
     prefix = view.site + "/"
 
-    def would_get_standard_finder(path: str) -> bool:
+    def next_finder(path: str) -> object:
         hooks = sys.path_hooks
         # If a tool has wrapped this hook, there is no telling which come after it.
         if path_hook_for_release not in hooks:
-            return False
-        finder = _finder_from(hooks[hooks.index(path_hook_for_release) + 1 :], path)
-        return type(finder) is FileFinder and vars(finder)["_loaders"] == _STANDARD_LOADERS
+            return None
+        return _finder_from(hooks[hooks.index(path_hook_for_release) + 1 :], path)
 
     def path_hook_for_release(path: str) -> FileFinder:
-        if path == view.site:
-            if would_get_standard_finder(path):
-                return RootFinder(view, path)
-        elif isinstance(path, str) and path.startswith(prefix):
+        if isinstance(path, str) and (path + "/").startswith(prefix):
             # A path such as a/../b leads into another package than it starts in.
             normal = os.path.normpath(path)
-            top = normal.removeprefix(prefix).partition("/")[0]
+            top = (normal + "/").removeprefix(prefix).partition("/")[0]
             view.require_module(top)
-            if normal == path and top in view.ready and would_get_standard_finder(path):
-                return DirectoryFinder(view, path)
+            finder = next_finder(path)
+            if normal == path and _is_standard(finder):
+                if path == view.site:
+                    return RootFinder(view, path)
+                if top in view.ready:
+                    return DirectoryFinder(view, path)
+            elif normal == view.site and view.pending and isinstance(finder, FileFinder):
+                return GuestFinder(view, finder)
         raise ImportError("left to the next hook", path=path)
 
     return path_hook_for_release

@@ -259,3 +259,26 @@ def test_loader_patched_before_install_is_not_skipped(twin):
         print(seen[-1])
         """
     assert run_inactive(twin.new_host(), code) == "many1"
+
+
+@pytest.mark.parametrize("detour", ["/", "/moved/.."])
+def test_top_of_the_release_under_another_spelling(twin, detour):
+    code = f"""
+        import os, moved
+        from importlib.machinery import PathFinder
+        path = os.path.dirname(os.path.dirname(moved.__file__)) + {detour!r}
+        print(os.path.normpath(PathFinder.find_spec('many4', [path]).origin))
+        """
+    assert twin.output(code) == "SITE/many4.py"
+
+
+def test_program_that_forgets_third_party_modules(twin):
+    code = """
+        import sys
+        for name in list(sys.modules):
+            if name.partition('.')[0] not in {'__main__', *sys.stdlib_module_names}:
+                del sys.modules[name]
+        import importlib.metadata, many5
+        print(many5.N, importlib.metadata.version('one'))
+        """
+    assert twin.output(code) == "5 1.0"

@@ -144,3 +144,12 @@ def test_import_after_chdir_and_at_exit(twin):
         os.environ.clear()
         """
     assert twin.output(code) == "4"
+
+
+def test_child_whose_pythonpath_is_a_copy_of_sys_path(twin):
+    code = """
+        import os, subprocess, sys
+        os.environ['PYTHONPATH'] = os.pathsep.join(sys.path)
+        subprocess.run([sys.executable, '-c', 'import m6; print(m6.N)'], check=True)
+        """
+    assert twin.output(code) == "6"
