@@ -13,8 +13,13 @@ namespace modcast {
 namespace {
 
 std::string LauncherText(const std::string& python) {
-  constexpr absl::string_view kBody =
-      "exec(__import__(\"modcast._script\")._script.prepare(__file__))\n";
+  // A traceback starts in the script, as it would without a stand-in.
+  constexpr absl::string_view kBody = R"(try:
+    exec(__import__("modcast._script")._script.prepare(__file__))
+except BaseException as error:
+    error.__traceback__ = error.__traceback__.tb_next
+    raise
+)";
   if (!absl::StrContains(python, '/')) {
     return absl::StrCat("#!/usr/bin/env ", python, "\n", kBody);
   }

@@ -1,5 +1,6 @@
 """What a program can find out about its modules, their files and their distributions."""
 
+import re
 import sys
 
 import pytest
@@ -40,7 +41,7 @@ TOOL = """\
 
 
 def contents(directory, python):
-    scripts = "[console_scripts]\ngreet = tool:main\n"
+    scripts = "[console_scripts]\ngreet = tool:main\nfail = p.m:fail\n"
     shell = "tool-1.0.data/scripts/shell-tool"
     tool = {"tool.py": TOOL, shell: '#!/bin/sh\necho "shell $1"\n'}
     return {
@@ -129,7 +130,7 @@ def test_files_of_a_distribution_that_was_not_imported(twin):
         print([f.read_text() for f in metadata.files('assets') if f.suffix == '.txt'])
         print(sorted(f.name for f in metadata.files('tool') if 'bin' in f.parts and f.read_text()))
         """
-    assert twin.output(code) == "['note']\n['greet', 'shell-tool']"
+    assert twin.output(code) == "['note']\n['fail', 'greet', 'shell-tool']"
 
 
 def test_scan_of_entry_points_and_versions_fetches_no_code(twin):
@@ -215,6 +216,15 @@ def test_debugger_stops_at_a_breakpoint(twin):
 def test_scripts_are_on_the_path(twin):
     assert twin.run("greet", "a b", "-I") == (3, "greet ['a b', '-I'] tool", "")
     assert twin.run("sh", "-c", "shell-tool x") == (0, "shell x", "")
+
+
+def test_traceback_of_a_script_starts_in_the_script(twin):
+    errors = twin.new_host().modcast("run", "--", "fail", check=False).stderr
+    *stand_in, script, module = re.findall(r'File "(.*)"', errors)
+    assert script.endswith("/bin/fail")
+    assert module.endswith("/p/m.py")
+    # Python 3.10 raises the traceback that it caught, whatever was done to it since.
+    assert len(stand_in) == (version_of(twin.python) == (3, 10))
 
 
 def test_published_bytecode_is_used(twin):
