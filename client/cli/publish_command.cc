@@ -61,6 +61,9 @@ void SayNotes(const Published& result) {
                      ": dot-files, __pycache__, virtual environments and what "
                      "--exclude names"));
   }
+  for (const std::string& glob : result.idle_globs) {
+    Say(absl::StrCat(Printable(glob), " matched nothing"));
+  }
   if (!result.without_bytecode.empty()) {
     Say(absl::StrCat(
         "No bytecode for ", Abridge(result.without_bytecode),
@@ -94,11 +97,11 @@ absl::Status PublishCommand(const Context& context) {
   report.set_left_out(result.left_out);
   report.mutable_changes()->Add(changes.begin(), changes.end());
 
+  SayNotes(result);
   if (context.arguments.json) {
     PrintJson(report);
     return absl::OkStatus();
   }
-  SayNotes(result);
   if (result.outcome) {
     SayWhatWasPublished(report, result);
     PrintLine(report.release());

@@ -1,6 +1,8 @@
 #include "client/publish/assemble.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -15,6 +17,10 @@ namespace {
 
 std::string Describe(const Draft& draft) {
   return absl::StrCat(draft.distribution.Label(), " (from ", draft.input, ")");
+}
+
+fs::path PlainPath(const fs::path& path) {
+  return (path / "").lexically_normal();
 }
 
 void Erase(Draft& draft, const std::string& path) {
@@ -37,64 +43,62 @@ absl::Status BuildTrees(Draft& draft, Workspace& workspace) {
   return absl::OkStatus();
 }
 
+// Whether two of one name are for hosts to choose between.
+bool AreVariants(const Distribution& a, const Distribution& b) {
+  return !a.tags.empty() && !b.tags.empty() && a.tags != b.tags &&
+         (a.version == b.version || !HaveInCommon(a.tags, b.tags));
+}
+
 class Assembler {
  public:
-  Assembler(const std::vector<std::string>& preferred, Workspace& workspace)
-      : preferred_(preferred), workspace_(workspace) {}
+  Assembler(std::set<fs::path> inputs,
+            const std::vector<std::string>& preferred, Workspace& workspace)
+      : inputs_(std::move(inputs)),
+        preferred_(preferred),
+        workspace_(workspace) {}
 
-  // Drafts of one name and tags must come one after another.
+  // Drafts of one name must come one after another.
   absl::Status Add(Draft draft) {
-    if (drafts_.empty() ||
-        drafts_.back().distribution.name != draft.distribution.name ||
-        drafts_.back().distribution.tags != draft.distribution.tags) {
-      drafts_.push_back(std::move(draft));
-      return absl::OkStatus();
+    for (size_t i = drafts_.size(); i-- > 0;) {
+      Draft& kept = drafts_[i];
+      if (kept.distribution.name != draft.distribution.name) break;
+      if (AreVariants(kept.distribution, draft.distribution)) continue;
+      if (kept.distribution.tags == draft.distribution.tags &&
+          kept.files == draft.files && kept.metadata == draft.metadata) {
+        return absl::OkStatus();
+      }
+      if (kept.metadata.empty() && draft.metadata.empty()) {
+        return MergeSources(kept, draft);
+      }
+      ASSIGN_OR_RETURN(const Draft* loser, Loser(kept, draft, "have one name"));
+      if (loser == &draft) return absl::OkStatus();
+      drafts_.erase(drafts_.begin() + static_cast<ptrdiff_t>(i));
     }
-    Draft& kept = drafts_.back();
-    if (kept.files == draft.files && kept.metadata == draft.metadata) {
-      return absl::OkStatus();
-    }
-    if (kept.metadata.empty() && draft.metadata.empty()) {
-      return MergeSources(kept, draft);
-    }
-    ASSIGN_OR_RETURN(const Draft* loser, Loser(kept, draft, "are one project"));
-    if (loser == &kept) kept = std::move(draft);
+    drafts_.push_back(std::move(draft));
     return absl::OkStatus();
   }
 
   absl::StatusOr<std::vector<Draft>> Finish() && {
-    std::vector<Distribution> distributions;
     for (Draft& draft : drafts_) {
       RETURN_IF_ERROR(Annotate(BuildTrees(draft, workspace_), draft.input));
-      distributions.push_back(draft.distribution);
     }
-    ASSIGN_OR_RETURN(const auto conflicts,
-                     FindConflicts(distributions, workspace_));
-    std::vector<Draft*> losers;
-    for (const auto& [path, first, second] : conflicts) {
-      ASSIGN_OR_RETURN(losers.emplace_back(),
-                       LoserAt(drafts_[first - distributions.data()],
-                               drafts_[second - distributions.data()], path));
-      Erase(*losers.back(), path);
-    }
-    std::ranges::sort(losers);
-    losers.erase(std::ranges::unique(losers).begin(), losers.end());
-    for (Draft* loser : losers) RETURN_IF_ERROR(BuildTrees(*loser, workspace_));
+    RETURN_IF_ERROR(SettleConflicts());
     RETURN_IF_ERROR(RequireReferents(drafts_, workspace_));
     return std::move(drafts_);
   }
 
- private:
+  // Lower is more preferred.
   size_t Rank(const Draft& draft) const {
     const auto names_it = [&](const std::string& name) {
-      return NormalizeProjectName(name) ==
-                 NormalizeProjectName(draft.distribution.name) ||
-             (fs::path(name) / "").lexically_normal() ==
-                 (fs::path(draft.input) / "").lexically_normal();
+      return inputs_.contains(PlainPath(name))
+                 ? PlainPath(name) == PlainPath(draft.input)
+                 : NormalizeProjectName(name) ==
+                       NormalizeProjectName(draft.distribution.name);
     };
     return std::ranges::find_if(preferred_, names_it) - preferred_.begin();
   }
 
+ private:
   absl::StatusOr<Draft*> Loser(Draft& a, Draft& b,
                                const std::string& how) const {
     if (Rank(a) != Rank(b)) return Rank(a) < Rank(b) ? &b : &a;
@@ -106,6 +110,36 @@ class Assembler {
                                  const std::string& path) const {
     return Loser(a, b,
                  "have different contents at " + Printable(DisplayPath(path)));
+  }
+
+  absl::Status SettleConflicts() {
+    const std::vector<Distribution> distributions = DistributionsOf(drafts_);
+    ASSIGN_OR_RETURN(auto conflicts, FindConflicts(distributions, workspace_));
+    const auto draft_of = [&](const Distribution* distribution) {
+      return &drafts_[distribution - distributions.data()];
+    };
+    // Two that have both lost to a third no longer conflict.
+    std::ranges::stable_sort(conflicts, {}, [&](const Conflict& conflict) {
+      return std::min(Rank(*draft_of(conflict.first)),
+                      Rank(*draft_of(conflict.second)));
+    });
+    std::map<Draft*, std::set<std::string>> lost;
+    const auto has_lost = [&](Draft* draft, const std::string& path) {
+      return lost.contains(draft) && lost[draft].contains(path);
+    };
+    for (const auto& [path, first, second] : conflicts) {
+      if (has_lost(draft_of(first), path) || has_lost(draft_of(second), path)) {
+        continue;
+      }
+      ASSIGN_OR_RETURN(Draft * loser,
+                       LoserAt(*draft_of(first), *draft_of(second), path));
+      lost[loser].insert(path);
+    }
+    for (const auto& [loser, paths] : lost) {
+      for (const std::string& path : paths) Erase(*loser, path);
+      RETURN_IF_ERROR(BuildTrees(*loser, workspace_));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status MergeSources(Draft& kept, Draft& other) const {
@@ -127,6 +161,7 @@ class Assembler {
     return absl::OkStatus();
   }
 
+  const std::set<fs::path> inputs_;
   const std::vector<std::string>& preferred_;
   Workspace& workspace_;
   std::vector<Draft> drafts_;
@@ -137,15 +172,19 @@ class Assembler {
 absl::StatusOr<std::vector<Draft>> Assemble(
     std::vector<Draft> drafts, const std::vector<std::string>& preferred,
     Workspace& workspace) {
+  std::set<fs::path> inputs;
   for (Draft& draft : drafts) {
+    inputs.insert(PlainPath(draft.input));
     std::vector<std::string>& tags = draft.distribution.tags;
     std::ranges::sort(tags);
     tags.erase(std::ranges::unique(tags).begin(), tags.end());
   }
-  std::ranges::stable_sort(drafts, {}, [](const Draft& draft) {
-    return std::tie(draft.distribution.name, draft.distribution.tags);
+  Assembler assembler(std::move(inputs), preferred, workspace);
+  // With the preferred first, a tie is met only where nobody wins.
+  std::ranges::stable_sort(drafts, {}, [&](const Draft& draft) {
+    return std::tuple<const std::string&, size_t>(draft.distribution.name,
+                                                  assembler.Rank(draft));
   });
-  Assembler assembler(preferred, workspace);
   for (Draft& draft : drafts) RETURN_IF_ERROR(assembler.Add(std::move(draft)));
   return std::move(assembler).Finish();
 }

@@ -10,10 +10,11 @@
 namespace modcast {
 
 // Makes one consistent set of all inputs' drafts, sorted by name, and fills in
-// each distribution's trees and names. Drafts of one name and tags are merged.
+// each distribution's trees and names. Source trees of one name are merged.
 //
-// Two different files at one path are refused, unless one of the two is from a
-// distribution or an input that `preferred` names; earlier names win.
+// Two different files at one path are refused, and so are two distributions of
+// one name that no tag tells apart, unless one of the two is from an input (or
+// else a distribution) that `preferred` names; earlier names win.
 absl::StatusOr<std::vector<Draft>> Assemble(
     std::vector<Draft> drafts, const std::vector<std::string>& preferred,
     Workspace& workspace);

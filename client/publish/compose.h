@@ -12,7 +12,7 @@ namespace modcast {
 struct ComposeRules {
   bool update = false;               // They are kept.
   bool prune = false;                // They are dropped.
-  std::vector<std::string> removed;  // These are dropped in any case.
+  std::vector<std::string> removed;  // These are dropped first.
 };
 
 // The release of `published` and what `rules` keep of `current`, which may be

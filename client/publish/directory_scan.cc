@@ -19,14 +19,27 @@ namespace {
 // A path in the tree, and the file that it comes from.
 using Found = std::vector<std::pair<std::string, fs::path>>;
 
-bool Matches(const std::vector<std::string>& globs, const std::string& path) {
-  const std::string name = path.substr(path.rfind('/') + 1);
-  return std::ranges::any_of(globs, [&](absl::string_view spelling) {
-    const std::string glob(
-        absl::StripSuffix(absl::StripPrefix(Trim(spelling), "./"), "/"));
-    return fnmatch(glob.c_str(), name.c_str(), 0) == 0 ||
-           fnmatch(glob.c_str(), path.c_str(), 0) == 0;
-  });
+std::string PlainGlob(absl::string_view spelling) {
+  return std::string(
+      absl::StripSuffix(absl::StripPrefix(Trim(spelling), "./"), "/"));
+}
+
+bool MatchesEnd(const std::string& glob, const std::string& path) {
+  for (size_t start = 0; fnmatch(glob.c_str(), &path[start], 0) != 0; ++start) {
+    start = path.find('/', start);
+    if (start == std::string::npos) return false;
+  }
+  return true;
+}
+
+// Whether `glob` spells out the directory `path` on its way to something.
+bool LeadsThrough(const std::string& glob, const std::string& path) {
+  for (size_t slash = glob.find('/', 1); slash != std::string::npos;
+       slash = glob.find('/', slash + 1)) {
+    if (glob[slash - 1] != '*' && MatchesEnd(glob.substr(0, slash), path))
+      return true;
+  }
+  return false;
 }
 
 bool HoldsAny(const std::set<std::string>& paths, const std::string& path) {
@@ -76,25 +89,58 @@ bool IsVirtualEnvironment(const fs::path& directory) {
   return Exists(directory / "pyvenv.cfg") || Exists(directory / "conda-meta");
 }
 
-bool DirectoryScanner::IsExcluded(const std::string& path) const {
+bool DirectoryScanner::Matches(const std::vector<std::string>& globs,
+                               const std::string& path) {
+  bool matches = false;
+  for (const std::string& glob : globs) {
+    if (!MatchesEnd(PlainGlob(glob), path)) continue;
+    matches = true;
+    const absl::MutexLock lock(&mu_);
+    matched_.insert(&glob);
+  }
+  return matches;
+}
+
+bool DirectoryScanner::IsExcluded(const std::string& path) {
   return Matches(rules_.exclude, path);
 }
 
-bool DirectoryScanner::Takes(const fs::directory_entry& entry,
-                             const std::string& path,
-                             const std::set<std::string>& owned) const {
+std::vector<std::string> DirectoryScanner::IdleGlobs() const {
+  std::vector<std::string> idle;
+  const absl::MutexLock lock(&mu_);
+  for (const auto& [flag, globs] : {std::pair("--include ", &rules_.include),
+                                    std::pair("--exclude ", &rules_.exclude)}) {
+    for (const std::string& glob : *globs) {
+      if (!matched_.contains(&glob)) idle.push_back(flag + glob);
+    }
+  }
+  return idle;
+}
+
+DirectoryScanner::Verdict DirectoryScanner::Judge(
+    const fs::directory_entry& entry, const std::string& path, bool in_passage,
+    const std::set<std::string>& owned) {
   std::error_code ignored;
   const bool is_link = entry.is_symlink(ignored);
   const bool is_directory = entry.is_directory(ignored);
   const std::string name = entry.path().filename();
   if (IsExcluded(path) ||
       (!is_link && !is_directory && !entry.is_regular_file(ignored))) {
-    return false;
+    return Verdict::kLeaveOut;
   }
-  if (Matches(rules_.include, path)) return true;
-  if (name == "__pycache__") return false;
-  return HoldsAny(owned, path) ||
-         (name[0] != '.' && !(is_directory && IsVirtualEnvironment(entry)));
+  if (Matches(rules_.include, path)) return Verdict::kTake;
+  if (!in_passage && name != "__pycache__" &&
+      (HoldsAny(owned, path) ||
+       (name[0] != '.' && !(is_directory && IsVirtualEnvironment(entry))))) {
+    return Verdict::kTake;
+  }
+  const auto leads_through = [&](const std::string& glob) {
+    return LeadsThrough(PlainGlob(glob), path);
+  };
+  return is_directory && !is_link &&
+                 std::ranges::any_of(rules_.include, leads_through)
+             ? Verdict::kPassage
+             : Verdict::kLeaveOut;
 }
 
 absl::StatusOr<PathMap> DirectoryScanner::Scan(
@@ -103,6 +149,7 @@ absl::StatusOr<PathMap> DirectoryScanner::Scan(
   PathMap nodes;
   Found files;
   Found links;
+  std::set<std::string> passages;
   for (Found queue = {{place, directory}}; !queue.empty();) {
     const auto [parent, parent_directory] = std::move(queue.back());
     queue.pop_back();
@@ -110,11 +157,14 @@ absl::StatusOr<PathMap> DirectoryScanner::Scan(
     for (const fs::directory_entry& entry : entries) {
       const std::string name = entry.path().filename();
       const std::string path = JoinPath(parent, name);
-      if (!Takes(entry, path, owned)) {
+      const Verdict verdict =
+          Judge(entry, path, passages.contains(parent), owned);
+      if (verdict == Verdict::kLeaveOut) {
         ++left_out_;
         continue;
       }
       RETURN_IF_ERROR(Annotate(CheckFileName(name), parent_directory.native()));
+      if (verdict == Verdict::kPassage) passages.insert(path);
       nodes[InSite(path)] = Node::EmptyDirectory();
       std::error_code ignored;
       (entry.is_symlink(ignored)     ? links

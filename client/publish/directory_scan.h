@@ -3,16 +3,18 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "client/publish/workspace.h"
 
 namespace modcast {
 
-// What is taken from a directory. A glob is tried on a file's name, and on its
-// path in site-packages.
+// What is taken from a directory. A glob is tried on a file's path in
+// site-packages, and on each part of it that follows a slash.
 struct ScanRules {
   // These bring back what is left out by default.
   std::vector<std::string> include;
@@ -33,17 +35,26 @@ class DirectoryScanner {
                                const std::string& place,
                                const std::set<std::string>& owned = {});
 
-  bool IsExcluded(const std::string& path) const;
+  bool IsExcluded(const std::string& path);
+  // Such as "--exclude tset", for each rule that has matched nothing.
+  std::vector<std::string> IdleGlobs() const ABSL_LOCKS_EXCLUDED(mu_);
   // How many files and directories the scans have left out.
   size_t left_out() const { return left_out_; }
 
  private:
-  bool Takes(const fs::directory_entry& entry, const std::string& path,
-             const std::set<std::string>& owned) const;
+  // A passage is a directory that is entered only for what --include names.
+  enum class Verdict : uint8_t { kLeaveOut, kTake, kPassage };
+
+  Verdict Judge(const fs::directory_entry& entry, const std::string& path,
+                bool in_passage, const std::set<std::string>& owned);
+  bool Matches(const std::vector<std::string>& globs, const std::string& path)
+      ABSL_LOCKS_EXCLUDED(mu_);
 
   const ScanRules rules_;
   Workspace& workspace_;
   std::atomic<size_t> left_out_ = 0;
+  mutable absl::Mutex mu_;
+  std::set<const std::string*> matched_ ABSL_GUARDED_BY(mu_);  // In `rules_`.
 };
 
 bool IsVirtualEnvironment(const fs::path& directory);

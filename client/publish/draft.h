@@ -1,8 +1,10 @@
 #ifndef MODCAST_CLIENT_PUBLISH_DRAFT_H_
 #define MODCAST_CLIENT_PUBLISH_DRAFT_H_
 
+#include <algorithm>
 #include <ranges>
 #include <string>
+#include <vector>
 
 #include "release/release.h"
 #include "release/tree_builder.h"
@@ -20,9 +22,22 @@ struct Draft {
   std::string source_prefix;
 };
 
+inline std::vector<Distribution> DistributionsOf(
+    const std::vector<Draft>& drafts) {
+  std::vector<Distribution> distributions;
+  distributions.reserve(drafts.size());
+  for (const Draft& draft : drafts) distributions.push_back(draft.distribution);
+  return distributions;
+}
+
 // The path in a tree of `path` in site-packages.
 inline std::string InSite(absl::string_view path) {
   return JoinPath(kSiteRoot, path);
+}
+
+inline bool HaveInCommon(const std::vector<std::string>& a,
+                         const std::vector<std::string>& b) {
+  return std::ranges::find_first_of(a, b) != a.end();
 }
 
 // The nodes strictly below `path`.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -49,6 +51,16 @@ std::vector<fs::path> WheelsIn(const fs::path& directory) {
 
 void Append(std::vector<Draft>& drafts, std::vector<Draft> more) {
   std::ranges::move(more, std::back_inserter(drafts));
+}
+
+// Keeps a wheel for many Pythons to the one whose resolution picked it.
+void NarrowTags(std::vector<std::string>& tags,
+                const Interpreter& interpreter) {
+  static const LazyRE2 kForManyPythons = {"^[^-]+-(?:none|abi3)-"};
+  for (std::string& tag : tags) {
+    RE2::Replace(&tag, *kForManyPythons,
+                 absl::StrCat("cp3", interpreter.minor, "-none-"));
+  }
 }
 
 std::vector<Draft> SourceDrafts(const PathMap& nodes, const fs::path& parent) {
@@ -101,12 +113,12 @@ InputReader::Drafts InputReader::ReadFileInput(const fs::path& path) {
 
 InputReader::Drafts InputReader::ReadDirectoryInput(const fs::path& path) {
   if (Exists(path / "__init__.py")) return ReadPackage(path);
-  if (IsVirtualEnvironment(path)) return ReadEnvironment(path);
+  if (IsVirtualEnvironment(path)) return ReadEnvironment(path, scanner_);
   if (IsProject(path)) return ReadThrough(BuildWheel, path);
   if (const auto wheels = WheelsIn(path); !wheels.empty()) {
     return ReadWheels(wheels);
   }
-  return ReadSite(path, std::nullopt);
+  return ReadSite(path, scanner_);
 }
 
 InputReader::Drafts InputReader::ReadPackage(const fs::path& path) {
@@ -123,15 +135,16 @@ InputReader::Drafts InputReader::ReadPackage(const fs::path& path) {
       nodes, plain.filename() == name ? plain.parent_path() : plain / "..");
 }
 
-InputReader::Drafts InputReader::ReadEnvironment(const fs::path& prefix) {
+InputReader::Drafts InputReader::ReadEnvironment(const fs::path& prefix,
+                                                 DirectoryScanner& scanner) {
   ASSIGN_OR_RETURN(const fs::path site, FindSitePackages(prefix));
-  return ReadSite(site, prefix);
+  return ReadSite(site, scanner);
 }
 
-InputReader::Drafts InputReader::ReadSite(
-    const fs::path& site, const std::optional<fs::path>& prefix) {
+InputReader::Drafts InputReader::ReadSite(const fs::path& site,
+                                          DirectoryScanner& scanner) {
   ASSIGN_OR_RETURN(SiteContents contents,
-                   ReadSiteDirectory(site, prefix, scanner_, workspace_));
+                   ReadSiteDirectory(site, scanner, workspace_));
   for (const fs::path& project : contents.editable_projects) {
     const std::string context = "the editable install of " + project.string();
     if (!IsDirectory(project))
@@ -156,20 +169,34 @@ InputReader::Drafts InputReader::ReadWheels(
 }
 
 InputReader::Drafts InputReader::ReadThrough(Tool tool, const fs::path& path) {
-  std::vector<Draft> drafts;
+  // What uv installed stands for wheels, which are taken whole.
+  DirectoryScanner whole({}, workspace_);
+  std::vector<std::vector<Draft>> by_python;
+  std::map<std::string, std::set<std::string>> versions;
   for (const Python& python : pythons_) {
     const fs::path output = TemporarySibling(workspace_.scratch() / "");
     RETURN_IF_ERROR(tool(path, python, output));
-    ASSIGN_OR_RETURN(auto more, IsDirectory(output / "lib")
-                                    ? ReadEnvironment(output)
-                                    : ReadWheels(WheelsIn(output)));
-    // A build need not be reproducible, so the first of each variant stands.
-    std::erase_if(more, [&](const Draft& next) {
-      return std::ranges::any_of(drafts, [&](const Draft& earlier) {
-        return earlier.distribution == next.distribution;
-      });
-    });
-    Append(drafts, std::move(more));
+    ASSIGN_OR_RETURN(by_python.emplace_back(),
+                     IsDirectory(output / "lib")
+                         ? ReadEnvironment(output, whole)
+                         : ReadWheels(WheelsIn(output)));
+    for (const Draft& draft : by_python.back()) {
+      versions[draft.distribution.name].insert(draft.distribution.version);
+    }
+  }
+  std::vector<Draft> drafts;
+  for (size_t i = 0; i < pythons_.size(); ++i) {
+    for (Draft& next : by_python[i]) {
+      if (versions[next.distribution.name].size() > 1) {
+        NarrowTags(next.distribution.tags, pythons_[i].interpreter);
+      }
+      // A build need not be reproducible, so the first of each variant stands.
+      if (std::ranges::none_of(drafts, [&](const Draft& earlier) {
+            return earlier.distribution == next.distribution;
+          })) {
+        drafts.push_back(std::move(next));
+      }
+    }
   }
   return drafts;
 }

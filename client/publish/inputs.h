@@ -30,8 +30,8 @@ class InputReader {
   Drafts ReadFileInput(const fs::path& path);
   Drafts ReadDirectoryInput(const fs::path& path);
   Drafts ReadPackage(const fs::path& path);
-  Drafts ReadSite(const fs::path& site, const std::optional<fs::path>& prefix);
-  Drafts ReadEnvironment(const fs::path& prefix);
+  Drafts ReadSite(const fs::path& site, DirectoryScanner& scanner);
+  Drafts ReadEnvironment(const fs::path& prefix, DirectoryScanner& scanner);
   Drafts ReadWheels(const std::vector<fs::path>& wheels);
   Drafts ReadThrough(Tool tool, const fs::path& path);
 

@@ -57,11 +57,12 @@ absl::Status BuildWheel(const fs::path& directory, const Python& python,
 absl::Status GetRequirements(const fs::path& file, const Python& python,
                              const fs::path& output) {
   const std::string path = fs::absolute(file);
-  // uv cannot download wheels without installing them.
-  return RunUvOrPip(
-      python,
-      {"pip", "install", "--link-mode", "copy", "--prefix", output, "-r", path},
-      {"wheel", "--wheel-dir", output, "-r", path});
+  // uv cannot download wheels without installing them. Without --reinstall it
+  // would serve a changed local project or wheel from its cache.
+  return RunUvOrPip(python,
+                    {"pip", "install", "--reinstall", "--link-mode", "copy",
+                     "--prefix", output, "-r", path},
+                    {"wheel", "--wheel-dir", output, "-r", path});
 }
 
 }  // namespace modcast

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "base/text.h"
 #include "client/publish/project_metadata.h"
 #include "release/limits.h"
@@ -58,7 +58,8 @@ absl::Status ReadIdentity(Draft& draft, Workspace& workspace) {
 absl::StatusOr<Node> RewriteShebang(Node script, Workspace& workspace) {
   // The second form is how pip and uv write a path that is long or has spaces.
   static const LazyRE2 kShebang = {
-      R"((#![^\n]*python[^\n]*\n|#!/bin/sh\n'''exec' [^\n]*\n' '''\n))",
+      R"(#!(?:[^\n]*[/ ])?pythonw?(?:3[\d.]*t?)?(?:[ \t\r][^\n]*)?\n|)"
+      R"(#!/bin/sh\n'''exec' [^\n]*\n' '''\n)",
       RE2::Latin1};
   constexpr uint64_t kLongestShebang = 8192;
   script.kind = Node::Kind::kExecutable;
@@ -100,6 +101,15 @@ absl::Status MakeScripts(Draft& draft, Workspace& workspace) {
 }
 
 }  // namespace
+
+std::string InPrefix(absl::string_view path) {
+  static const LazyRE2 kSite = {R"((?s)lib/python3[^/]*/site-packages/(.+))"};
+  if (std::string rest; RE2::FullMatch(std::string(path), *kSite, &rest)) {
+    return InSite(rest);
+  }
+  const bool is_script = absl::ConsumePrefix(&path, "bin/");
+  return JoinPath(is_script ? kScriptsRoot : kDataRoot, path);
+}
 
 absl::StatusOr<Draft> DraftProject(PathMap nodes,
                                    const std::string& metadata_entry,

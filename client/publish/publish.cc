@@ -36,13 +36,6 @@ absl::StatusOr<std::vector<Draft>> ReadInputs(const PublishOptions& options,
   return drafts;
 }
 
-std::vector<Distribution> DistributionsOf(const std::vector<Draft>& drafts) {
-  std::vector<Distribution> distributions;
-  distributions.reserve(drafts.size());
-  for (const Draft& draft : drafts) distributions.push_back(draft.distribution);
-  return distributions;
-}
-
 // Adds the blobs of `tree` that `old` does not have at the same path.
 absl::Status AddNewBlobs(const Node& tree, const Node& old,
                          DirectorySource& trees, std::vector<Digest>& blobs) {
@@ -130,7 +123,9 @@ absl::StatusOr<Published> Publish(Server& server, const PublishOptions& options,
       Compose(DistributionsOf(drafts), head.release.get(), options.compose)
           .status());
 
-  Published result{.previous = head.release, .left_out = scanner.left_out()};
+  Published result{.previous = head.release,
+                   .left_out = scanner.left_out(),
+                   .idle_globs = scanner.IdleGlobs()};
   result.trees = std::make_unique<RemoteTrees>(
       server,
       head.release ? std::vector{head.release} : std::vector<ReleasePtr>());

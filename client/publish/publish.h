@@ -32,6 +32,7 @@ struct Published {
   std::optional<MoveOutcome> outcome;  // Unset for a dry run.
   uint64_t uploaded_bytes = 0;
   size_t left_out = 0;
+  std::vector<std::string> idle_globs;  // See DirectoryScanner::IdleGlobs.
   // The distributions that none of the Pythons can run, and so compile for.
   std::vector<std::string> without_bytecode;
   // For a dry run: the directories of both releases.

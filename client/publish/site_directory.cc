@@ -2,8 +2,10 @@
 
 #include <google/protobuf/struct.pb.h>
 #include <google/protobuf/util/json_util.h>
+#include <re2/re2.h>
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -47,9 +49,9 @@ std::optional<fs::path> EditableSource(const fs::path& metadata) {
   return path;
 }
 
-absl::StatusOr<std::vector<Installed>> FindInstalled(
-    const fs::path& site, const DirectoryScanner& scanner,
-    SiteContents& contents) {
+absl::StatusOr<std::vector<Installed>> FindInstalled(const fs::path& site,
+                                                     DirectoryScanner& scanner,
+                                                     SiteContents& contents) {
   std::vector<Installed> projects;
   ASSIGN_OR_RETURN(const auto entries, ListDirectory(site));
   for (const fs::path& entry : entries) {
@@ -131,26 +133,77 @@ absl::Status AddPrefixFiles(Installed& project, const fs::path& site,
     std::error_code ignored;
     if (inside.starts_with("../") || !fs::is_regular_file(file, ignored))
       continue;
-    absl::string_view script = inside;
-    ASSIGN_OR_RETURN(project.nodes[absl::ConsumePrefix(&script, "bin/")
-                                       ? JoinPath(kScriptsRoot, script)
-                                       : JoinPath(kDataRoot, inside)],
-                     workspace.AddFile(file));
+    ASSIGN_OR_RETURN(project.nodes[InPrefix(inside)], workspace.AddFile(file));
   }
   return absl::OkStatus();
 }
 
+// The prefix of PREFIX/lib/python3.N/site-packages.
+std::optional<fs::path> PrefixOf(const fs::path& site) {
+  static const LazyRE2 kSite = {
+      R"((?s)(.*/)lib(?:64)?/python3[^/]*/site-packages)", RE2::Latin1};
+  std::string prefix;
+  if (!RE2::FullMatch(site.native(), *kSite, &prefix)) return std::nullopt;
+  return prefix;
+}
+
+// `pip install --target` puts scripts and data in the directory itself, but
+// records them where it first wrote them.
+void RebaseOnTarget(Installed& project) {
+  for (std::string& path : project.paths) {
+    path = std::string(absl::StripPrefix(path, "../../"));
+  }
+}
+
+void MoveTargetScripts(Installed& project) {
+  const std::string bin = InSite("bin");
+  if (project.nodes.contains(bin + "/__init__.py")) return;
+  const auto below = Below(project.nodes, bin);
+  for (const auto& [path, node] : PathMap(below.begin(), below.end())) {
+    if (!node.is_file()) continue;
+    project.nodes.erase(path);
+    project.nodes[kScriptsRoot + path.substr(bin.size())] = node;
+  }
+}
+
+// A release has one distribution of a name, so what no RECORD lists joins the
+// project that it is named like.
+absl::StatusOr<std::vector<Draft>> Join(std::vector<Draft> projects,
+                                        std::vector<Draft> sources) {
+  std::map<std::string, size_t> by_name;
+  for (size_t i = 0; i < projects.size(); ++i) {
+    const Distribution& project = projects[i].distribution;
+    if (const auto [it, added] = by_name.try_emplace(project.name, i); !added) {
+      return Invalid("it has both ",
+                     projects[it->second].distribution.metadata_entry, " and ",
+                     project.metadata_entry,
+                     "; --exclude the one that is left over");
+    }
+  }
+  for (Draft& source : sources) {
+    if (const auto it = by_name.find(source.distribution.name);
+        it != by_name.end()) {
+      projects[it->second].files.merge(source.files);
+    } else {
+      projects.push_back(std::move(source));
+    }
+  }
+  return projects;
+}
+
 }  // namespace
 
-absl::StatusOr<SiteContents> ReadSiteDirectory(
-    const fs::path& directory, const std::optional<fs::path>& prefix,
-    DirectoryScanner& scanner, Workspace& workspace) {
+absl::StatusOr<SiteContents> ReadSiteDirectory(const fs::path& directory,
+                                               DirectoryScanner& scanner,
+                                               Workspace& workspace) {
   const fs::path site =
       fs::absolute(directory / "").lexically_normal().parent_path();
+  const std::optional<fs::path> prefix = PrefixOf(site);
   SiteContents contents;
   ASSIGN_OR_RETURN(auto projects, FindInstalled(site, scanner, contents));
   std::set<std::string> owned;
-  for (const Installed& project : projects) {
+  for (Installed& project : projects) {
+    if (!prefix) RebaseOnTarget(project);
     owned.insert(project.paths.begin(), project.paths.end());
   }
   ASSIGN_OR_RETURN(PathMap nodes, scanner.Scan(directory, "", owned));
@@ -160,19 +213,23 @@ absl::StatusOr<SiteContents> ReadSiteDirectory(
     nodes.erase(InSite("_virtualenv.py"));
   }
   if (!projects.empty()) Distribute(nodes, projects);
-  contents.drafts = SplitSourceTree(nodes);
-  for (Draft& draft : contents.drafts) draft.source_prefix = directory / "";
+  std::vector<Draft> sources = SplitSourceTree(nodes);
+  for (Draft& draft : sources) draft.source_prefix = directory / "";
+  std::vector<Draft> installed;
   for (Installed& project : projects) {
     if (!project.published) continue;
     if (prefix) {
-      RETURN_IF_ERROR(AddPrefixFiles(
-          project, site, fs::absolute(*prefix).lexically_normal(), workspace));
+      RETURN_IF_ERROR(AddPrefixFiles(project, site, *prefix, workspace));
+    } else {
+      MoveTargetScripts(project);
     }
-    ASSIGN_OR_RETURN(contents.drafts.emplace_back(),
+    ASSIGN_OR_RETURN(installed.emplace_back(),
                      Annotate(DraftProject(std::move(project.nodes),
                                            project.metadata_entry, workspace),
                               project.metadata_entry));
   }
+  ASSIGN_OR_RETURN(contents.drafts,
+                   Join(std::move(installed), std::move(sources)));
   return contents;
 }
 

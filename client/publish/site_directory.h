@@ -1,7 +1,6 @@
 #ifndef MODCAST_CLIENT_PUBLISH_SITE_DIRECTORY_H_
 #define MODCAST_CLIENT_PUBLISH_SITE_DIRECTORY_H_
 
-#include <optional>
 #include <vector>
 
 #include "client/publish/directory_scan.h"
@@ -17,11 +16,11 @@ struct SiteContents {
 };
 
 // Reads a directory as it would be on PYTHONPATH. What a RECORD lists makes an
-// installed project; the rest is a source tree. With `prefix`, the scripts and
-// data that projects installed below it are taken too.
-absl::StatusOr<SiteContents> ReadSiteDirectory(
-    const fs::path& site, const std::optional<fs::path>& prefix,
-    DirectoryScanner& scanner, Workspace& workspace);
+// installed project; the rest is a source tree. The scripts and data that
+// projects installed, in an environment or with --target, are taken too.
+absl::StatusOr<SiteContents> ReadSiteDirectory(const fs::path& directory,
+                                               DirectoryScanner& scanner,
+                                               Workspace& workspace);
 
 // The site-packages directory of a virtual environment.
 absl::StatusOr<fs::path> FindSitePackages(const fs::path& prefix);

@@ -11,6 +11,21 @@
 namespace modcast {
 namespace {
 
+// A plain .so file is more often a library that code beside it loads by path.
+bool IsCode(absl::string_view path) {
+  const absl::string_view name = path.substr(path.rfind('/') + 1);
+  return IsModuleFile(name) && (!absl::EndsWith(name, ".so") ||
+                                absl::StrContains(name, ".cpython-") ||
+                                absl::StrContains(name, ".abi3"));
+}
+
+// As TopLevelName, but settings.prod.py is no part of the module settings.
+absl::string_view ImportName(absl::string_view entry) {
+  const bool dotted =
+      absl::EndsWith(entry, ".py") && std::ranges::count(entry, '.') > 1;
+  return dotted ? entry : TopLevelName(entry);
+}
+
 class Splitter {
  public:
   explicit Splitter(const PathMap& nodes) : nodes_(nodes) {}
@@ -20,10 +35,10 @@ class Splitter {
     for (const auto& [path, node] : Below(nodes_, directory)) {
       const std::string entry = path.substr(directory.size() + 1);
       if (absl::StrContains(entry, '/')) continue;
-      const std::string name = absl::StrCat(prefix, TopLevelName(entry));
-      const bool importable = !absl::StrContains(TopLevelName(entry), '.');
+      const absl::string_view stem = ImportName(entry);
+      const std::string name = absl::StrCat(prefix, stem);
       const bool is_code =
-          importable && (IsModuleFile(entry) || HasModules(path));
+          !absl::StrContains(stem, '.') && (IsCode(entry) || HasModules(path));
       if (is_code && node.is_directory() && !IsPackage(path) &&
           CheckFileName(name).ok()) {
         Split(path, name + ".");
@@ -35,9 +50,7 @@ class Splitter {
                                  : prefix.substr(0, prefix.size() - 1)];
       if (draft.files.empty())
         draft.distribution.kind = Distribution::Kind::kData;
-      if (is_code || !prefix.empty()) {
-        draft.distribution.kind = Distribution::Kind::kSource;
-      }
+      if (is_code) draft.distribution.kind = Distribution::Kind::kSource;
       draft.files[path] = node;
       const auto below = Below(nodes_, path);
       draft.files.insert(below.begin(), below.end());
@@ -56,7 +69,7 @@ class Splitter {
  private:
   bool HasModules(const std::string& directory) const {
     return std::ranges::any_of(Below(nodes_, directory), [](const auto& item) {
-      return IsModuleFile(item.first);
+      return IsCode(item.first);
     });
   }
 

@@ -2,11 +2,8 @@
 
 #include <re2/re2.h>
 #include <sys/stat.h>
-#include <unzip.h>
 
 #include <algorithm>
-#include <array>
-#include <memory>
 #include <set>
 #include <utility>
 #include <vector>
@@ -15,15 +12,12 @@
 #include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "client/publish/project.h"
+#include "client/publish/zip_archive.h"
 #include "release/limits.h"
 #include "release/names.h"
 
 namespace modcast {
 namespace {
-
-absl::Status Damaged() {
-  return Invalid("the archive is damaged, or is not a zip file");
-}
 
 // The place in a tree of the archive's member `name`; "" if it is left out.
 absl::StatusOr<std::string> PlaceOf(const std::string& name) {
@@ -45,7 +39,7 @@ absl::StatusOr<std::string> PlaceOf(const std::string& name) {
   if (!rest.empty()) {
     if (scheme == "purelib" || scheme == "platlib") return InSite(rest);
     if (scheme == "scripts") return JoinPath(kScriptsRoot, rest);
-    if (scheme == "data") return JoinPath(kDataRoot, rest);
+    if (scheme == "data") return InPrefix(rest);
     if (scheme == "headers") {
       return absl::StrCat(kDataRoot, "/include/",
                           parts[0].substr(0, parts[0].find('-')), "/", rest);
@@ -56,64 +50,33 @@ absl::StatusOr<std::string> PlaceOf(const std::string& name) {
       "headers");
 }
 
-absl::Status Inflate(unzFile archive, Workspace::Consumer consume) {
-  if (unzOpenCurrentFile(archive) != UNZ_OK) return Damaged();
-  std::array<char, 1 << 17> buffer;
-  int size = 0;
-  while ((size = unzReadCurrentFile(archive, buffer.data(), buffer.size())) >
-         0) {
-    RETURN_IF_ERROR(consume({buffer.data(), static_cast<size_t>(size)}));
+absl::Status AddMember(const File& archive, const ZipMember& member,
+                       Workspace& workspace, PathMap& nodes) {
+  if (member.name.size() > kMaxPathSize) {
+    return Invalid("the path is longer than ", kMaxPathSize, " bytes");
   }
-  // Closing is what compares the checksum.
-  return size == 0 && unzCloseCurrentFile(archive) == UNZ_OK ? absl::OkStatus()
-                                                             : Damaged();
-}
-
-absl::Status AddMember(unzFile archive, const std::string& name,
-                       const unz_file_info64& info, Workspace& workspace,
-                       PathMap& nodes) {
-  ASSIGN_OR_RETURN(const std::string place, PlaceOf(name));
+  ASSIGN_OR_RETURN(const std::string place, PlaceOf(member.name));
   if (place.empty()) return absl::OkStatus();
-  if (info.compression_method != 0 && info.compression_method != Z_DEFLATED) {
-    return Invalid("it is compressed with something other than deflate");
-  }
-  const auto mode = static_cast<mode_t>(info.external_fa >> 16);
+  const bool executable = S_ISREG(member.mode) && (member.mode & 0111) != 0;
   ASSIGN_OR_RETURN(nodes[place],
-                   workspace.AddStream(info.uncompressed_size,
-                                       S_ISREG(mode) && (mode & 0111) != 0,
+                   workspace.AddStream(member.size, executable,
                                        [&](Workspace::Consumer consume) {
-                                         return Inflate(archive, consume);
+                                         return ReadZipMember(archive, member,
+                                                              consume);
                                        }));
   return absl::OkStatus();
 }
 
 absl::StatusOr<PathMap> Unpack(const fs::path& path, Workspace& workspace) {
-  RETURN_IF_ERROR(File::Open(path, O_RDONLY).status());
-  const std::unique_ptr<void, decltype(&unzClose)> archive(
-      unzOpen64(path.c_str()), unzClose);
-  unz_global_info64 whole;
-  if (!archive || unzGetGlobalInfo64(archive.get(), &whole) != UNZ_OK) {
-    return Damaged();
-  }
-  if (whole.number_entry > kMaxTreeEntries) {
+  ASSIGN_OR_RETURN(const File archive, File::Open(path, O_RDONLY));
+  ASSIGN_OR_RETURN(const std::vector<ZipMember> members, ListZip(archive));
+  if (members.size() > kMaxTreeEntries) {
     return Invalid("it has more than ", kMaxTreeEntries, " files");
   }
   PathMap nodes;
-  for (uint64_t i = 0; i < whole.number_entry; ++i) {
-    unz_file_info64 info;
-    std::array<char, kMaxPathSize> name;
-    if ((i > 0 && unzGoToNextFile(archive.get()) != UNZ_OK) ||
-        unzGetCurrentFileInfo64(archive.get(), &info, name.data(), name.size(),
-                                nullptr, 0, nullptr, 0) != UNZ_OK) {
-      return Damaged();
-    }
-    if (info.size_filename > name.size()) {
-      return Invalid("a path is longer than ", kMaxPathSize, " bytes");
-    }
-    const std::string member(name.data(), info.size_filename);
-    RETURN_IF_ERROR(
-        Annotate(AddMember(archive.get(), member, info, workspace, nodes),
-                 Printable(member)));
+  for (const ZipMember& member : members) {
+    RETURN_IF_ERROR(Annotate(AddMember(archive, member, workspace, nodes),
+                             Printable(member.name)));
   }
   return nodes;
 }
