@@ -161,6 +161,14 @@ absl::Status ReplaceFile(const fs::path& path, absl::string_view content,
   return parent.Sync();
 }
 
+absl::Status ReplaceFileIfDifferent(const fs::path& path,
+                                    absl::string_view content,
+                                    ReplaceOptions options) {
+  const absl::StatusOr<std::string> old = ReadFile(path);
+  return old.ok() && *old == content ? absl::OkStatus()
+                                     : ReplaceFile(path, content, options);
+}
+
 absl::Status ReplaceSymlink(const fs::path& path, const fs::path& target) {
   const fs::path temporary = TemporarySibling(path);
   if (symlink(target.c_str(), temporary.c_str()) != 0) {

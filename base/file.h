@@ -72,6 +72,10 @@ struct ReplaceOptions {
 // Readers see the old content or the new, never a part.
 absl::Status ReplaceFile(const fs::path& path, absl::string_view content,
                          ReplaceOptions options = {});
+// Leaves a file that has this content alone.
+absl::Status ReplaceFileIfDifferent(const fs::path& path,
+                                    absl::string_view content,
+                                    ReplaceOptions options = {});
 absl::Status ReplaceSymlink(const fs::path& path, const fs::path& target);
 
 // A path beside `path` that no other caller gets.

@@ -1,13 +1,17 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <cwchar>
 #include <locale>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 
 namespace modcast {
@@ -58,6 +62,30 @@ std::string FormatBytes(uint64_t bytes) {
   // From there on, rounding would print 1000.0.
   for (; value >= 999.95; ++prefix) value /= 1000;
   return absl::StrFormat("%.1f %cB", value, *prefix);
+}
+
+absl::StatusOr<uint64_t> ParseSize(absl::string_view text) {
+  const std::string lowered = absl::AsciiStrToLower(Trim(text));
+  const size_t end =
+      std::min(lowered.find_first_not_of("0123456789."), lowered.size());
+  absl::string_view unit =
+      absl::StripSuffix(Trim(absl::string_view(lowered).substr(end)), "b");
+  const double base = absl::ConsumeSuffix(&unit, "i") ? 1024 : 1000;
+  constexpr std::array<absl::string_view, 5> kUnits = {"", "k", "m", "g", "t"};
+  const auto* prefix = std::ranges::find(kUnits, unit);
+  double size = 0;
+  if (prefix != kUnits.end() &&
+      absl::SimpleAtod(lowered.substr(0, end), &size)) {
+    size *= std::pow(base, prefix - kUnits.begin());
+    if (size >= 1 && size < 1e18) return static_cast<uint64_t>(size);
+  }
+  return Invalid("'", Printable(text),
+                 "' is not a size such as 500MB or 10GiB");
+}
+
+std::string CsvField(const std::string& text) {
+  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
+  return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
 }
 
 std::string Plural(uint64_t count, absl::string_view noun) {

@@ -6,6 +6,7 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "base/status.h"
 
 namespace modcast {
 
@@ -19,6 +20,12 @@ std::string Printable(absl::string_view text);
 
 // "12 B", "3.4 kB", "120.0 MB".
 std::string FormatBytes(uint64_t bytes);
+
+// A positive number of bytes: "4096", "500 MB", "1.5GiB".
+absl::StatusOr<uint64_t> ParseSize(absl::string_view text);
+
+// `text`, in quotes if CSV needs them.
+std::string CsvField(const std::string& text);
 
 // "1 file", "2 files".
 std::string Plural(uint64_t count, absl::string_view noun);

@@ -32,6 +32,8 @@ modcast_dependency(core MODULES absl_flat_hash_map absl_random_random absl_statu
 modcast_dependency(grpc MODULES grpc++ protobuf)
 modcast_dependency(reflection MODULES grpc++ protobuf LIBRARIES grpc++_reflection)
 modcast_dependency(sqlite MODULES sqlite3)
+modcast_dependency(event MODULES libevent_extra libevent_openssl libevent_pthreads
+  libevent_core openssl)
 modcast_dependency(minizip MODULES minizip)
 
 find_program(PROTOC protoc)

@@ -19,8 +19,8 @@ list(TRANSFORM python_files PREPEND "${share_dir}/python/")
 add_custom_target(bootstrap ALL DEPENDS ${python_files})
 
 set(notices "modcast's programs contain these libraries.\n")
-foreach(package libabsl-dev libc-ares-dev libcli11-dev libfmt-dev libgrpc++-dev
-    libminizip-dev libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev libssl-dev
+foreach(package libabsl-dev libc-ares-dev libcli11-dev libdtl-dev libevent-dev libgrpc++-dev
+    libminizip-dev libprotobuf-dev libre2-dev libsqlite3-dev libssl-dev
     libtoml11-dev libzstd-dev zlib1g-dev)
   set(copyright "/usr/share/doc/${package}/copyright")
   set(text "Its licence is not on the machine that built this; see its own source.\n")

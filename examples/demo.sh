@@ -48,6 +48,11 @@ show "modcast rollback main -m 'Not until April'"
 show "modcast run -- $PROGRAM"
 show "modcast log main"
 
+step "Ask who ran the version that was taken back, from the cache or not."
+show "modcast agent stop"
+show "modcast audit --module pricing --release main@2"
+show "modcast audit verify"
+
 step "Stop the server. Programs still start, and say that they may be stale."
 kill $server && wait $server
 show "modcast run -- $PROGRAM"

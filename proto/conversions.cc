@@ -43,6 +43,19 @@ absl::StatusOr<Interpreter> FromProto(const v1::Interpreter& message) {
   return Interpreter::Parse(message.extension_suffix(), message.glibc());
 }
 
+google::protobuf::Timestamp ToProto(absl::Time time) {
+  const timespec parts = absl::ToTimespec(time);
+  google::protobuf::Timestamp message;
+  message.set_seconds(parts.tv_sec);
+  message.set_nanos(static_cast<int32_t>(parts.tv_nsec));
+  return message;
+}
+
+absl::Time FromProto(const google::protobuf::Timestamp& message) {
+  return absl::FromUnixSeconds(message.seconds()) +
+         absl::Nanoseconds(message.nanos());
+}
+
 std::string ActionName(v1::Move::Action action) {
   return absl::AsciiStrToLower(v1::Move::Action_Name(action));
 }

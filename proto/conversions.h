@@ -1,6 +1,7 @@
 #ifndef MODCAST_PROTO_CONVERSIONS_H_
 #define MODCAST_PROTO_CONVERSIONS_H_
 
+#include "absl/time/time.h"
 #include "base/status.h"
 #include "modcast/v1/common.pb.h"
 #include "release/move.h"
@@ -14,6 +15,9 @@ absl::StatusOr<Move> FromProto(const v1::Move& message);
 
 v1::Interpreter ToProto(const Interpreter& interpreter);
 absl::StatusOr<Interpreter> FromProto(const v1::Interpreter& message);
+
+google::protobuf::Timestamp ToProto(absl::Time time);
+absl::Time FromProto(const google::protobuf::Timestamp& message);
 
 // "publish", "promote" or "rollback".
 std::string ActionName(v1::Move::Action action);

@@ -13,7 +13,14 @@ namespace modcast {
 inline constexpr int kDefaultPort = 7411;
 
 inline constexpr char kAuthorizationHeader[] = "authorization";
+// A binary header, since a host's name need not be ASCII.
+inline constexpr char kHostHeader[] = "modcast-host-bin";
+inline constexpr char kInspectHeader[] = "modcast-inspect";
 inline constexpr absl::string_view kBearerPrefix = "Bearer ";
+
+inline constexpr size_t kMaxHostNameSize = 255;
+// The most bytes in one text field of an audit record.
+inline constexpr size_t kMaxRecordTextSize = 2048;
 
 // The server drops a client that pings more often than this.
 inline constexpr int kMinPingIntervalMs = 5000;

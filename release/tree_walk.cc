@@ -1,5 +1,7 @@
 #include "release/tree_walk.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -34,6 +36,14 @@ absl::Status CheckPlacement(const std::string& path, const Node& node) {
       (!node.is_directory() ||
        (path != kSiteRoot && path != kScriptsRoot && path != kDataRoot))) {
     return Invalid("a tree's root may not hold ", Printable(path));
+  }
+  // In a prefix these are the places of the other two roots, and of the cache's
+  // own notes.
+  static const LazyRE2 kReserved = {
+      R"(data/(bin|\.modcast|lib/python[^/]*/site-packages))"};
+  if (path.starts_with(kDataRoot) && RE2::FullMatch(path, *kReserved)) {
+    return Invalid("data files may not go in ",
+                   Printable(path.substr(sizeof kDataRoot)));
   }
   return node.is_symlink() ? CheckSymlink(path, node.target) : absl::OkStatus();
 }

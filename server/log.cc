@@ -1,28 +1,67 @@
 #include "server/log.h"
 
-#include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <google/protobuf/struct.pb.h>
+#include <google/protobuf/util/json_util.h>
 
+#include <cstdio>
+
+#include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
 #include "base/text.h"
+#include "base/times.h"
 
 namespace modcast {
 namespace {
 
-spdlog::logger& Logger() {
-  static spdlog::logger* const kLogger = [] {
-    auto* logger = new spdlog::logger(
-        "server", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-    logger->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v",
-                        spdlog::pattern_time_type::utc);
-    return logger;
-  }();
-  return *kLogger;
+bool as_json = false;
+
+std::string TextLine(absl::string_view time, absl::string_view level,
+                     absl::string_view message, LogFields fields) {
+  std::string line = absl::StrCat(time, " ", level, " ", message);
+  for (const auto& [key, value] : fields) {
+    const bool plain =
+        !value.empty() && value.find_first_of(" \"=\\") == std::string::npos;
+    const absl::string_view quote = plain ? "" : "\"";
+    absl::StrAppend(
+        &line, " ", key, "=", quote,
+        absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"\"", "\\\""}}), quote);
+  }
+  return Printable(line);
+}
+
+std::string JsonLine(absl::string_view time, absl::string_view level,
+                     absl::string_view message, LogFields fields) {
+  google::protobuf::Struct object;
+  const auto set = [&](absl::string_view key, absl::string_view value) {
+    (*object.mutable_fields())[std::string(key)].set_string_value(
+        Printable(value));
+  };
+  set("time", time);
+  set("level", level);
+  set("message", message);
+  for (const auto& [key, value] : fields) set(key, value);
+  std::string line;
+  return google::protobuf::util::MessageToJsonString(object, &line).ok() ? line
+                                                                         : "{}";
+}
+
+void Log(absl::string_view level, absl::string_view message, LogFields fields) {
+  const std::string time = FormatUtc(absl::Now(), /*precise=*/true);
+  const std::string line =
+      (as_json ? JsonLine : TextLine)(time, level, message, fields) + "\n";
+  std::fwrite(line.data(), 1, line.size(), stderr);
 }
 
 }  // namespace
 
-void LogInfo(absl::string_view message) { Logger().info(Printable(message)); }
+void LogAsJson() { as_json = true; }
 
-void LogError(absl::string_view message) { Logger().error(Printable(message)); }
+void LogInfo(absl::string_view message, LogFields fields) {
+  Log("info", message, fields);
+}
+
+void LogError(absl::string_view message, LogFields fields) {
+  Log("error", message, fields);
+}
 
 }  // namespace modcast

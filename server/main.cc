@@ -24,6 +24,9 @@ int main(int argc, char** argv) {
          "--listen", options.listen,
          "The address; port 0 takes a free one [" + options.listen + "]")
       ->type_name("HOST:PORT");
+  app.add_option("--http", options.http,
+                 "Serve the dashboard, /metrics and /healthz here [off]")
+      ->type_name("HOST:PORT");
   CLI::Option* certificate =
       app.add_option("--tls-cert", options.tls_certificate,
                      "The certificate chain, in PEM")
@@ -39,6 +42,14 @@ int main(int argc, char** argv) {
                  "Disk space for ready-made downloads [10GiB]")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->type_name("SIZE");
+  app.add_option("--audit-retention", options.audit_retention,
+                 "Prune audit records older than this, such as 90d [keep all]")
+      ->type_name("TIME");
+  app.add_option("--host-timeout", options.host_timeout,
+                 "A host that is silent for this long is taken to be gone [" +
+                     options.host_timeout + "]")
+      ->type_name("TIME");
+  app.add_flag("--log-json", options.json_log, "Log one JSON object a line");
   app.add_flag("--reset-admin-token", options.reset_admin_token,
                "Replace the admin token with a new one, then serve");
   try {

@@ -4,11 +4,13 @@
 #include <sys/socket.h>
 
 #include <csignal>
+#include <functional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/times.h"
 #include "proto/transport.h"
 #include "release/version.h"
 #include "server/bundles/bundles.h"
@@ -17,13 +19,14 @@
 #include "server/rpc/rpc_server.h"
 #include "server/store/sqlite_database.h"
 #include "server/store/store.h"
+#include "server/web/dashboard.h"
 
 namespace modcast {
 namespace {
 
 // gRPC does not say why it cannot listen, and is asked only once the data
 // directory exists. So try the address first.
-absl::Status CheckCanListen(const HostPort& address) {
+absl::Status CheckCanListen(const HostPort& address, absl::string_view flag) {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error =
@@ -45,13 +48,15 @@ absl::Status CheckCanListen(const HostPort& address) {
     status = FileError("listen on", address.ToString());
     if (in_use) break;
   }
-  return Invalid(status.message(), "; choose another address with --listen");
+  return Invalid(status.message(), "; choose another address with ", flag);
 }
 
-absl::StatusOr<RpcServerOptions> ListenerOptions(const ServeOptions& options) {
-  RpcServerOptions listener;
-  ASSIGN_OR_RETURN(listener.address,
-                   HostPort::Parse(options.listen, kDefaultPort));
+absl::StatusOr<Listener> ListenerFor(absl::string_view flag,
+                                     const std::string& address,
+                                     int default_port,
+                                     const ServeOptions& options) {
+  Listener listener;
+  ASSIGN_OR_RETURN(listener.address, HostPort::Parse(address, default_port));
   if (!options.tls_certificate.empty()) {
     ASSIGN_OR_RETURN(listener.certificate_chain,
                      ReadFile(options.tls_certificate));
@@ -65,7 +70,7 @@ absl::StatusOr<RpcServerOptions> ListenerOptions(const ServeOptions& options) {
                    " is not loopback, so it needs TLS: give --tls-cert and "
                    "--tls-key, or --plaintext behind a proxy that has them");
   }
-  RETURN_IF_ERROR(CheckCanListen(listener.address));
+  RETURN_IF_ERROR(CheckCanListen(listener.address, flag));
   return listener;
 }
 
@@ -121,7 +126,24 @@ absl::Status Serve(const ServeOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);
   QuietenGrpc();
 
-  ASSIGN_OR_RETURN(RpcServerOptions listener, ListenerOptions(options));
+  if (options.json_log) LogAsJson();
+
+  ASSIGN_OR_RETURN(Listener listener, ListenerFor("--listen", options.listen,
+                                                  kDefaultPort, options));
+  std::optional<Listener> http;
+  if (!options.http.empty()) {
+    ASSIGN_OR_RETURN(
+        http, ListenerFor("--http", options.http, kDefaultPort + 1, options));
+  }
+  ASSIGN_OR_RETURN(
+      const absl::Duration host_timeout,
+      Annotate(ParseLengthOfTime(options.host_timeout), "--host-timeout"));
+  std::optional<absl::Duration> retention;
+  if (!options.audit_retention.empty()) {
+    ASSIGN_OR_RETURN(retention,
+                     Annotate(ParseLengthOfTime(options.audit_retention),
+                              "--audit-retention"));
+  }
   ASSIGN_OR_RETURN(const fs::path directory, DataDirectory(options));
   ASSIGN_OR_RETURN(const File lock, LockDataDirectory(directory));
   const fs::path database_file = directory / "modcast.db";
@@ -134,14 +156,27 @@ absl::Status Serve(const ServeOptions& options) {
       const auto segments,
       SegmentCache::Open(directory / "bundles", options.bundle_cache_size));
   Bundles bundles(*store, *segments);
-  ASSIGN_OR_RETURN(const auto server,
-                   RpcServer::Start(listener, *store, bundles));
+  Recorder recorder(*store, retention);
+  Metrics metrics;
+  const Services services{*store, bundles, recorder, metrics, host_timeout};
+  const bool tls = !listener.certificate_chain.empty();
 
+  ASSIGN_OR_RETURN(const auto server, RpcServer::Start(listener, services));
+  Dashboard dashboard(services, tls);
+  std::unique_ptr<HttpServer> web;
+  if (http) {
+    ASSIGN_OR_RETURN(
+        web, HttpServer::Start(
+                 *http, std::bind_front(&Dashboard::Answer, &dashboard)));
+    http->address.port = web->port();
+    LogInfo(absl::StrCat("dashboard at ", tls ? "https://" : "http://",
+                         http->address.ToString()));
+  }
   listener.address.port = server->port();
-  LogInfo(absl::StrCat("modcast-server ", kVersion, " listening on ",
-                       listener.address.ToString(),
-                       listener.certificate_chain.empty() ? "" : " with TLS",
-                       ", data in ", directory.string()));
+  LogInfo("listening on " + listener.address.ToString(),
+          {{"tls", tls ? "on" : "off"},
+           {"data", directory},
+           {"version", kVersion}});
   int signal_number = 0;
   sigwait(&stop_signals, &signal_number);
   LogInfo("stopping");

@@ -12,6 +12,10 @@ namespace modcast {
 struct ServeOptions {
   std::string data_directory;  // Empty for the default.
   std::string listen;
+  std::string http;             // Empty for no dashboard.
+  std::string audit_retention;  // Empty to keep everything.
+  std::string host_timeout = "90s";
+  bool json_log = false;
   std::string tls_certificate;
   std::string tls_key;
   bool plaintext = false;

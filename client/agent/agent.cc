@@ -13,6 +13,12 @@
 
 namespace modcast {
 
+namespace {
+
+constexpr absl::Duration kFlushTimeout = absl::Seconds(2);
+
+}  // namespace
+
 Agent::Agent(const fs::path& cache) : cache_(cache), layout_(cache) {}
 
 absl::StatusOr<Message> Agent::Answer(const Message& request,
@@ -39,16 +45,20 @@ absl::StatusOr<Message> Agent::Answer(const Message& request,
   if (op == "resolve") return Resolve(call);
   if (op == "attach") return Attach(call);
   if (op == "require") return Require(call);
+  if (op == "exit" || op == "gap") return Report(call);
   return Invalid("the agent has no operation '", op, "'");
 }
 
 absl::StatusOr<std::shared_ptr<Scope>> Agent::ScopeFor(
     const Settings& settings) {
   ASSIGN_OR_RETURN(Access access, settings.LoadAccess());
-  const Digest key = access.Key();
+  // Whoever has the token lets the records that are waiting for it be sent.
+  reporters_.For(access, settings);
+  const std::pair key(access.Key(), settings.host);
   if (std::shared_ptr<Scope> scope = scopes_.Find(key)) return scope;
   return scopes_.Insert(
-      key, std::make_shared<Scope>(std::move(access), layout_, manifests_));
+      key, std::make_shared<Scope>(std::move(access), settings.host, layout_,
+                                   manifests_));
 }
 
 absl::StatusOr<ReleasePtr> Agent::Choose(const Call& call, Message& reply) {
@@ -71,7 +81,38 @@ absl::StatusOr<ReleasePtr> Agent::Choose(const Call& call, Message& reply) {
       .Add("warning", choice.warning)
       .Add("env", Bequeath(own, settings, call.environment,
                            call.request.Get("bootstrap")));
+  // In a container or a batch job, an agent dies with those who started it.
+  if (IsNew()) reply.Add("env", "MODCAST_FLUSH_AT_EXIT=1");
+  has_chosen_ = true;
+  const fs::path& logs =
+      reporters_.For(scope->server().access(), settings).logs();
+  // If this fails so will the process's log, and that is recorded as a gap.
+  MakeDirectories(logs).IgnoreError();
+  reply.Add("host", settings.host).Add("logs", logs.native());
   return choice.release;
+}
+
+bool Agent::IsNew() const {
+  return !has_chosen_ || absl::Now() - started_ < absl::Milliseconds(200);
+}
+
+absl::StatusOr<Message> Agent::Report(const Call& call) {
+  ASSIGN_OR_RETURN(const Access access, call.settings.LoadAccess());
+  Reporter& reporter = reporters_.For(access, call.settings);
+  if (call.request.Get("op") == "gap") {
+    reporter.NoteUnlogged(Printable(call.request.Get("detail")));
+  } else if ((call.settings.flush_at_exit || IsNew()) &&
+             !call.settings.offline) {
+    reporter.Flush(absl::Now() + kFlushTimeout);
+  }
+  return Message();
+}
+
+void Agent::SendRecords(const Message& request) {
+  const auto settings =
+      Settings::Load(request.GetEnvironment("env"), request.Get("cwd"));
+  if (request.Has("env") && settings.ok()) ScopeFor(*settings).IgnoreError();
+  reporters_.FlushAll(absl::Now() + kFlushTimeout);
 }
 
 absl::StatusOr<Message> Agent::Resolve(const Call& call) {

@@ -1,17 +1,20 @@
 #ifndef MODCAST_CLIENT_AGENT_AGENT_H_
 #define MODCAST_CLIENT_AGENT_AGENT_H_
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
 #include "base/lru_cache.h"
 #include "base/threads.h"
 #include "client/agent/completer.h"
 #include "client/agent/installer.h"
 #include "client/agent/message.h"
 #include "client/agent/scope.h"
+#include "client/audit/reporters.h"
 
 namespace modcast {
 
@@ -28,6 +31,12 @@ class Agent {
 
   // Whether it is fetching or flushing, or about to.
   bool busy() const { return installer_.busy() || completer_.busy(); }
+  // Whether it could exit: it is not busy, and no process needs reporting on.
+  bool idle() const { return !busy() && !reporters_.has_processes(); }
+
+  // Sends the audit records that it can, within a short time. Those of the
+  // sender of `request` are included, even if they are an earlier agent's.
+  void SendRecords(const Message& request);
 
  private:
   static constexpr size_t kMaxScopes = 16;
@@ -44,6 +53,10 @@ class Agent {
   absl::StatusOr<Message> Resolve(const Call& call);
   absl::StatusOr<Message> Attach(const Call& call);
   absl::StatusOr<Message> Require(const Call& call);
+  absl::StatusOr<Message> Report(const Call& call);
+
+  // Whether the sender may be the one that started this agent.
+  bool IsNew() const;
 
   // Picks the sender's release, and says so in `reply`.
   absl::StatusOr<ReleasePtr> Choose(const Call& call, Message& reply);
@@ -58,10 +71,13 @@ class Agent {
   // program is likely to want next.
   void Anticipate(const Call& call, Installer::Order order);
 
+  const absl::Time started_ = absl::Now();
+  std::atomic<bool> has_chosen_ = false;
   const fs::path cache_;
   const CacheLayout layout_;
   Manifests manifests_{layout_};
-  LruCache<Digest, Scope> scopes_{kMaxScopes};
+  LruCache<std::pair<Digest, std::string>, Scope> scopes_{kMaxScopes};
+  Reporters reporters_{layout_};
   absl::Mutex opening_mu_;  // Held while a view is being opened.
   LruCache<std::string, View> views_{kMaxPlannedGroups};
   Installer installer_{layout_};

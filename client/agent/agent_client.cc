@@ -124,12 +124,12 @@ absl::StatusOr<std::optional<Message>> AgentClient::Status() const {
   return reply;
 }
 
-absl::StatusOr<bool> AgentClient::Stop() const {
+absl::StatusOr<bool> AgentClient::Stop(const Message& request) const {
   const absl::StatusOr<File> socket = ConnectToAgent(cache_);
   if (absl::IsNotFound(socket.status())) return false;
   RETURN_IF_ERROR(socket.status());
   // There is no reply: the connection closes when the agent exits.
-  absl::Status status = Send(*socket, Message().Add("op", "stop"));
+  absl::Status status = Send(*socket, request);
   if (status.ok())
     status = Receive(*socket, [](const Message&) { return true; });
   if (absl::IsAborted(status)) return true;

@@ -39,8 +39,8 @@ class AgentClient {
   // The agent's account of itself; nothing if none is running.
   absl::StatusOr<std::optional<Message>> Status() const;
 
-  // Returns once the agent has gone; false if there was none.
-  absl::StatusOr<bool> Stop() const;
+  // Sends a "stop". Returns once the agent has gone; false if there was none.
+  absl::StatusOr<bool> Stop(const Message& request) const;
 
  private:
   absl::Status Start(const File& lock) const;

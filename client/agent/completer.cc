@@ -108,8 +108,12 @@ void Completer::Loop() {
     // After a failed fetch, what did arrive is still to be flushed.
     const bool again =
         more.ok() ? *more : std::exchange(item.scope, {}) != nullptr;
-    if (again && std::ranges::count(queue_, item.view, &Item::view) == 0) {
+    if (!again) continue;
+    const auto queued = std::ranges::find(queue_, item.view, &Item::view);
+    if (queued == queue_.end()) {
       queue_.push_back(std::move(item));
+    } else if (!queued->scope) {
+      queued->scope = std::move(item.scope);
     }
   }
 }

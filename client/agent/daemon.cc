@@ -39,7 +39,8 @@ class Daemon {
         Accept(listener);
         last_active = absl::Now();
       } else if (!OwnsSocket() || (absl::Now() - last_active >= idle_time &&
-                                   clients_.running() == 0 && !agent_.busy())) {
+                                   clients_.running() == 0 && agent_.idle())) {
+        if (OwnsSocket()) agent_.SendRecords(Message());
         Exit();
       }
     }
@@ -75,7 +76,10 @@ class Daemon {
 
   Message Answer(const Message& request, const File& socket) {
     // Every version of the protocol can stop an agent.
-    if (request.Get("op") == "stop") Exit();
+    if (request.Get("op") == "stop") {
+      agent_.SendRecords(request);
+      Exit();
+    }
     // The version in this reply is all that such a client can use.
     if (request.Get("protocol") != Message::kProtocol) return {};
     const absl::StatusOr<Message> reply =

@@ -49,6 +49,7 @@ class Pass {
   void Download(std::vector<Started>& all) {
     std::vector<WantedBundle> wanted;
     for (const auto& [task, tree, status] : all) {
+      task.job->NoteWantsBundle();
       wanted.push_back({task.job->staged().tree(task.tree).digest});
       if (const auto& base = tree->base())
         wanted.back().base = base->root.digest;

@@ -36,6 +36,7 @@ class InstallJob {
   uint64_t size() const { return size_; }
   uint64_t bytes_done() const;
   bool downloaded() const { return received_ > 0; }
+  bool waits_for_network() const { return wants_bundle_; }
 
   // Nothing if the job is still under way after `timeout`.
   std::optional<absl::Status> Wait(absl::Duration timeout) const;
@@ -43,6 +44,7 @@ class InstallJob {
   // For those who do the work. Each tree must be ended once; the last one to
   // end commits the group, after which staged() is gone.
   StagedGroup& staged() { return *staged_; }
+  void NoteWantsBundle() { wants_bundle_ = true; }
   void AddReceived(uint64_t bytes) { received_ += bytes; }
   void EndTree(const absl::Status& status) ABSL_LOCKS_EXCLUDED(mu_);
 
@@ -52,6 +54,7 @@ class InstallJob {
   const std::function<void()> on_end_;
   std::unique_ptr<StagedGroup> staged_;
   std::atomic<uint64_t> received_ = 0;
+  std::atomic<bool> wants_bundle_ = false;
   mutable absl::Mutex mu_;
   size_t trees_left_ ABSL_GUARDED_BY(mu_);
   absl::Status status_ ABSL_GUARDED_BY(mu_);

@@ -30,6 +30,11 @@ absl::StatusOr<Installer::Ticket> Installer::Start(Order order) {
     const std::string marker = view->MarkerOf(group);
     const absl::MutexLock lock(&mu_);
     if (const auto it = jobs_.find(marker); it != jobs_.end()) {
+      // An order that may not use the network must not wait for it either.
+      if (!batch->scope.ok() && it->second->waits_for_network()) {
+        status.Update(batch->scope.status());
+        continue;
+      }
       if (batch->urgent) it->second->batch().urgent = true;
       ticket.jobs.push_back(it->second);
       continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_split.h"
+#include "client/remote/server.h"
 
 namespace modcast {
 namespace {
@@ -16,9 +17,7 @@ Field Split(absl::string_view text) {
 // Absent is not among these: the agent is only asked for what a release has.
 absl::string_view ErrorKind(const absl::Status& status) {
   if (absl::IsUnavailable(status)) return "unreachable";
-  if (absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status)) {
-    return "refused";
-  }
+  if (IsRefusal(status)) return "refused";
   return "failed";
 }
 

@@ -1,25 +1,26 @@
 #include "client/agent/scope.h"
 
+#include <re2/re2.h>
+
+#include <algorithm>
 #include <utility>
 
-#include "client/remote/resolve.h"
+#include "absl/time/clock.h"
 
 namespace modcast {
 namespace {
-
-bool IsRefusal(const absl::Status& status) {
-  return absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status);
-}
 
 // The server said that the ref names nothing, which a cache must not overrule.
 bool IsDenialOfRef(const absl::Status& status) {
   return absl::IsNotFound(status) || absl::IsInvalidArgument(status);
 }
 
-// A channel's answer depends on who asks, because of canaries.
-std::string Question(const Ref& ref, const Settings& settings) {
-  return ref.channel() ? absl::StrCat(ref.str(), " ", settings.host)
-                       : ref.str();
+// The release that a refusal names, if it does.
+std::optional<std::string> RefusedRelease(const absl::Status& refusal) {
+  static const LazyRE2 kId = {R"(^release ([0-9a-f]{64}))"};
+  std::string id;
+  if (RE2::PartialMatch(std::string(refusal.message()), *kId, &id)) return id;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -31,10 +32,9 @@ ReleasePtr Manifests::Find(const Digest& id) {
   return decoded_.Insert(id, *release, (*release)->manifest().size());
 }
 
-absl::StatusOr<ReleasePtr> Scope::LastKnown(const Ref& ref,
-                                            const std::string& question) {
+absl::StatusOr<ReleasePtr> Scope::LastKnown(const Ref& ref) {
   RETURN_IF_ERROR(records_.TokenRefusal());
-  absl::StatusOr<Digest> id = records_.LastAnswer(question);
+  absl::StatusOr<Digest> id = records_.LastAnswer(ref.str());
   if (absl::IsNotFound(id.status()) && !ref.channel()) {
     id = records_.FindGiven(ref.str());
   }
@@ -46,43 +46,74 @@ absl::StatusOr<ReleasePtr> Scope::LastKnown(const Ref& ref,
   return manifests_.Find(*id);
 }
 
-absl::Status Scope::Record(const std::string& question, uint64_t ticket,
+absl::Status Scope::Record(const std::string& ref, uint64_t ticket,
                            const absl::StatusOr<ReleasePtr>& answer) {
   const absl::MutexLock lock(&mu_);
-  uint64_t& recorded = recorded_[question];
-  if (ticket < recorded) {
-    return answer.ok() ? records_.RecordRelease(**answer) : absl::OkStatus();
+  const auto is_newest = [&](const std::string& subject)
+                             ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+                               uint64_t& recorded = recorded_[subject];
+                               recorded = std::max(recorded, ticket);
+                               return recorded == ticket;
+                             };
+  // Every answer also says whether the token is good.
+  const bool token_refused = absl::IsUnauthenticated(answer.status());
+  if (is_newest("")) {
+    RETURN_IF_ERROR(token_refused ? records_.RecordRefusal(ref, answer.status())
+                                  : records_.LiftTokenRefusal());
   }
-  recorded = ticket;
-  if (answer.ok()) return records_.RecordAnswer(question, **answer);
-  return IsRefusal(answer.status())
-             ? records_.RecordRefusal(question, answer.status())
-             : records_.Forget(question);
+  if (token_refused) return absl::OkStatus();
+  if (answer.ok()) {
+    return is_newest(ref) && is_newest((*answer)->id().Hex())
+               ? records_.RecordAnswer(ref, **answer)
+               : records_.RecordRelease(**answer);
+  }
+  if (!is_newest(ref)) return absl::OkStatus();
+  if (!IsRefusal(answer.status())) return records_.Forget(ref);
+  // Other refs may lead to the same release.
+  if (const auto id = RefusedRelease(answer.status()); id && is_newest(*id)) {
+    RETURN_IF_ERROR(records_.RecordRefusal(*id, answer.status()));
+  }
+  return records_.RecordRefusal(ref, answer.status());
+}
+
+absl::StatusOr<Resolved> Scope::Ask(const Ref& ref,
+                                    const ResolveOptions& options) {
+  const uint64_t ticket = ++next_ticket_;
+  absl::StatusOr<Resolved> resolved = modcast::Resolve(server_, ref, options);
+  if (resolved.ok()) {
+    RETURN_IF_ERROR(Record(ref.str(), ticket, resolved->release));
+  } else if (IsRefusal(resolved.status()) || IsDenialOfRef(resolved.status())) {
+    Record(ref.str(), ticket, resolved.status()).IgnoreError();
+  }
+  return resolved;
 }
 
 absl::StatusOr<Choice> Scope::Resolve(const Ref& ref,
                                       const Settings& settings) {
-  const std::string question = Question(ref, settings);
-  const absl::StatusOr<ReleasePtr> last = LastKnown(ref, question);
+  const absl::StatusOr<ReleasePtr> last = LastKnown(ref);
   const ReleasePtr known = last.value_or(nullptr);
 
   std::string outage = "MODCAST_OFFLINE is set";
   if (!settings.offline) {
-    const uint64_t ticket = ++next_ticket_;
-    const absl::StatusOr<Resolved> resolved = modcast::Resolve(
-        server_, ref,
-        {.host = settings.host,
-         .known = known,
-         .timeout = known ? kFreshnessTimeout : Server::kLookupTimeout});
+    const ResolveOptions patient{.host = settings.host, .known = known};
+    ResolveOptions options = patient;
+    if (known) options.timeout = kFreshnessTimeout;
+    const absl::Time start = absl::Now();
+    const absl::StatusOr<Resolved> resolved = Ask(ref, options);
     if (resolved.ok()) {
-      RETURN_IF_ERROR(Record(question, ticket, resolved->release));
-      return Choice{.release = resolved->release};
+      return Choice{resolved->release,
+                    resolved->move ? resolved->move->generation : 0};
     }
     if (IsRefusal(resolved.status()) || IsDenialOfRef(resolved.status())) {
-      Record(question, ticket, resolved.status()).IgnoreError();
       return resolved.status();
     }
     outage = std::string(resolved.status().message());
+    // The link may only be slow. Then the next process should have the answer.
+    if (known && absl::Now() - start > kFreshnessTimeout / 2 &&
+        late_asks_.running() == 0) {
+      late_asks_.Start(
+          [this, ref, patient] { Ask(ref, patient).IgnoreError(); });
+    }
   }
 
   RETURN_IF_ERROR(last.status());
@@ -102,7 +133,7 @@ absl::StatusOr<Choice> Scope::Resolve(const Ref& ref,
 absl::StatusOr<Choice> Scope::Inherit(const Digest& release,
                                       const Settings& settings) {
   ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(release.Hex()));
-  if (ReleasePtr known = LastKnown(ref, ref.str()).value_or(nullptr)) {
+  if (ReleasePtr known = LastKnown(ref).value_or(nullptr)) {
     return Choice{.release = std::move(known)};
   }
   return Resolve(ref, settings);

@@ -10,8 +10,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"
 #include "base/lru_cache.h"
+#include "base/threads.h"
 #include "client/cache/scope_records.h"
-#include "client/remote/server.h"
+#include "client/remote/resolve.h"
 #include "client/settings/settings.h"
 
 namespace modcast {
@@ -19,8 +20,9 @@ namespace modcast {
 // The release that a process is to run.
 struct Choice {
   ReleasePtr release;
-  bool stale = false;   // The channel may have moved on.
-  std::string warning;  // For the process to show.
+  int64_t generation = 0;  // Of the move, if the server named one just now.
+  bool stale = false;      // The channel may have moved on.
+  std::string warning;     // For the process to show.
 };
 
 // Decoded manifests, from the cache. Thread-safe.
@@ -38,18 +40,19 @@ class Manifests {
   LruCache<Digest, const Release> decoded_{kMemoryLimit};
 };
 
-// One server, as one token sees it: the connection, and what it has said.
-// Thread-safe.
+// One server, as one token and host name see it: the connection, and what it
+// has said. Thread-safe.
 class Scope {
  public:
   // How long a process waits for the server when it has a release to fall
   // back on.
   static constexpr absl::Duration kFreshnessTimeout = absl::Seconds(2);
 
-  Scope(Access access, const CacheLayout& layout, Manifests& manifests)
+  Scope(Access access, const std::string& host, const CacheLayout& layout,
+        Manifests& manifests)
       : records_(layout, access.Key()),
         manifests_(manifests),
-        server_(std::move(access)) {}
+        server_(std::move(access), {.host = host}) {}
 
   Server& server() { return server_; }
 
@@ -66,9 +69,10 @@ class Scope {
   void NoteFailure(const Digest& release, const absl::Status& status);
 
  private:
-  absl::StatusOr<ReleasePtr> LastKnown(const Ref& ref,
-                                       const std::string& question);
-  absl::Status Record(const std::string& question, uint64_t ticket,
+  absl::StatusOr<ReleasePtr> LastKnown(const Ref& ref);
+  // Asks the server, and records its answer.
+  absl::StatusOr<Resolved> Ask(const Ref& ref, const ResolveOptions& options);
+  absl::Status Record(const std::string& ref, uint64_t ticket,
                       const absl::StatusOr<ReleasePtr>& answer)
       ABSL_LOCKS_EXCLUDED(mu_);
 
@@ -79,6 +83,7 @@ class Scope {
   std::atomic<uint64_t> next_ticket_ = 0;
   absl::Mutex mu_;
   absl::flat_hash_map<std::string, uint64_t> recorded_ ABSL_GUARDED_BY(mu_);
+  ThreadGroup late_asks_;
 };
 
 }  // namespace modcast

@@ -2,6 +2,10 @@
 
 namespace modcast {
 
+fs::path CacheLayout::scope(const Digest& access_key) const {
+  return scopes() / CacheKey(access_key.bytes());
+}
+
 absl::Status CacheLayout::CreateDirectories() const {
   RETURN_IF_ERROR(MakeDirectories(root_, 0700));
   for (const fs::path& directory :

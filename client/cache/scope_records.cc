@@ -18,28 +18,17 @@ absl::Status Remove(const fs::path& path) {
              : FileError("remove", path);
 }
 
-absl::Status WriteIfChanged(const fs::path& path, const std::string& content,
-                            ReplaceOptions options = {}) {
-  if (const auto old = ReadFile(path); old.ok() && *old == content) {
-    return absl::OkStatus();
-  }
-  RETURN_IF_ERROR(MakeDirectories(path.parent_path()));
-  return ReplaceFile(path, content, options);
-}
-
 }  // namespace
 
 ScopeRecords::ScopeRecords(const CacheLayout& layout, const Digest& access_key)
-    : directory_(layout.scopes() / CacheKey(access_key.bytes())),
-      manifests_(layout.manifests()) {}
+    : directory_(layout.scope(access_key)), manifests_(layout.manifests()) {}
 
-fs::path ScopeRecords::AnswerPath(const std::string& question) const {
-  return directory_ / ("ref-" + CacheKey(question));
+fs::path ScopeRecords::AnswerPath(const std::string& ref) const {
+  return directory_ / ("ref-" + CacheKey(ref));
 }
 
-absl::StatusOr<Digest> ScopeRecords::LastAnswer(
-    const std::string& question) const {
-  const std::string text = ReadFile(AnswerPath(question)).value_or("");
+absl::StatusOr<Digest> ScopeRecords::LastAnswer(const std::string& ref) const {
+  const std::string text = ReadFile(AnswerPath(ref)).value_or("");
   if (absl::string_view reason = text; absl::ConsumePrefix(&reason, kRefused)) {
     return absl::PermissionDeniedError(reason);
   }
@@ -49,28 +38,41 @@ absl::StatusOr<Digest> ScopeRecords::LastAnswer(
 
 absl::Status ScopeRecords::RecordRelease(const Release& release) {
   const std::string id = release.id().Hex();
-  RETURN_IF_ERROR(WriteIfChanged(manifests_ / id, release.manifest()));
-  return WriteIfChanged(directory_ / id, "");
+  RETURN_IF_ERROR(MakeDirectories(directory_));
+  RETURN_IF_ERROR(MakeDirectories(manifests_));
+  RETURN_IF_ERROR(ReplaceFileIfDifferent(manifests_ / id, release.manifest()));
+  return ReplaceFileIfDifferent(directory_ / id, "");
 }
 
-absl::Status ScopeRecords::RecordAnswer(const std::string& question,
+absl::Status ScopeRecords::RecordAnswer(const std::string& ref,
                                         const Release& release) {
   RETURN_IF_ERROR(RecordRelease(release));
-  RETURN_IF_ERROR(WriteIfChanged(AnswerPath(question), release.id().Hex()));
+  RETURN_IF_ERROR(ReplaceFileIfDifferent(AnswerPath(ref), release.id().Hex()));
+  // The server serves the release, so a yank of it has been lifted.
+  const std::string id = release.id().Hex();
+  return absl::IsPermissionDenied(LastAnswer(id).status())
+             ? Remove(AnswerPath(id))
+             : absl::OkStatus();
+}
+
+absl::Status ScopeRecords::LiftTokenRefusal() {
   return Remove(directory_ / kTokenRefusal);
 }
 
-absl::Status ScopeRecords::Forget(const std::string& question) {
-  return Remove(AnswerPath(question));
+absl::Status ScopeRecords::Forget(const std::string& ref) {
+  if (const absl::StatusOr<Digest> id = FindGiven(ref); id.ok()) {
+    RETURN_IF_ERROR(Remove(directory_ / id->Hex()));
+  }
+  return Remove(AnswerPath(ref));
 }
 
-absl::Status ScopeRecords::RecordRefusal(const std::string& question,
+absl::Status ScopeRecords::RecordRefusal(const std::string& ref,
                                          const absl::Status& refusal) {
   // A token that never worked has nothing cached to withhold.
   if (!Exists(directory_)) return absl::OkStatus();
-  return WriteIfChanged(
+  return ReplaceFileIfDifferent(
       absl::IsUnauthenticated(refusal) ? directory_ / kTokenRefusal
-                                       : AnswerPath(question),
+                                       : AnswerPath(ref),
       absl::StrCat(kRefused, refusal.message()), {.sync = true});
 }
 

@@ -14,29 +14,29 @@ class ScopeRecords {
  public:
   ScopeRecords(const CacheLayout& layout, const Digest& access_key);
 
-  // The last answer to `question`, such as a ref and a host: a release's id, a
+  // The last answer to `ref`: a release's id, a
   // refusal, or NotFound if there is none.
-  absl::StatusOr<Digest> LastAnswer(const std::string& question) const;
+  absl::StatusOr<Digest> LastAnswer(const std::string& ref) const;
   // Keeps the manifest, and notes that this scope was given the release.
   absl::Status RecordRelease(const Release& release);
-  // That too, and writes only what has changed. Lifts a refusal of the token.
-  absl::Status RecordAnswer(const std::string& question,
-                            const Release& release);
-  absl::Status Forget(const std::string& question);
+  // That too, and writes only what has changed.
+  absl::Status RecordAnswer(const std::string& ref, const Release& release);
+  absl::Status Forget(const std::string& ref);
 
-  // Unauthenticated refuses the token, and so every question; PermissionDenied
+  // Unauthenticated refuses the token, and so every ref; PermissionDenied
   // refuses just this one. On disk before it returns.
-  absl::Status RecordRefusal(const std::string& question,
+  absl::Status RecordRefusal(const std::string& ref,
                              const absl::Status& refusal);
   // OK unless the token itself was refused.
   absl::Status TokenRefusal() const;
+  absl::Status LiftTokenRefusal();
 
   // The one release that this scope was given whose id starts with `hex`. Files
   // are shared between scopes; the right to use them is not.
   absl::StatusOr<Digest> FindGiven(const std::string& hex) const;
 
  private:
-  fs::path AnswerPath(const std::string& question) const;
+  fs::path AnswerPath(const std::string& ref) const;
 
   const fs::path directory_;
   const fs::path manifests_;

@@ -75,14 +75,16 @@ absl::Status StagedGroup::WriteIndex() const {
       members.push_back({.files = &part.staged->listing()});
     }
   }
-  return ReplaceFile(layout_.indexes() / view_->plan().groups()[group_].key,
-                     EncodeModuleIndex(members), {.mode = 0444});
+  return ReplaceFileIfDifferent(
+      layout_.indexes() / view_->plan().groups()[group_].key,
+      EncodeModuleIndex(members), {.mode = 0444});
 }
 
 absl::Status StagedGroup::Commit() {
   RETURN_IF_ERROR(CheckMembersAgree());
   for (size_t i = 0; i < parts_.size(); ++i) {
-    if (!parts_[i].is_bytecode) continue;
+    // A pack that was there already, and sound, has not been staged again.
+    if (!parts_[i].is_bytecode || !parts_[i].staged->needs_bundle()) continue;
     RETURN_IF_ERROR(Rename(StagedPackPath(i),
                            layout_.bytecode() / parts_[i].root.digest.Hex()));
   }

@@ -61,6 +61,8 @@ class StagedPack : public StagedTree, TreeSink {
 
   absl::Status Begin(const Listing& listing) override {
     offsets_ = PackOffsets(listing);
+    // Other views rely on that pack being synced, so it is only checked.
+    if (!needs_bundle()) return absl::OkStatus();
     std::error_code ignored;
     fs::remove(path_, ignored);  // From an earlier try.
     ASSIGN_OR_RETURN(pack_, File::Open(path_, O_WRONLY | O_CREAT, 0444));
@@ -69,7 +71,8 @@ class StagedPack : public StagedTree, TreeSink {
 
   absl::Status Write(size_t index, uint64_t offset,
                      absl::string_view bytes) override {
-    return pack_.WriteAt(offsets_[index] + offset, bytes);
+    return pack_.is_open() ? pack_.WriteAt(offsets_[index] + offset, bytes)
+                           : absl::OkStatus();
   }
 
   absl::Status Reuse(size_t index, const HeldTree& base,

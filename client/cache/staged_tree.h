@@ -21,7 +21,7 @@ class StagedTree {
   static std::unique_ptr<StagedTree> ForFiles(const Node& tree,
                                               std::optional<HeldTree> base,
                                               const Placement& placement);
-  // As one pack file, at `path`.
+  // As one pack file, at `path`; unless the base is the very tree.
   static std::unique_ptr<StagedTree> ForPack(const Node& tree,
                                              std::optional<HeldTree> base,
                                              const fs::path& path,

@@ -161,6 +161,7 @@ absl::Status View::Mark(size_t group) {
 }
 
 void View::Distrust(size_t group) {
+  ++repairs_;
   unlink(MarkerOf(group).c_str());
   states_[group] = State::kAbsent;
 }
@@ -171,6 +172,7 @@ bool View::IsSynced() const {
 }
 
 absl::Status View::Sync() {
+  const uint64_t repairs = repairs_;
   std::vector<size_t> unsynced = plan_.All();
   std::erase_if(unsynced, [&](size_t group) {
     return states_[group] != State::kUnsynced;
@@ -180,6 +182,8 @@ absl::Status View::Sync() {
   ASSIGN_OR_RETURN(const File directory, File::Open(view_.data, O_RDONLY));
   if (syncfs(directory.fd()) != 0) return FileError("sync", view_.data);
   for (const size_t group : unsynced) {
+    // What was laid out again meanwhile may not have been flushed.
+    if (repairs_ != repairs) return Sync();
     State expected = State::kUnsynced;
     if (states_[group].compare_exchange_strong(expected, State::kSynced)) {
       RETURN_IF_ERROR(ReplaceSymlink(MarkerOf(group), kSynced));

@@ -64,6 +64,7 @@ class View {
   const Placement view_;
   const Placement layer_;
   std::vector<std::atomic<State>> states_;
+  std::atomic<uint64_t> repairs_ = 0;
 };
 
 }  // namespace modcast

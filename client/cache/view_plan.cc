@@ -133,7 +133,10 @@ void ViewPlan::AssignToLayer() {
   for (size_t i = 0; i < groups_.size(); ++i) groups_[i].in_layer = in_layer[i];
   for (const Distribution* distribution : selection_.distributions()) {
     if (distribution->kind != Distribution::Kind::kProject) continue;
-    for (const Node& root : distribution->Trees()) out.Hash(root.digest);
+    out.Hash(distribution->metadata.digest);
+    out.Hash(distribution->files.digest);
+    const auto code = distribution->bytecode.find(target_.bytecode);
+    if (code != distribution->bytecode.end()) out.Hash(code->second.digest);
   }
   layer_name_ = CacheKey(std::move(out).Finish());
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "base/environment.h"
 
 namespace modcast {
@@ -18,6 +19,30 @@ struct Arguments {
   std::string ref;
   std::string other_ref;  // The second of diff; the channel of promote.
   std::string name;       // A module, a path or a directory.
+
+  // What audit, fleet and yank are to match.
+  struct Filter {
+    std::string module;
+    std::string distribution;
+    std::string digest;
+    std::string release;
+    std::string host;
+    std::string identity;
+    std::string user;
+    std::string kind;
+    std::string since;
+    std::string until;
+  } filter;
+  bool follow = false;
+  bool reverse = false;
+  bool csv = false;
+
+  std::vector<std::string> only;
+  uint32_t percent = 100;
+  bool wait = false;
+  absl::Duration timeout = absl::Minutes(1);
+  bool force = false;
+  bool undo = false;
 
   std::string message;
   std::string if_at;

@@ -11,8 +11,7 @@
 #include "client/cli/output.h"
 #include "client/cli/reports.pb.h"
 #include "client/remote/remote_trees.h"
-#include "release/tree_walk.h"
-#include "release/validation.h"
+#include "release/path_listing.h"
 
 namespace modcast {
 namespace {
@@ -48,44 +47,6 @@ void ListDistributions(const Release& release, bool json) {
   if (!json) PrintTable(rows);
 }
 
-// What is at or below `wanted`, a path in the trees, in any distribution.
-absl::StatusOr<std::map<std::string, Node>> FindEntries(
-    const Release& release, const std::string& wanted, bool recursive,
-    DirectorySource& trees) {
-  const std::string top = wanted.substr(0, wanted.find('/', sizeof kSiteRoot));
-  std::vector<Node> roots;
-  for (const Distribution& distribution : release.distributions()) {
-    const auto is_top = [&](const std::string& entry) {
-      return top == kSiteRoot || top == JoinPath(kSiteRoot, entry);
-    };
-    if (std::ranges::any_of(distribution.entries, is_top)) {
-      roots.push_back(distribution.files);
-    }
-    if (is_top(distribution.metadata_entry))
-      roots.push_back(distribution.metadata);
-  }
-  std::map<std::string, Node> entries;
-  bool exists = wanted == kSiteRoot;
-  RETURN_IF_ERROR(WalkTrees(
-      roots, trees,
-      [&](const std::string& path, absl::Span<const Occurrence> found) {
-        const bool below = path.starts_with(wanted + "/");
-        exists |= path == wanted;
-        if (below || (path == wanted && !found[0].node->is_directory())) {
-          Node& node = entries[path] = *found[0].node;
-          for (const Occurrence& other : found.subspan(1)) {
-            if (node.is_directory()) node.size += other.node->size;
-          }
-        }
-        return below ? recursive
-                     : path.empty() || (wanted + "/").starts_with(path + "/");
-      }));
-  if (exists) return entries;
-  return absl::NotFoundError(absl::StrCat("release ", release.id().ShortHex(),
-                                          " has no path ",
-                                          DisplayPath(wanted)));
-}
-
 void PrintEntry(absl::string_view path, const Node& node, bool json) {
   constexpr std::array kKinds = {"file", "executable", "symlink", "directory"};
   if (!json) {
@@ -113,19 +74,12 @@ absl::Status LsCommand(const Context& context) {
     ListDistributions(*resolved.release, arguments.json);
     return absl::OkStatus();
   }
-  const fs::path wanted =
-      fs::path(absl::StrCat(kSiteRoot, "/", arguments.name, "/"))
-          .lexically_normal()
-          .parent_path();
-  if (wanted.empty() || *wanted.begin() != kSiteRoot) {
-    return Invalid(arguments.name, " leads out of the release");
-  }
   RemoteTrees trees(*server, {resolved.release});
-  ASSIGN_OR_RETURN(const auto entries, FindEntries(*resolved.release, wanted,
-                                                   arguments.recursive, trees));
-  for (const auto& [path, node] : entries) {
-    PrintEntry(DisplayPath(path), node, arguments.json);
-  }
+  ASSIGN_OR_RETURN(
+      const auto entries,
+      ListPath(*resolved.release, arguments.name, arguments.recursive, trees));
+  for (const auto& [path, node] : entries)
+    PrintEntry(path, node, arguments.json);
   return absl::OkStatus();
 }
 

@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <array>
 #include <iostream>
+#include <span>
 #include <utility>
 
 #include "base/text.h"
+#include "base/times.h"
 #include "release/version.h"
 
 namespace modcast {
@@ -64,7 +66,8 @@ CLI::Option* AddWord(CLI::App& app, const std::string& name, std::string& out,
   return app.add_option(name, out, help)
       ->type_name("")
       ->check([](const std::string& text) {
-        return text.empty() ? "it is empty" : "";
+        if (Trim(text).empty()) return "it is empty";
+        return IsUtf8(text) ? "" : "it is not UTF-8";
       });
 }
 
@@ -88,6 +91,102 @@ void AddMoveFlags(CLI::App& app, Arguments& out) {
       ->type_name("TEXT");
   AddWord(app, "--if-at", out.if_at, "Move only if the channel is at this ref")
       ->type_name("REF");
+}
+
+void AddLimit(CLI::App& app, Arguments& out) {
+  app.add_option("-n,--limit", out.limit, "Show only this many")
+      ->type_name("N")
+      ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""));
+}
+
+void AddWaitFlags(CLI::App& app, Arguments& out) {
+  app.add_flag(
+      "--wait", out.wait,
+      "Return when the hosts with processes on the channel have the release");
+  const auto parse = [&out](const std::string& text) {
+    const absl::StatusOr<absl::Duration> time = ParseLengthOfTime(text);
+    if (!time.ok())
+      throw CLI::ValidationError("--timeout",
+                                 std::string(time.status().message()));
+    out.timeout = *time;
+  };
+  app.add_option_function<std::string>(
+         "--timeout", parse, "Then name the hosts that do not (default: 1m)")
+      ->type_name("TIME")
+      ->needs("--wait");
+}
+
+void DeclarePromote(CLI::App& app, Arguments& out) {
+  AddRef(app, out)->required();
+  AddWord(app, "CHANNEL", out.other_ref, "It is created if it is new")
+      ->required();
+  AddRepeated(app, "--only", out.only, "DIST",
+              "Take just this distribution, and keep the channel's others");
+  app.add_option("--percent", out.percent, "Move only this share of hosts")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100).description(""));
+  AddMoveFlags(app, out);
+  AddWaitFlags(app, out);
+}
+
+void DeclareYank(CLI::App& app, Arguments& out) {
+  AddRef(app, out);
+  AddWord(app, "--distribution", out.filter.distribution,
+          "Every release that holds this")
+      ->type_name("NAME==VERSION");
+  AddWord(app, "--digest", out.filter.digest,
+          "Every release that holds this file")
+      ->type_name("SHA256");
+  AddWord(app, "-m,--message", out.message, "Why; refused hosts show it")
+      ->type_name("TEXT");
+  app.add_flag("--force", out.force,
+               "Even if a channel points at such a release");
+  app.add_flag("--undo", out.undo, "Lift the yank")->excludes("--force");
+  app.parse_complete_callback([&app] {
+    if (app.count("REF") + app.count("--distribution") +
+            app.count("--digest") !=
+        1) {
+      throw CLI::RequiredError(
+          "Exactly one of REF, --distribution and --digest");
+    }
+  });
+}
+
+void AddSince(CLI::App& app, Arguments& out) {
+  AddWord(app, "--since", out.filter.since,
+          "Such as 2h, 2027-01-02 or 2027-01-02T14:30:00Z")
+      ->type_name("TIME");
+}
+
+void AddFleetFilters(CLI::App& app, Arguments& out) {
+  AddWord(app, "--release", out.filter.release, "Only this release")
+      ->type_name("REF");
+  AddWord(app, "--on", out.filter.host, "Only this host")->type_name("HOST");
+}
+
+void DeclareAudit(CLI::App& app, Arguments& out) {
+  Arguments::Filter& filter = out.filter;
+  AddWord(app, "--module", filter.module, "A name, or a glob such as 'mylib.*'")
+      ->type_name("NAME");
+  AddWord(app, "--distribution", filter.distribution, "Any module of it")
+      ->type_name("NAME[==VERSION]");
+  AddWord(app, "--digest", filter.digest, "A file, as 'ls --json' gives it")
+      ->type_name("SHA256");
+  AddFleetFilters(app, out);
+  AddWord(app, "--identity", filter.identity, "A token's name")
+      ->type_name("NAME");
+  AddWord(app, "--user", filter.user, "A user of a host")->type_name("NAME");
+  AddWord(app, "--kind", filter.kind,
+          "Such as import, fetch, shadowed, publish or denied")
+      ->type_name("KIND");
+  AddSince(app, out);
+  AddWord(app, "--until", filter.until, "A day or a minute is taken in whole")
+      ->type_name("TIME");
+  app.add_flag("-r,--reverse", out.reverse, "Newest first");
+  AddLimit(app, out);
+  app.add_flag("-f,--follow", out.follow, "Go on with new records as they come")
+      ->excludes("--reverse", "--limit");
+  app.add_flag("--csv", out.csv, "Report in CSV")->excludes("--json");
 }
 
 void DeclarePublish(CLI::App& app, Arguments& out) {
@@ -151,9 +250,37 @@ struct Command {
   const char* example;
   absl::Status (*run)(const Context&);
   void (*declare)(CLI::App&, Arguments&);
+  std::span<const Command> children;
 };
 
 void DeclareNothing(CLI::App& /*app*/, Arguments& /*out*/) {}
+
+constexpr auto kAgentCommands = std::to_array<Command>({
+    {"start", "Start it now, and print its cache's directory",
+     "modcast agent start", AgentStartCommand, DeclareNothing},
+    {"stop", "Stop it, and wait until it has gone", "modcast agent stop",
+     AgentStopCommand, DeclareNothing},
+});
+
+constexpr auto kAuditCommands = std::to_array<Command>({
+    {"checkpoint", "Save the log's head, to verify against later",
+     "modcast audit checkpoint audit.head", AuditCheckpointCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddWord(app, "FILE", out.name, "Where to save it")->required();
+     }},
+    {"verify", "Check that the log is unaltered",
+     "modcast audit verify --checkpoint audit.head", AuditVerifyCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddWord(app, "--checkpoint", out.name, "And that it extends this")
+           ->type_name("FILE");
+     }},
+    {"unused", "List what a release has that nobody imports",
+     "modcast audit unused prod --since 30d", AuditUnusedCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddRef(app, out);
+       AddSince(app, out);
+     }},
+});
 
 constexpr auto kCommands = std::to_array<Command>({
     {"publish", "Make a release of the inputs, and move a channel to it",
@@ -164,19 +291,22 @@ constexpr auto kCommands = std::to_array<Command>({
      "modcast run --channel prod -- python -m mylib.job", RunProgramCommand,
      DeclareRun},
     {"promote", "Move a channel to a release", "modcast promote staging prod",
-     PromoteCommand,
-     [](CLI::App& app, Arguments& out) {
-       AddRef(app, out)->required();
-       AddWord(app, "CHANNEL", out.other_ref, "It is created if it is new")
-           ->required();
-       AddMoveFlags(app, out);
-     }},
+     PromoteCommand, DeclarePromote},
     {"rollback", "Undo a channel's last move, with a new move",
      "modcast rollback prod -m 'Breaks invoices'", RollbackCommand,
      [](CLI::App& app, Arguments& out) {
        AddWord(app, "CHANNEL", out.ref, "The channel to move back")->required();
        AddMoveFlags(app, out);
+       AddWaitFlags(app, out);
      }},
+    {"yank", "Forbid a release, or all that hold a version or a file",
+     "modcast yank --distribution mylib==1.4 -m 'Corrupts invoices'",
+     YankCommand, DeclareYank},
+    {"audit", "Show who fetched, imported or changed what",
+     "modcast audit --module mylib.tax --release prod@41 --since 2d",
+     AuditCommand, DeclareAudit, kAuditCommands},
+    {"fleet", "Show the hosts and their running processes, by release",
+     "modcast fleet --release prod@41", FleetCommand, AddFleetFilters},
     {"resolve", "Print the id of the release that a ref names",
      "export MODCAST_CHANNEL=$(modcast resolve prod)", ResolveCommand,
      [](CLI::App& app, Arguments& out) { AddRef(app, out); }},
@@ -186,9 +316,7 @@ constexpr auto kCommands = std::to_array<Command>({
      LogCommand,
      [](CLI::App& app, Arguments& out) {
        AddWord(app, "CHANNEL", out.ref, "Default: the channel of the settings");
-       app.add_option("-n,--limit", out.limit, "Show only this many")
-           ->type_name("N")
-           ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""));
+       AddLimit(app, out);
      }},
     {"ls", "List a release's distributions, or the files at a path",
      "modcast ls prod mylib/templates", LsCommand,
@@ -241,13 +369,8 @@ constexpr auto kCommands = std::to_array<Command>({
      }},
     {"status", "Check the server, the token, the cache and the agent",
      "modcast status", StatusCommand, DeclareNothing},
-});
-
-constexpr auto kAgentCommands = std::to_array<Command>({
-    {"start", "Start it now, and print its cache's directory",
-     "modcast agent start", AgentStartCommand, DeclareNothing},
-    {"stop", "Stop it, and wait until it has gone", "modcast agent stop",
-     AgentStopCommand, DeclareNothing},
+    {"agent", "Start or stop the process that fills the cache",
+     "modcast agent stop", nullptr, DeclareNothing, kAgentCommands},
 });
 
 void AddCommand(CLI::App& parent, const Command& command,
@@ -261,6 +384,9 @@ void AddCommand(CLI::App& parent, const Command& command,
       [&](size_t /*rest*/) { invocation.command = command.run; });
   AddCommonFlags(app, invocation.arguments);
   command.declare(app, invocation.arguments);
+  app.require_subcommand(command.run == nullptr, 1);
+  for (const Command& child : command.children)
+    AddCommand(app, child, words, invocation);
 }
 
 }  // namespace
@@ -288,14 +414,6 @@ std::variant<Invocation, int> ParseCommandLine(std::vector<std::string> words) {
   AddCommonFlags(app, invocation.arguments);
   for (const Command& command : kCommands)
     AddCommand(app, command, words, invocation);
-  CLI::App& agent =
-      *app.add_subcommand("agent",
-                          "Start or stop the process that fills the cache")
-           ->group("Commands")
-           ->footer("Example:\n  modcast agent stop")
-           ->require_subcommand(1);
-  for (const Command& command : kAgentCommands)
-    AddCommand(agent, command, words, invocation);
 
   try {
     std::ranges::reverse(words);  // As CLI11 takes them.

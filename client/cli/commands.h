@@ -12,9 +12,21 @@ struct Context;
 // publish_command.cc
 absl::Status PublishCommand(const Context& context);
 
-// channel_commands.cc
+// move_commands.cc
 absl::Status PromoteCommand(const Context& context);
 absl::Status RollbackCommand(const Context& context);
+
+// audit_commands.cc
+absl::Status AuditCommand(const Context& context);
+absl::Status AuditCheckpointCommand(const Context& context);
+absl::Status AuditVerifyCommand(const Context& context);
+absl::Status AuditUnusedCommand(const Context& context);
+
+// fleet_commands.cc
+absl::Status FleetCommand(const Context& context);
+absl::Status YankCommand(const Context& context);
+
+// channel_commands.cc
 absl::Status ResolveCommand(const Context& context);
 absl::Status ChannelsCommand(const Context& context);
 absl::Status LogCommand(const Context& context);

@@ -26,13 +26,16 @@ absl::StatusOr<Context> Context::Create(Arguments arguments) {
                  std::move(directory), std::move(settings)};
 }
 
-absl::StatusOr<std::unique_ptr<Server>> Context::OpenServer() const {
+absl::StatusOr<std::unique_ptr<Server>> Context::OpenServer(
+    bool inspecting) const {
   if (settings.offline) {
     return absl::FailedPreconditionError(
         "this command needs the server, but MODCAST_OFFLINE is set");
   }
   ASSIGN_OR_RETURN(Access access, settings.LoadAccess());
-  return std::make_unique<Server>(std::move(access));
+  return std::make_unique<Server>(
+      std::move(access),
+      CallerOptions{.host = settings.host, .inspecting = inspecting});
 }
 
 absl::StatusOr<Ref> Context::RefOrChannel(const std::string& text) const {

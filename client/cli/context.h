@@ -16,7 +16,9 @@ namespace modcast {
 struct Context {
   static absl::StatusOr<Context> Create(Arguments arguments);
 
-  absl::StatusOr<std::unique_ptr<Server>> OpenServer() const;
+  // Unless `inspecting`, a yanked release is refused, as it is to a program.
+  absl::StatusOr<std::unique_ptr<Server>> OpenServer(
+      bool inspecting = true) const;
   // `text` as a ref; for "", the channel of the settings.
   absl::StatusOr<Ref> RefOrChannel(const std::string& text) const;
   // Asks the server, as this host.

@@ -1,6 +1,6 @@
 #include <string>
 
-#include "base/subprocess.h"
+#include "base/line_diff.h"
 #include "client/cli/changes.h"
 #include "client/cli/commands.h"
 #include "client/cli/context.h"
@@ -10,36 +10,36 @@
 namespace modcast {
 namespace {
 
-// Saves a file of a release. Leaves `copy` empty if there is none.
-absl::Status SaveFile(Server& server, const Release& release,
-                      const std::string& path, const fs::path& copy) {
-  ASSIGN_OR_RETURN(const File file,
-                   File::Open(copy, O_WRONLY | O_CREAT | O_TRUNC));
+// A file of a release, or enough of it to be too large to compare. "" if
+// absent.
+absl::StatusOr<std::string> ReadStart(Server& server, const Release& release,
+                                      const std::string& path) {
   v1::GetSourceRequest request;
   request.set_ref(release.id().Hex());
   request.set_path(path);
+  std::string text;
   const absl::Status status =
       server.GetSource(request, [&](const v1::GetSourceResponse& response) {
-        return file.Write(response.data());
+        text += response.data();
+        return text.size() > kMaxDiffSize ? absl::OutOfRangeError("")
+                                          : absl::OkStatus();
       });
-  return absl::IsNotFound(status) || absl::IsFailedPrecondition(status)
-             ? absl::OkStatus()
-             : status;
+  if (absl::IsNotFound(status) || absl::IsFailedPrecondition(status) ||
+      absl::IsOutOfRange(status))
+    return text;
+  RETURN_IF_ERROR(status);
+  return text;
 }
 
 absl::Status PrintPatch(Server& server, const Release& before,
                         const Release& after, const std::string& path) {
-  ASSIGN_OR_RETURN(const ScopedDirectory scratch, ScopedDirectory::Create());
-  const fs::path old_copy = scratch.path() / "a";
-  const fs::path new_copy = scratch.path() / "b";
-  RETURN_IF_ERROR(SaveFile(server, before, path, old_copy));
-  RETURN_IF_ERROR(SaveFile(server, after, path, new_copy));
-  ASSIGN_OR_RETURN(const CommandResult result,
-                   RunCommand({"diff", "-u", "--label=a/" + path,
-                               "--label=b/" + path, old_copy, new_copy},
-                              CurrentEnvironment()));
-  if (result.exit_code > 1) return absl::InternalError(result.output);
-  PrintBytes(result.output);
+  ASSIGN_OR_RETURN(const std::string then, ReadStart(server, before, path));
+  ASSIGN_OR_RETURN(const std::string now, ReadStart(server, after, path));
+  const std::string hunks = UnifiedDiff(then, now);
+  if (hunks.empty()) return absl::OkStatus();
+  PrintLine("--- a/" + path);
+  PrintLine("+++ b/" + path);
+  PrintBytes(hunks);
   return absl::OkStatus();
 }
 

@@ -154,7 +154,8 @@ absl::Status AgentStartCommand(const Context& context) {
 
 absl::Status AgentStopCommand(const Context& context) {
   ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
-  ASSIGN_OR_RETURN(const bool stopped, agent.Stop());
+  ASSIGN_OR_RETURN(const bool stopped,
+                   agent.Stop(context.AgentRequest("stop")));
   report::Stop report;
   report.set_stopped(stopped);
   if (context.arguments.json) {

@@ -51,6 +51,10 @@ void PrintBytes(absl::string_view bytes) {
 void PrintLine(absl::string_view line) { PrintBytes(Printable(line) + "\n"); }
 
 void PrintJson(const google::protobuf::Message& report) {
+  PrintBytes(JsonLine(report));
+}
+
+std::string JsonLine(const google::protobuf::Message& report) {
   google::protobuf::util::JsonPrintOptions options;
   options.preserve_proto_field_names = true;
   PrintDefaultValues(options);
@@ -58,7 +62,7 @@ void PrintJson(const google::protobuf::Message& report) {
   // Only a message of an unknown type can fail.
   if (!google::protobuf::util::MessageToJsonString(report, &json, options).ok())
     std::abort();
-  PrintBytes(json + "\n");
+  return json + "\n";
 }
 
 void Say(absl::string_view message) {

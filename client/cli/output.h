@@ -19,6 +19,8 @@ namespace modcast {
 // Data, on stdout. A line's control characters are escaped.
 void PrintLine(absl::string_view line);
 void PrintJson(const google::protobuf::Message& report);
+// What PrintJson prints, for printing many at once.
+std::string JsonLine(const google::protobuf::Message& report);
 // Exact bytes. Exits quietly if the reader has gone, as after `| head`.
 void PrintBytes(absl::string_view bytes);
 

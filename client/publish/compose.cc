@@ -126,6 +126,25 @@ absl::Status CheckRemovals(const Release& published, const Release* current,
 
 }  // namespace
 
+absl::StatusOr<std::vector<Distribution>> Pick(
+    const Release& release, const std::vector<std::string>& names) {
+  std::vector<Distribution> picked = release.distributions();
+  for (const std::string& name : names) {
+    if (std::ranges::none_of(
+            picked, [&](const Distribution& d) { return IsNamed(d, name); })) {
+      return absl::NotFoundError(
+          absl::StrCat("release ", release.id().ShortHex(),
+                       " has no distribution '", name, "'"));
+    }
+  }
+  std::erase_if(picked, [&](const Distribution& distribution) {
+    return std::ranges::none_of(names, [&](const std::string& name) {
+      return IsNamed(distribution, name);
+    });
+  });
+  return picked;
+}
+
 absl::StatusOr<ReleasePtr> Compose(std::vector<Distribution> published,
                                    const Release* current,
                                    const ComposeRules& rules) {

@@ -21,6 +21,11 @@ absl::StatusOr<ReleasePtr> Compose(std::vector<Distribution> published,
                                    const Release* current,
                                    const ComposeRules& rules);
 
+// The distributions of `release` that have these names. NotFound for a name
+// that none has.
+absl::StatusOr<std::vector<Distribution>> Pick(
+    const Release& release, const std::vector<std::string>& names);
+
 }  // namespace modcast
 
 #endif  // MODCAST_CLIENT_PUBLISH_COMPOSE_H_

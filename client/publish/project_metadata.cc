@@ -22,11 +22,6 @@ std::string FromSitePackages(absl::string_view path) {
   return absl::StrCat("../../../", root == kScriptsRoot ? "bin/" : "", rest);
 }
 
-std::string CsvField(const std::string& text) {
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
-}
-
 }  // namespace
 
 std::vector<std::string> HeaderValues(absl::string_view text,

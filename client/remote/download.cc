@@ -9,6 +9,7 @@ absl::Status DownloadBundles(Server& server, const Digest& release,
                              absl::Span<const WantedBundle> bundles,
                              BundleConsumer consume) {
   constexpr size_t kBundlesPerCall = 20'000;
+  uint64_t segments = 0;  // Those that have come of the bundle at `next`.
   for (size_t next = 0; next < bundles.size();) {
     v1::GetSourceRequest request;
     request.set_ref(release.Hex());
@@ -17,8 +18,10 @@ absl::Status DownloadBundles(Server& server, const Digest& release,
       tree.set_digest(std::string(bundle.tree.bytes()));
       if (bundle.base) tree.set_base(std::string(bundle.base->bytes()));
     }
+    request.mutable_trees(0)->set_skip_segments(segments);
     const size_t end = next + request.trees_size();
-    RETURN_IF_ERROR(server.GetSource(
+    bool advanced = false;
+    const absl::Status status = server.GetSource(
         request, [&](const v1::GetSourceResponse& response) -> absl::Status {
           if (next == end) return absl::DataLossError("a download is too long");
           ASSIGN_OR_RETURN(const std::string bytes,
@@ -26,8 +29,12 @@ absl::Status DownloadBundles(Server& server, const Digest& release,
           const bool last = bytes.size() < kSegmentSize;
           RETURN_IF_ERROR(consume(next, bytes, last));
           next += last;
+          segments = last ? 0 : segments + 1;
+          advanced = true;
           return absl::OkStatus();
-        }));
+        });
+    if (absl::IsUnavailable(status) && advanced) continue;
+    RETURN_IF_ERROR(status);
     if (next != end) return absl::DataLossError("a download ended early");
   }
   return absl::OkStatus();

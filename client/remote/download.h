@@ -20,7 +20,9 @@ struct WantedBundle {
 using BundleConsumer = absl::FunctionRef<absl::Status(
     size_t index, absl::string_view bytes, bool last)>;
 
-// Streams bundles of `release`, in order. OK only if all of them ended.
+// Streams bundles of `release`, in order. A stream that is cut resumes, on the
+// next server if need be, for as long as it makes progress. OK only if all the
+// bundles ended.
 absl::Status DownloadBundles(Server& server, const Digest& release,
                              absl::Span<const WantedBundle> bundles,
                              BundleConsumer consume);

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "modcast/v1/audit.grpc.pb.h"
 #include "modcast/v1/channels.grpc.pb.h"
 #include "modcast/v1/modules.grpc.pb.h"
 #include "proto/transport.h"
@@ -22,6 +23,7 @@ struct Connection {
   size_t address;  // Its position among the servers.
   std::unique_ptr<v1::Modules::Stub> modules;
   std::unique_ptr<v1::Channels::Stub> channels;
+  std::unique_ptr<v1::Audit::Stub> audit;
   std::atomic<bool> has_answered = false;
 };
 
@@ -53,7 +55,8 @@ std::shared_ptr<Connection> Connect(const Access& access, size_t address) {
           : grpc::InsecureChannelCredentials(),
       arguments);
   return std::shared_ptr<Connection>(new Connection{
-      address, v1::Modules::NewStub(channel), v1::Channels::NewStub(channel)});
+      address, v1::Modules::NewStub(channel), v1::Channels::NewStub(channel),
+      v1::Audit::NewStub(channel)});
 }
 
 bool IsOutage(const grpc::Status& status) {
@@ -100,7 +103,8 @@ absl::Status Translate(const grpc::Status& status, const Access& access) {
 
 class Server::Transport {
  public:
-  explicit Transport(const Access& access) : access_(access) {}
+  Transport(const Access& access, CallerOptions options)
+      : access_(access), options_(std::move(options)) {}
 
   template <typename Stub, typename Request, typename Response>
   absl::StatusOr<Response> Unary(
@@ -159,6 +163,8 @@ class Server::Transport {
       grpc::ClientContext context;
       context.AddMetadata(kAuthorizationHeader,
                           absl::StrCat(kBearerPrefix, access_.token));
+      context.AddMetadata(kHostHeader, options_.host);
+      if (options_.inspecting) context.AddMetadata(kInspectHeader, "1");
       if (timeout != absl::InfiniteDuration()) {
         // An old connection may be dead in silence; leave time for a new one.
         const auto share = static_cast<int64_t>(addresses_left + !is_new);
@@ -193,14 +199,15 @@ class Server::Transport {
   }
 
   const Access& access_;
+  const CallerOptions options_;
   absl::Mutex mu_;
   std::shared_ptr<Connection> connection_ ABSL_GUARDED_BY(mu_);
   size_t next_address_ ABSL_GUARDED_BY(mu_) = 0;
 };
 
-Server::Server(Access access)
+Server::Server(Access access, CallerOptions options)
     : access_(std::move(access)),
-      transport_(std::make_unique<Transport>(access_)) {}
+      transport_(std::make_unique<Transport>(access_, std::move(options))) {}
 
 Server::~Server() = default;
 
@@ -261,6 +268,46 @@ absl::Status Server::ListMoves(const v1::ListMovesRequest& request,
                                Reader<v1::Move> read) {
   return transport_->Stream(&Connection::channels,
                             &v1::Channels::Stub::ListMoves, request, read);
+}
+
+absl::StatusOr<v1::YankResponse> Server::Yank(const v1::YankRequest& request) {
+  return transport_->Unary(&Connection::channels, &v1::Channels::Stub::Yank,
+                           request);
+}
+
+absl::StatusOr<v1::ReportResponse> Server::Report(
+    const v1::ReportRequest& request) {
+  return transport_->Unary(&Connection::audit, &v1::Audit::Stub::Report,
+                           request);
+}
+
+absl::Status Server::Search(const v1::SearchRequest& request,
+                            Reader<v1::SearchResponse> read) {
+  return transport_->Stream(&Connection::audit, &v1::Audit::Stub::Search,
+                            request, read);
+}
+
+absl::StatusOr<v1::GetExtentResponse> Server::GetExtent() {
+  return transport_->Unary(&Connection::audit, &v1::Audit::Stub::GetExtent,
+                           v1::GetExtentRequest(), kLookupTimeout);
+}
+
+absl::Status Server::ListUnused(const v1::ListUnusedRequest& request,
+                                Reader<v1::Unused> read) {
+  return transport_->Stream(&Connection::audit, &v1::Audit::Stub::ListUnused,
+                            request, read);
+}
+
+absl::StatusOr<std::vector<v1::Host>> Server::ListHosts() {
+  std::vector<v1::Host> hosts;
+  const auto keep = [&](const v1::Host& host) {
+    hosts.push_back(host);
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(
+      transport_->Stream(&Connection::audit, &v1::Audit::Stub::ListHosts,
+                         v1::ListHostsRequest(), Reader<v1::Host>(keep)));
+  return hosts;
 }
 
 }  // namespace modcast

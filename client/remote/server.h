@@ -3,14 +3,27 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
 #include "client/settings/settings.h"
+#include "modcast/v1/audit.pb.h"
 #include "modcast/v1/channels.pb.h"
 #include "modcast/v1/modules.pb.h"
 
 namespace modcast {
+
+// Whether the server said no, as against not answering.
+inline bool IsRefusal(const absl::Status& status) {
+  return absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status);
+}
+
+struct CallerOptions {
+  std::string host;  // This host's name, for the audit log.
+  // Whether releases are to be looked at, not run: then yanks refuse nothing.
+  bool inspecting = false;
+};
 
 // The client's side of the API that proto/ specifies. It connects on first use,
 // and fails over between addresses. A server that cannot be reached or does not
@@ -23,7 +36,7 @@ class Server {
 
   static constexpr absl::Duration kLookupTimeout = absl::Seconds(10);
 
-  explicit Server(Access access);
+  Server(Access access, CallerOptions options);
   ~Server();
 
   const Access& access() const { return access_; }
@@ -42,9 +55,18 @@ class Server {
       const v1::FindMissingRequest& request);
   absl::Status Upload(const v1::UploadRequest& request);
   absl::Status Commit(const v1::CommitRequest& request);
+  absl::StatusOr<v1::YankResponse> Yank(const v1::YankRequest& request);
   absl::Status ListChannels(Reader<v1::Move> read);
   absl::Status ListMoves(const v1::ListMovesRequest& request,
                          Reader<v1::Move> read);
+
+  absl::StatusOr<v1::ReportResponse> Report(const v1::ReportRequest& request);
+  absl::Status Search(const v1::SearchRequest& request,
+                      Reader<v1::SearchResponse> read);
+  absl::StatusOr<v1::GetExtentResponse> GetExtent();
+  absl::Status ListUnused(const v1::ListUnusedRequest& request,
+                          Reader<v1::Unused> read);
+  absl::StatusOr<std::vector<v1::Host>> ListHosts();
 
  private:
   class Transport;  // Keeps gRPC's headers out of this one.

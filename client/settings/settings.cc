@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
+#include "base/times.h"
 #include "client/settings/config_file.h"
 #include "proto/transport.h"
 #include "release/encoding.h"
@@ -23,7 +24,7 @@ namespace {
 constexpr auto kKeys = std::to_array<absl::string_view>(
     {"server", "token", "token_file", "ca_file", "trust", "channel",
      "cache_dir", "fetch", "offline", "host", "auto", "inherit", "trace",
-     "python", "agent_idle"});
+     "python", "agent_idle", "spool_size", "flush_at_exit"});
 
 std::string VariableFor(absl::string_view key) {
   return "MODCAST_" + absl::AsciiStrToUpper(key);
@@ -122,15 +123,6 @@ absl::StatusOr<FetchMode> ParseFetchMode(absl::string_view text) {
   return Invalid("'", text, "' is not one of auto, used and all");
 }
 
-absl::StatusOr<absl::Duration> ParseTime(absl::string_view text) {
-  absl::Duration time;
-  if (absl::ParseDuration(absl::AsciiStrToLower(text), &time) &&
-      time > absl::ZeroDuration()) {
-    return time;
-  }
-  return Invalid("'", text, "' is not a length of time such as 30s, 10m or 2h");
-}
-
 absl::StatusOr<std::vector<ServerAddress>> ParseServers(
     absl::string_view list) {
   std::vector<ServerAddress> servers;
@@ -210,7 +202,9 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
   ChooseToken(sources, environment, settings);
   settings.ca_file = sources.Path("ca_file");
   settings.cache_directory = sources.Path("cache_dir");
-  settings.host = sources.Text("host", OwnHostName());
+  settings.host = Printable(sources.Text("host", OwnHostName()))
+                      .substr(0, kMaxHostNameSize);
+  if (!IsUtf8(settings.host)) return Invalid("the host's name is too long");
   settings.python = sources.Text("python", "python3");
   if (settings.python.find('/') != std::string::npos) {
     settings.python = sources.Path("python");
@@ -219,7 +213,11 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
   ASSIGN_OR_RETURN(settings.fetch,
                    sources.Get("fetch", "auto", ParseFetchMode));
   ASSIGN_OR_RETURN(settings.agent_idle,
-                   sources.Get("agent_idle", "10m", ParseTime));
+                   sources.Get("agent_idle", "10m", ParseLengthOfTime));
+  ASSIGN_OR_RETURN(settings.spool_size,
+                   sources.Get("spool_size", "256MiB", ParseSize));
+  ASSIGN_OR_RETURN(settings.flush_at_exit,
+                   sources.Get("flush_at_exit", "0", ParseSwitch));
   ASSIGN_OR_RETURN(settings.offline, sources.Get("offline", "0", ParseSwitch));
   ASSIGN_OR_RETURN(settings.inherit, sources.Get("inherit", "1", ParseSwitch));
   ASSIGN_OR_RETURN(settings.automatic, sources.Get("auto", "0", ParseSwitch));

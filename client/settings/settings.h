@@ -56,6 +56,8 @@ struct Settings {
   std::string host;
   std::string python;
   absl::Duration agent_idle;
+  uint64_t spool_size = 0;
+  bool flush_at_exit = false;
   bool offline = false;
   bool inherit = true;
   bool automatic = false;

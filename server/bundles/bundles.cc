@@ -12,7 +12,7 @@ namespace {
 constexpr int kCompressionLevel = 7;
 
 std::string BundleName(const BundleId& bundle) {
-  return absl::StrCat(bundle.tree.digest.Hex(), "-",
+  return absl::StrCat("v1-", bundle.tree.digest.Hex(), "-",
                       bundle.base ? bundle.base->digest.Hex() : "whole");
 }
 
@@ -46,6 +46,8 @@ absl::StatusOr<std::shared_ptr<const BundlePlan>> Bundles::Plan(
 absl::StatusOr<std::string> Bundles::Build(const BundleId& bundle,
                                            size_t index) {
   ASSIGN_OR_RETURN(const auto plan, Plan(bundle));
+  if (index >= plan->segment_count())
+    return Invalid("a bundle has no segment ", index);
   ASSIGN_OR_RETURN(
       const std::string bytes,
       plan->ReadSegment(index, [&](const Digest& digest, uint64_t offset,
@@ -87,7 +89,7 @@ void Bundles::Prepare(ReleasePtr release) {
     const absl::Status status =
         RunAtIdlePriority([&] { return BuildAll(*release); });
     if (status.ok()) {
-      LogInfo("bundles ready for release " + release->id().ShortHex());
+      LogInfo("bundles ready", {{"release", release->id().ShortHex()}});
     } else if (!absl::IsCancelled(status)) {
       LogError(status.message());
     }

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "absl/hash/hash.h"
 #include "base/compression.h"
 #include "release/bundle.h"
 
@@ -17,7 +18,7 @@ absl::StatusOr<std::unique_ptr<SegmentCache>> SegmentCache::Open(
   for (const fs::directory_entry& entry : entries) {
     std::error_code error;
     const uint64_t size = entry.file_size(error);
-    if (!error) cache->Remember({entry.path().filename(), size, false});
+    if (!error) cache->Remember({entry.path().filename(), size, std::nullopt});
   }
   return cache;
 }
@@ -38,18 +39,21 @@ std::optional<std::string> SegmentCache::Find(const std::string& name) {
   const auto file = File::Open(directory_ / name, O_RDONLY);
   if (!file.ok()) return std::nullopt;
   absl::StatusOr<std::string> frame = file->ReadAt(0, item.size);
-  if (!frame.ok() ||
-      (!item.checked && !Decompress(*frame, kSegmentSize).ok())) {
+  if (!frame.ok()) return std::nullopt;
+  // The frame's own checksum costs a decompression, so it is used only once.
+  const size_t checksum = absl::HashOf(*frame);
+  if (item.checksum ? item.checksum != checksum
+                    : !Decompress(*frame, kSegmentSize).ok()) {
     return std::nullopt;
   }
-  Remember({name, item.size, true});
+  Remember({name, item.size, checksum});
   return *std::move(frame);
 }
 
 absl::Status SegmentCache::Insert(const std::string& name,
                                   absl::string_view frame) {
   RETURN_IF_ERROR(ReplaceFile(directory_ / name, frame));
-  Remember({name, frame.size(), true});
+  Remember({name, frame.size(), absl::HashOf(frame)});
   return absl::OkStatus();
 }
 

@@ -14,7 +14,7 @@
 namespace modcast {
 
 // Compressed segments in a directory, up to a total size. Nothing is synced:
-// a file from an earlier run is checked when it is first read. Thread-safe.
+// each read is checked. Thread-safe.
 class SegmentCache {
  public:
   static absl::StatusOr<std::unique_ptr<SegmentCache>> Open(
@@ -32,7 +32,8 @@ class SegmentCache {
   struct Item {
     std::string name;
     uint64_t size;
-    bool checked;
+    // Of the file as it was written, or first found sound.
+    std::optional<size_t> checksum;
   };
 
   SegmentCache(fs::path directory, uint64_t capacity)

@@ -4,14 +4,25 @@
 #include <functional>
 #include <string>
 
+#include "release/audit_record.h"
 #include "server/store/tokens.h"
 
 namespace modcast {
 
 // Who made a call, once its token has been accepted.
 struct Caller {
+  // The start of a record of something that this caller did.
+  AuditRecord Record(std::string kind) const {
+    return {.kind = std::move(kind),
+            .identity = identity.name,
+            .peer = peer,
+            .host = host};
+  }
+
   Identity identity;
-  std::string peer;
+  std::string peer;         // Its address.
+  std::string host;         // Its name, as it says.
+  bool inspecting = false;  // It wants to look at a release, not to run it.
   // For a stream: has its producer asked again. Valid while the producer lives.
   std::function<void()> wake;
 };

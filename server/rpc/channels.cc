@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.h"
+#include "release/patterns.h"
 #include "server/log.h"
 #include "server/rpc/move_messages.h"
 
@@ -20,19 +22,27 @@ absl::StatusOr<std::vector<Digest>> ParseDigests(
   return digests;
 }
 
-// Streams the pages that `next_page` gives, up to the first empty one.
-Producer<v1::Move> StreamPages(
-    std::function<absl::StatusOr<std::vector<MoveRecord>>()> next_page) {
-  return [next_page = std::move(next_page), page = std::vector<MoveRecord>(),
-          sent = size_t{0}](v1::Move& out) mutable -> absl::StatusOr<Produced> {
-    if (sent == page.size()) {
-      ASSIGN_OR_RETURN(page, next_page());
-      sent = 0;
-    }
-    if (page.empty()) return Produced::kEnd;
-    out = ToProto(page[sent++]);
-    return Produced::kMessage;
-  };
+absl::StatusOr<Yank> ParseYank(const v1::YankRequest& request, Store& store) {
+  constexpr size_t kMaxMessageSize = 1024;
+  if (request.message().size() > kMaxMessageSize) {
+    return Invalid("a yank's message may have ", kMaxMessageSize, " bytes");
+  }
+  if (request.has_distribution()) {
+    ASSIGN_OR_RETURN(const auto pattern,
+                     DistributionPattern::Parse(request.distribution()));
+    if (pattern.version.empty())
+      return Invalid("name a version: ", pattern.name, "==VERSION");
+    return Yank{"distribution", pattern.ToString(), request.message()};
+  }
+  if (request.has_digest()) {
+    ASSIGN_OR_RETURN(const Digest digest,
+                     Digest::FromHex(Trim(request.digest())));
+    return Yank{"digest", digest.Hex(), request.message()};
+  }
+  ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
+  ASSIGN_OR_RETURN(const Resolution resolution,
+                   store.Resolve(ref, /*host=*/""));
+  return Yank{"release", resolution.release->id().Hex(), request.message()};
 }
 
 }  // namespace
@@ -69,23 +79,44 @@ absl::StatusOr<v1::CommitResponse> ChannelsHandler::Commit(
     const Caller& caller, const v1::CommitRequest& request) {
   ASSIGN_OR_RETURN(const MoveRecord record,
                    ParseMoveRequest(request.move(), caller.identity));
-  RETURN_IF_ERROR(store_.channels().Commit(record, caller.peer));
+  RETURN_IF_ERROR(
+      store_.channels().Commit(record, caller.Record(record.action)));
   const Move& move = record.move;
-  moves_.Notify(move.channel.str());
-  LogInfo(absl::StrCat(record.action, " by ", record.identity, ": ", move.Ref(),
-                       " is ", move.state.release.ShortHex()));
+  signals_.Notify(move.channel.str());
+  LogInfo(record.action, {{"ref", move.Ref()},
+                          {"release", move.state.release.ShortHex()},
+                          {"token", record.identity},
+                          {"peer", caller.peer}});
   const auto newest = store_.releases().Get(
       move.state.canary ? move.state.canary->release : move.state.release);
   if (newest.ok()) bundles_.Prepare(*newest);
   return v1::CommitResponse();
 }
 
+absl::StatusOr<v1::YankResponse> ChannelsHandler::Yank(
+    const Caller& caller, const v1::YankRequest& request) {
+  ASSIGN_OR_RETURN(const auto yank, ParseYank(request, store_));
+  const AuditRecord record = caller.Record(request.undo() ? "unyank" : "yank");
+  ASSIGN_OR_RETURN(const std::vector<Digest> releases,
+                   request.undo()
+                       ? store_.yanks().Lift(yank, record)
+                       : store_.yanks().Add(yank, request.force(), record));
+  LogInfo(record.kind, {{yank.kind, yank.target},
+                        {"token", record.identity},
+                        {"peer", caller.peer}});
+  v1::YankResponse response;
+  for (const Digest& release : releases) response.add_releases(release.Hex());
+  return response;
+}
+
 absl::StatusOr<Producer<v1::Move>> ChannelsHandler::ListChannels(
     const Caller& /*caller*/, const v1::ListChannelsRequest& /*request*/) {
-  ASSIGN_OR_RETURN(std::vector<MoveRecord> heads, store_.channels().Heads());
-  return StreamPages([heads = std::move(heads)]() mutable {
-    return std::exchange(heads, {});
-  });
+  ASSIGN_OR_RETURN(const std::vector<MoveRecord> heads,
+                   store_.channels().Heads());
+  std::vector<v1::Move> moves;
+  moves.reserve(heads.size());
+  for (const MoveRecord& head : heads) moves.push_back(ToProto(head));
+  return ProduceAll(std::move(moves));
 }
 
 absl::StatusOr<Producer<v1::Move>> ChannelsHandler::ListMoves(
@@ -94,17 +125,22 @@ absl::StatusOr<Producer<v1::Move>> ChannelsHandler::ListMoves(
   ASSIGN_OR_RETURN(const auto channel, ChannelName::Parse(request.channel()));
   if (request.limit() < 0) return Invalid("the limit is negative");
   ASSIGN_OR_RETURN(const MoveRecord last, store_.channels().Find(channel, 0));
-  return StreamPages([this, channel, newest = last.move.generation,
-                      left = request.limit() ? request.limit()
-                                             : INT64_MAX]() mutable {
-    auto page =
-        store_.channels().History(channel, newest, std::min(left, kPageSize));
-    if (page.ok() && !page->empty()) {
-      left -= std::ssize(*page);
-      newest = page->back().move.generation - 1;
+  return [this, channel, newest = last.move.generation,
+          left = request.limit() ? request.limit() : INT64_MAX,
+          page = std::vector<MoveRecord>()](
+             v1::Move& out) mutable -> absl::StatusOr<Produced> {
+    if (page.empty()) {
+      ASSIGN_OR_RETURN(page, store_.channels().History(
+                                 channel, newest, std::min(left, kPageSize)));
+      std::ranges::reverse(page);
     }
-    return page;
-  });
+    if (page.empty()) return Produced::kEnd;
+    out = ToProto(page.back());
+    page.pop_back();
+    newest = out.generation() - 1;
+    --left;
+    return Produced::kMessage;
+  };
 }
 
 }  // namespace modcast

@@ -2,19 +2,18 @@
 #define MODCAST_SERVER_RPC_CHANNELS_H_
 
 #include "modcast/v1/channels.pb.h"
-#include "server/bundles/bundles.h"
 #include "server/rpc/caller.h"
-#include "server/rpc/move_signal.h"
 #include "server/rpc/producer.h"
-#include "server/store/store.h"
+#include "server/rpc/signals.h"
+#include "server/services.h"
 
 namespace modcast {
 
 // Answers service Channels, as channels.proto specifies. Thread-safe.
 class ChannelsHandler {
  public:
-  ChannelsHandler(Store& store, Bundles& bundles, MoveSignal& moves)
-      : store_(store), bundles_(bundles), moves_(moves) {}
+  ChannelsHandler(const Services& services, Signals& signals)
+      : store_(services.store), bundles_(services.bundles), signals_(signals) {}
 
   absl::StatusOr<v1::FindMissingResponse> FindMissing(
       const Caller& caller, const v1::FindMissingRequest& request);
@@ -22,6 +21,8 @@ class ChannelsHandler {
                                             const v1::UploadRequest& request);
   absl::StatusOr<v1::CommitResponse> Commit(const Caller& caller,
                                             const v1::CommitRequest& request);
+  absl::StatusOr<v1::YankResponse> Yank(const Caller& caller,
+                                        const v1::YankRequest& request);
   absl::StatusOr<Producer<v1::Move>> ListChannels(
       const Caller& caller, const v1::ListChannelsRequest& request);
   absl::StatusOr<Producer<v1::Move>> ListMoves(
@@ -30,7 +31,7 @@ class ChannelsHandler {
  private:
   Store& store_;
   Bundles& bundles_;
-  MoveSignal& moves_;
+  Signals& signals_;
 };
 
 }  // namespace modcast

@@ -11,6 +11,7 @@
 #include "release/limits.h"
 #include "release/module_lookup.h"
 #include "release/version.h"
+#include "server/audit/fetch_records.h"
 #include "server/rpc/move_messages.h"
 
 namespace modcast {
@@ -72,10 +73,21 @@ absl::StatusOr<DirectoryPtr> DirectoryAt(const Node& tree,
 
 }  // namespace
 
+absl::StatusOr<Resolution> ModulesHandler::ResolveFor(const Caller& caller,
+                                                      const std::string& ref,
+                                                      absl::string_view host) {
+  ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
+  ASSIGN_OR_RETURN(Resolution resolution, store_.Resolve(parsed, host));
+  if (!caller.inspecting) {
+    RETURN_IF_ERROR(store_.yanks().Check(resolution.release->id()));
+  }
+  return resolution;
+}
+
 absl::StatusOr<v1::ResolveResponse> ModulesHandler::Resolve(
-    const Caller& /*caller*/, const v1::ResolveRequest& request) {
-  ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
-  ASSIGN_OR_RETURN(const auto resolution, store_.Resolve(ref, request.host()));
+    const Caller& caller, const v1::ResolveRequest& request) {
+  ASSIGN_OR_RETURN(const auto resolution,
+                   ResolveFor(caller, request.ref(), request.host()));
   return Describe(resolution, request.known_release());
 }
 
@@ -83,11 +95,12 @@ absl::StatusOr<Producer<v1::ResolveResponse>> ModulesHandler::Watch(
     const Caller& caller, const v1::ResolveRequest& request) {
   ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
   // Subscribing before the first read leaves no gap for a move to fall into.
-  return [this, &request, ref, known = request.known_release(),
+  return [this, &request, caller, known = request.known_release(),
           generation = int64_t{-1},
-          subscription = moves_.Subscribe(ref.str(), caller.wake)](
+          subscription = signals_.Subscribe(ref.str(), caller.wake)](
              v1::ResolveResponse& out) mutable -> absl::StatusOr<Produced> {
-    ASSIGN_OR_RETURN(const auto now, store_.Resolve(ref, request.host()));
+    ASSIGN_OR_RETURN(const auto now,
+                     ResolveFor(caller, request.ref(), request.host()));
     const int64_t current = now.move ? now.move->move.generation : 0;
     if (std::exchange(generation, current) == current) {
       return Produced::kNothing;
@@ -98,15 +111,11 @@ absl::StatusOr<Producer<v1::ResolveResponse>> ModulesHandler::Watch(
   };
 }
 
-absl::StatusOr<ReleasePtr> ModulesHandler::ReleaseOf(const std::string& ref) {
-  ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
-  ASSIGN_OR_RETURN(Resolution resolution, store_.Resolve(parsed, /*host=*/""));
-  return std::move(resolution.release);
-}
-
 absl::StatusOr<std::shared_ptr<const Selection>> ModulesHandler::Select(
-    const std::string& ref, const v1::Interpreter& interpreter) {
-  ASSIGN_OR_RETURN(const ReleasePtr release, ReleaseOf(ref));
+    const Caller& caller, const std::string& ref,
+    const v1::Interpreter& interpreter) {
+  ASSIGN_OR_RETURN(const Resolution resolution, ResolveFor(caller, ref));
+  const ReleasePtr& release = resolution.release;
   const std::tuple key(release->id(), interpreter.extension_suffix(),
                        interpreter.glibc());
   if (auto selection = selections_.Find(key)) return selection;
@@ -122,7 +131,7 @@ absl::StatusOr<std::shared_ptr<const Selection>> ModulesHandler::Select(
 absl::StatusOr<v1::FindSpecResponse> ModulesHandler::FindSpec(
     const Caller& caller, const v1::FindSpecRequest& request) {
   ASSIGN_OR_RETURN(const auto selection,
-                   Select(request.ref(), request.interpreter()));
+                   Select(caller, request.ref(), request.interpreter()));
   ASSIGN_OR_RETURN(const FoundModule module,
                    FindModule(*selection, store_.releases(), request.name()));
   v1::FindSpecResponse response = Describe(module);
@@ -141,30 +150,38 @@ absl::StatusOr<v1::FindSpecResponse> ModulesHandler::FindSpec(
 }
 
 absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::GetSource(
-    const Caller& /*caller*/, const v1::GetSourceRequest& request) {
+    const Caller& caller, const v1::GetSourceRequest& request) {
   const bool has_trees = !request.trees().empty();
   if (!request.name().empty() + !request.path().empty() + has_trees != 1) {
     return Invalid("set exactly one of name, path and trees");
   }
-  return has_trees ? StreamBundles(request) : StreamFile(request);
+  NewRecord fetch{.record = caller.Record("fetch")};
+  ASSIGN_OR_RETURN(const auto produce,
+                   has_trees ? StreamBundles(caller, request, fetch)
+                             : StreamFile(caller, request, fetch));
+  // The record is written while the bytes travel.
+  return [produce, recorded = recorder_.Add(std::move(fetch))](
+             v1::GetSourceResponse& out) {
+    absl::StatusOr<Produced> produced = produce(out);
+    if (produced.value_or(Produced::kEnd) == Produced::kEnd) recorded.wait();
+    return produced;
+  };
 }
 
 absl::StatusOr<Node> ModulesHandler::FindFile(
-    const v1::GetSourceRequest& request) {
-  ASSIGN_OR_RETURN(const auto selection,
-                   Select(request.ref(), request.interpreter()));
+    const Selection& selection, const v1::GetSourceRequest& request) {
   if (!request.name().empty()) {
     ASSIGN_OR_RETURN(const FoundModule module,
-                     FindModule(*selection, store_.releases(), request.name()));
+                     FindModule(selection, store_.releases(), request.name()));
     if (module.kind != FoundModule::Kind::kNamespace) return module.file;
     return absl::FailedPreconditionError(
         Printable(request.name()) + " is a namespace package: it has no file");
   }
   ASSIGN_OR_RETURN(const std::optional<Node> node,
-                   FindPath(*selection, store_.releases(), request.path()));
+                   FindPath(selection, store_.releases(), request.path()));
   if (!node) {
     return absl::NotFoundError(
-        absl::StrCat("release ", selection->release().id().ShortHex(),
+        absl::StrCat("release ", selection.release().id().ShortHex(),
                      " has no file ", Printable(request.path())));
   }
   if (node->is_file()) return *node;
@@ -173,8 +190,13 @@ absl::StatusOr<Node> ModulesHandler::FindFile(
 }
 
 absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::StreamFile(
-    const v1::GetSourceRequest& request) {
-  ASSIGN_OR_RETURN(const Node file, FindFile(request));
+    const Caller& caller, const v1::GetSourceRequest& request,
+    NewRecord& fetch) {
+  ASSIGN_OR_RETURN(const auto selection,
+                   Select(caller, request.ref(), request.interpreter()));
+  ASSIGN_OR_RETURN(const Node file, FindFile(*selection, request));
+  DescribeFileFetch(selection->release(), request.name(), request.path(),
+                    fetch);
   return [this, file, offset = uint64_t{0}](
              v1::GetSourceResponse& out) mutable -> absl::StatusOr<Produced> {
     if (offset == file.size) return Produced::kEnd;
@@ -187,8 +209,11 @@ absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::StreamFile(
 }
 
 absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::StreamBundles(
-    const v1::GetSourceRequest& request) {
-  ASSIGN_OR_RETURN(const ReleasePtr release, ReleaseOf(request.ref()));
+    const Caller& caller, const v1::GetSourceRequest& request,
+    NewRecord& fetch) {
+  ASSIGN_OR_RETURN(const Resolution resolution,
+                   ResolveFor(caller, request.ref()));
+  const ReleasePtr& release = resolution.release;
   std::vector<BundleId> wanted;
   for (const v1::GetSourceRequest::Tree& tree : request.trees()) {
     BundleId& bundle = wanted.emplace_back();
@@ -197,12 +222,17 @@ absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::StreamBundles(
     ASSIGN_OR_RETURN(const Digest base, Digest::FromBytes(tree.base()));
     ASSIGN_OR_RETURN(bundle.base, store_.releases().FindTree(base));
   }
-  return [this, wanted = std::move(wanted), bundle = size_t{0},
+  DescribeBundleFetch(*release, wanted, fetch);
+  return [this, &request, wanted = std::move(wanted), bundle = size_t{0},
           segment = size_t{0}](
              v1::GetSourceResponse& out) mutable -> absl::StatusOr<Produced> {
     if (bundle == wanted.size()) return Produced::kEnd;
-    ASSIGN_OR_RETURN(*out.mutable_segment(),
-                     bundles_.Segment(wanted[bundle], segment++));
+    ASSIGN_OR_RETURN(
+        *out.mutable_segment(),
+        bundles_.Segment(
+            wanted[bundle],
+            request.trees(static_cast<int>(bundle)).skip_segments() +
+                segment++));
     ASSIGN_OR_RETURN(const uint64_t size, DecompressedSize(out.segment()));
     if (size < kSegmentSize) {
       ++bundle;
@@ -213,10 +243,11 @@ absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::StreamBundles(
 }
 
 absl::StatusOr<Producer<v1::ReadDirectoriesResponse>>
-ModulesHandler::ReadDirectories(const Caller& /*caller*/,
+ModulesHandler::ReadDirectories(const Caller& caller,
                                 const v1::ReadDirectoriesRequest& request) {
-  ASSIGN_OR_RETURN(const ReleasePtr release, ReleaseOf(request.ref()));
-  return [this, &request, release,
+  ASSIGN_OR_RETURN(const Resolution resolution,
+                   ResolveFor(caller, request.ref()));
+  return [this, &request, release = resolution.release,
           next = 0](v1::ReadDirectoriesResponse& out) mutable
              -> absl::StatusOr<Produced> {
     if (next == request.locations_size()) return Produced::kEnd;

@@ -8,12 +8,11 @@
 #include "base/lru_cache.h"
 #include "modcast/v1/modules.pb.h"
 #include "release/selection.h"
-#include "server/bundles/bundles.h"
 #include "server/rpc/caller.h"
 #include "server/rpc/habits.h"
-#include "server/rpc/move_signal.h"
 #include "server/rpc/producer.h"
-#include "server/store/store.h"
+#include "server/rpc/signals.h"
+#include "server/services.h"
 
 namespace modcast {
 
@@ -21,8 +20,11 @@ namespace modcast {
 // its request. Thread-safe.
 class ModulesHandler {
  public:
-  ModulesHandler(Store& store, Bundles& bundles, MoveSignal& moves)
-      : store_(store), bundles_(bundles), moves_(moves) {}
+  ModulesHandler(const Services& services, Signals& signals)
+      : store_(services.store),
+        bundles_(services.bundles),
+        recorder_(services.recorder),
+        signals_(signals) {}
 
   absl::StatusOr<v1::ResolveResponse> Resolve(
       const Caller& caller, const v1::ResolveRequest& request);
@@ -40,18 +42,27 @@ class ModulesHandler {
  private:
   static constexpr size_t kSelectedDistributions = 200'000;
 
-  absl::StatusOr<ReleasePtr> ReleaseOf(const std::string& ref);
+  // Refuses a yanked release, unless the caller only wants to look.
+  absl::StatusOr<Resolution> ResolveFor(const Caller& caller,
+                                        const std::string& ref,
+                                        absl::string_view host = "");
   absl::StatusOr<std::shared_ptr<const Selection>> Select(
-      const std::string& ref, const v1::Interpreter& interpreter);
-  absl::StatusOr<Node> FindFile(const v1::GetSourceRequest& request);
+      const Caller& caller, const std::string& ref,
+      const v1::Interpreter& interpreter);
+  absl::StatusOr<Node> FindFile(const Selection& selection,
+                                const v1::GetSourceRequest& request);
+  // These say in `fetch` what is being fetched.
   absl::StatusOr<Producer<v1::GetSourceResponse>> StreamFile(
-      const v1::GetSourceRequest& request);
+      const Caller& caller, const v1::GetSourceRequest& request,
+      NewRecord& fetch);
   absl::StatusOr<Producer<v1::GetSourceResponse>> StreamBundles(
-      const v1::GetSourceRequest& request);
+      const Caller& caller, const v1::GetSourceRequest& request,
+      NewRecord& fetch);
 
   Store& store_;
   Bundles& bundles_;
-  MoveSignal& moves_;
+  Recorder& recorder_;
+  Signals& signals_;
   Habits habits_;
   // By release, extension suffix and glibc.
   LruCache<std::tuple<Digest, std::string, std::string>, const Selection>

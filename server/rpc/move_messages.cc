@@ -16,9 +16,7 @@ v1::Move ToProto(const MoveRecord& record) {
   message.set_message(record.message);
   message.set_signature(record.signature);
   message.set_identity(record.identity);
-  const timespec time = absl::ToTimespec(record.time);
-  message.mutable_time()->set_seconds(time.tv_sec);
-  message.mutable_time()->set_nanos(static_cast<int32_t>(time.tv_nsec));
+  *message.mutable_time() = ToProto(record.time);
   return message;
 }
 

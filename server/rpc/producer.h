@@ -3,7 +3,8 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
+#include <utility>
+#include <vector>
 
 #include "base/status.h"
 
@@ -19,6 +20,16 @@ enum class Produced : uint8_t {
 // Calls never overlap. An error ends the stream.
 template <typename Response>
 using Producer = std::function<absl::StatusOr<Produced>(Response&)>;
+
+template <typename Response>
+Producer<Response> ProduceAll(std::vector<Response> messages) {
+  return [messages = std::move(messages),
+          next = size_t{0}](Response& out) mutable {
+    if (next == messages.size()) return Produced::kEnd;
+    out = std::move(messages[next++]);
+    return Produced::kMessage;
+  };
+}
 
 }  // namespace modcast
 

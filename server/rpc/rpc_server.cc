@@ -9,160 +9,97 @@
 #include <chrono>
 #include <utility>
 
-#include "absl/strings/match.h"
-#include "base/text.h"
+#include "modcast/v1/audit.grpc.pb.h"
 #include "modcast/v1/channels.grpc.pb.h"
 #include "modcast/v1/modules.grpc.pb.h"
 #include "proto/transport.h"
+#include "server/rpc/audit.h"
 #include "server/rpc/channels.h"
+#include "server/rpc/gate.h"
 #include "server/rpc/modules.h"
-#include "server/rpc/stream_reactor.h"
 
 namespace modcast {
 namespace {
 
-// Every call goes through here to its handler, so none can skip the token.
-template <typename Handler>
-class Gate {
- public:
-  Gate(Handler& handler, Tokens& tokens, ThreadPool& pool)
-      : handler_(handler), tokens_(tokens), pool_(pool) {}
-
-  template <typename Request, typename Result>
-  using Method = absl::StatusOr<Result> (Handler::*)(const Caller&,
-                                                     const Request&);
-
-  template <typename Request, typename Response>
-  grpc::Status Unary(Method<Request, Response> method,
-                     const grpc::ServerContext* context, const Request* request,
-                     Response* response) {
-    return ToGrpc([&]() -> absl::Status {
-      ASSIGN_OR_RETURN(const Caller caller, Authenticate(*context));
-      ASSIGN_OR_RETURN(*response, (handler_.*method)(caller, *request));
-      return absl::OkStatus();
-    }());
-  }
-
-  template <typename Request, typename Response>
-  grpc::ServerWriteReactor<Response>* Stream(
-      Method<Request, Producer<Response>> method,
-      const grpc::CallbackServerContext* context, const Request* request) {
-    return new StreamReactor<Response>(
-        pool_,
-        [=, this](
-            std::function<void()> wake) -> absl::StatusOr<Producer<Response>> {
-          ASSIGN_OR_RETURN(Caller caller, Authenticate(*context));
-          caller.wake = std::move(wake);
-          return (handler_.*method)(caller, *request);
-        });
-  }
-
- private:
-  absl::StatusOr<Caller> Authenticate(const grpc::ServerContextBase& context) {
-    const auto& headers = context.client_metadata();
-    absl::string_view value;
-    if (const auto it = headers.find(kAuthorizationHeader);
-        it != headers.end()) {
-      value = {it->second.data(), it->second.size()};
-    }
-    if (!absl::StartsWithIgnoreCase(value, kBearerPrefix)) {
-      return absl::UnauthenticatedError(
-          "the header 'authorization: Bearer TOKEN' is needed");
-    }
-    ASSIGN_OR_RETURN(
-        Identity identity,
-        tokens_.Authenticate(Trim(value.substr(kBearerPrefix.size()))));
-    return Caller{.identity = std::move(identity), .peer = context.peer()};
-  }
-
-  Handler& handler_;
-  Tokens& tokens_;
-  ThreadPool& pool_;
-};
-
 // Streams use the callback API. Unary calls are short and use the database, so
 // they take a thread each.
+#define MODCAST_UNARY(Name)                                               \
+  grpc::Status Name(grpc::ServerContext* context,                         \
+                    const v1::Name##Request* request,                     \
+                    v1::Name##Response* response) override {              \
+    return gate_.Unary(#Name, handler_, &Handler::Name, context, request, \
+                       response);                                         \
+  }
+#define MODCAST_STREAM(Name, Request, Response)                             \
+  grpc::ServerWriteReactor<v1::Response>* Name(                             \
+      grpc::CallbackServerContext* context, const v1::Request* request)     \
+      override {                                                            \
+    return gate_.Stream(#Name, handler_, &Handler::Name, context, request); \
+  }
+
 class ModulesService : public v1::Modules::WithCallbackMethod_Watch<
                            v1::Modules::WithCallbackMethod_GetSource<
                                v1::Modules::WithCallbackMethod_ReadDirectories<
                                    v1::Modules::Service>>> {
  public:
-  explicit ModulesService(Gate<ModulesHandler> gate) : gate_(gate) {}
+  ModulesService(Gate& gate, const Services& services, Signals& signals)
+      : gate_(gate), handler_(services, signals) {}
 
-  grpc::Status Resolve(grpc::ServerContext* context,
-                       const v1::ResolveRequest* request,
-                       v1::ResolveResponse* response) override {
-    return gate_.Unary(&ModulesHandler::Resolve, context, request, response);
-  }
-  grpc::Status FindSpec(grpc::ServerContext* context,
-                        const v1::FindSpecRequest* request,
-                        v1::FindSpecResponse* response) override {
-    return gate_.Unary(&ModulesHandler::FindSpec, context, request, response);
-  }
-  grpc::Status WhoAmI(grpc::ServerContext* context,
-                      const v1::WhoAmIRequest* request,
-                      v1::WhoAmIResponse* response) override {
-    return gate_.Unary(&ModulesHandler::WhoAmI, context, request, response);
-  }
-  grpc::ServerWriteReactor<v1::ResolveResponse>* Watch(
-      grpc::CallbackServerContext* context,
-      const v1::ResolveRequest* request) override {
-    return gate_.Stream(&ModulesHandler::Watch, context, request);
-  }
-  grpc::ServerWriteReactor<v1::GetSourceResponse>* GetSource(
-      grpc::CallbackServerContext* context,
-      const v1::GetSourceRequest* request) override {
-    return gate_.Stream(&ModulesHandler::GetSource, context, request);
-  }
-  grpc::ServerWriteReactor<v1::ReadDirectoriesResponse>* ReadDirectories(
-      grpc::CallbackServerContext* context,
-      const v1::ReadDirectoriesRequest* request) override {
-    return gate_.Stream(&ModulesHandler::ReadDirectories, context, request);
-  }
+  MODCAST_UNARY(Resolve)
+  MODCAST_UNARY(FindSpec)
+  MODCAST_UNARY(WhoAmI)
+  MODCAST_STREAM(Watch, ResolveRequest, ResolveResponse)
+  MODCAST_STREAM(GetSource, GetSourceRequest, GetSourceResponse)
+  MODCAST_STREAM(ReadDirectories, ReadDirectoriesRequest,
+                 ReadDirectoriesResponse)
 
  private:
-  Gate<ModulesHandler> gate_;
+  using Handler = ModulesHandler;
+  Gate& gate_;
+  Handler handler_;
 };
 
 class ChannelsService
     : public v1::Channels::WithCallbackMethod_ListChannels<
           v1::Channels::WithCallbackMethod_ListMoves<v1::Channels::Service>> {
  public:
-  explicit ChannelsService(Gate<ChannelsHandler> gate) : gate_(gate) {}
+  ChannelsService(Gate& gate, const Services& services, Signals& signals)
+      : gate_(gate), handler_(services, signals) {}
 
-  grpc::Status FindMissing(grpc::ServerContext* context,
-                           const v1::FindMissingRequest* request,
-                           v1::FindMissingResponse* response) override {
-    return gate_.Unary(&ChannelsHandler::FindMissing, context, request,
-                       response);
-  }
-  grpc::Status Upload(grpc::ServerContext* context,
-                      const v1::UploadRequest* request,
-                      v1::UploadResponse* response) override {
-    return gate_.Unary(&ChannelsHandler::Upload, context, request, response);
-  }
-  grpc::Status Commit(grpc::ServerContext* context,
-                      const v1::CommitRequest* request,
-                      v1::CommitResponse* response) override {
-    return gate_.Unary(&ChannelsHandler::Commit, context, request, response);
-  }
-  grpc::ServerWriteReactor<v1::Move>* ListChannels(
-      grpc::CallbackServerContext* context,
-      const v1::ListChannelsRequest* request) override {
-    return gate_.Stream(&ChannelsHandler::ListChannels, context, request);
-  }
-  grpc::ServerWriteReactor<v1::Move>* ListMoves(
-      grpc::CallbackServerContext* context,
-      const v1::ListMovesRequest* request) override {
-    return gate_.Stream(&ChannelsHandler::ListMoves, context, request);
-  }
+  MODCAST_UNARY(FindMissing)
+  MODCAST_UNARY(Upload)
+  MODCAST_UNARY(Commit)
+  MODCAST_UNARY(Yank)
+  MODCAST_STREAM(ListChannels, ListChannelsRequest, Move)
+  MODCAST_STREAM(ListMoves, ListMovesRequest, Move)
 
  private:
-  Gate<ChannelsHandler> gate_;
+  using Handler = ChannelsHandler;
+  Gate& gate_;
+  Handler handler_;
 };
 
-std::shared_ptr<grpc::ServerCredentials> Credentials(
-    const RpcServerOptions& options) {
+class AuditService
+    : public v1::Audit::WithCallbackMethod_Search<
+          v1::Audit::WithCallbackMethod_ListUnused<
+              v1::Audit::WithCallbackMethod_ListHosts<v1::Audit::Service>>> {
+ public:
+  AuditService(Gate& gate, const Services& services, Signals& signals)
+      : gate_(gate), handler_(services, signals) {}
+
+  MODCAST_UNARY(Report)
+  MODCAST_UNARY(GetExtent)
+  MODCAST_STREAM(Search, SearchRequest, SearchResponse)
+  MODCAST_STREAM(ListUnused, ListUnusedRequest, Unused)
+  MODCAST_STREAM(ListHosts, ListHostsRequest, Host)
+
+ private:
+  using Handler = AuditHandler;
+  Gate& gate_;
+  Handler handler_;
+};
+
+std::shared_ptr<grpc::ServerCredentials> Credentials(const Listener& options) {
   if (options.certificate_chain.empty()) {
     return grpc::InsecureServerCredentials();
   }
@@ -174,11 +111,11 @@ std::shared_ptr<grpc::ServerCredentials> Credentials(
 
 class GrpcServer : public RpcServer {
  public:
-  GrpcServer(Store& store, Bundles& bundles)
-      : modules_(store, bundles, moves_),
-        channels_(store, bundles, moves_),
-        modules_service_({modules_, store.tokens(), pool_}),
-        channels_service_({channels_, store.tokens(), pool_}) {}
+  explicit GrpcServer(const Services& services)
+      : gate_(services),
+        modules_service_(gate_, services, signals_),
+        channels_service_(gate_, services, signals_),
+        audit_service_(gate_, services, signals_) {}
 
   ~GrpcServer() override {
     if (!server_) return;
@@ -187,7 +124,7 @@ class GrpcServer : public RpcServer {
                       std::chrono::seconds(1));
   }
 
-  absl::Status Listen(const RpcServerOptions& options) {
+  absl::Status Listen(const Listener& options) {
     constexpr int kPingIdleClientsMs = 60'000;
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -205,6 +142,7 @@ class GrpcServer : public RpcServer {
                              &port_);
     builder.RegisterService(&modules_service_);
     builder.RegisterService(&channels_service_);
+    builder.RegisterService(&audit_service_);
     server_ = builder.BuildAndStart();
     if (!server_) {
       return absl::UnavailableError(
@@ -213,8 +151,9 @@ class GrpcServer : public RpcServer {
                            ? ""
                            : "; are the certificate and key a pair, in PEM?"));
     }
-    for (const char* service : {v1::Modules::service_full_name(),
-                                v1::Channels::service_full_name()}) {
+    for (const char* service :
+         {v1::Modules::service_full_name(), v1::Channels::service_full_name(),
+          v1::Audit::service_full_name()}) {
       server_->GetHealthCheckService()->SetServingStatus(service, true);
     }
     return absl::OkStatus();
@@ -223,13 +162,11 @@ class GrpcServer : public RpcServer {
   int port() const override { return port_; }
 
  private:
-  MoveSignal moves_;
-  ModulesHandler modules_;
-  ChannelsHandler channels_;
-  // More threads than cores, since producers wait for the disk and each other.
-  ThreadPool pool_{4 * UsableCores()};
+  Signals signals_;
+  Gate gate_;
   ModulesService modules_service_;
   ChannelsService channels_service_;
+  AuditService audit_service_;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };
@@ -237,8 +174,8 @@ class GrpcServer : public RpcServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
-    const RpcServerOptions& options, Store& store, Bundles& bundles) {
-  auto server = std::make_unique<GrpcServer>(store, bundles);
+    const Listener& options, const Services& services) {
+  auto server = std::make_unique<GrpcServer>(services);
   RETURN_IF_ERROR(server->Listen(options));
   return server;
 }

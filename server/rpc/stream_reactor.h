@@ -9,31 +9,26 @@
 
 #include "absl/synchronization/mutex.h"
 #include "base/threads.h"
-#include "server/log.h"
 #include "server/rpc/producer.h"
 
 namespace modcast {
-
-// The one place where a status leaves the server. Its own faults are logged.
-inline grpc::Status ToGrpc(const absl::Status& status) {
-  if (absl::IsInternal(status) || absl::IsDataLoss(status)) {
-    LogError(status.message());
-  }
-  return {static_cast<grpc::StatusCode>(status.code()),
-          std::string(status.message())};
-}
 
 // Feeds a stream from a Producer. The producer runs on a pool, one message at a
 // time, so a slow or waiting reader holds no thread. Deletes itself.
 template <typename Response>
 class StreamReactor : public grpc::ServerWriteReactor<Response> {
  public:
-  // Makes the producer, on the pool. Its argument wakes the stream.
-  using Opener =
-      std::function<absl::StatusOr<Producer<Response>>(std::function<void()>)>;
+  // Both run on the pool.
+  struct Hooks {
+    // Makes the producer. Its argument wakes the stream.
+    std::function<absl::StatusOr<Producer<Response>>(std::function<void()>)>
+        open;
+    // Is told how the stream ended, and how much it sent.
+    std::function<grpc::Status(const absl::Status&, uint64_t)> end;
+  };
 
-  StreamReactor(ThreadPool& pool, Opener open)
-      : pool_(pool), open_(std::move(open)) {
+  StreamReactor(ThreadPool& pool, Hooks hooks)
+      : pool_(pool), hooks_(std::move(hooks)) {
     SchedulePull();
   }
 
@@ -54,12 +49,16 @@ class StreamReactor : public grpc::ServerWriteReactor<Response> {
   }
 
   void Wake() ABSL_LOCKS_EXCLUDED(mu_) {
+    if (Meet(waiting_, woken_)) SchedulePull();
+  }
+
+  // A wake-up and a pull that found nothing: whichever comes second pulls
+  // again. The lock is gone by then, since that pull may be the one that
+  // deletes this.
+  bool Meet(bool& other, bool& own) ABSL_LOCKS_EXCLUDED(mu_) {
     const absl::MutexLock lock(&mu_);
-    if (std::exchange(waiting_, false)) {
-      SchedulePull();
-    } else {
-      woken_ = true;
-    }
+    own = !std::exchange(other, false);
+    return !own;
   }
 
   void SchedulePull() {
@@ -69,35 +68,35 @@ class StreamReactor : public grpc::ServerWriteReactor<Response> {
   void Pull() ABSL_LOCKS_EXCLUDED(mu_) {
     const absl::StatusOr<Produced> produced = Produce();
     if (!produced.ok() || *produced == Produced::kEnd) {
-      this->Finish(ToGrpc(produced.status()));
+      this->Finish(hooks_.end(produced.status(), bytes_sent_));
     } else if (*produced == Produced::kMessage) {
+      bytes_sent_ += response_.ByteSizeLong();
       this->StartWrite(&response_);
-    } else if (const absl::MutexLock lock(&mu_); std::exchange(woken_, false)) {
+    } else if (Meet(woken_, waiting_)) {
       SchedulePull();
-    } else {
-      waiting_ = true;
     }
   }
 
   absl::StatusOr<Produced> Produce() {
     if (cancelled_) return absl::CancelledError();
     if (!producer_) {
-      ASSIGN_OR_RETURN(producer_, open_([this] { Wake(); }));
+      ASSIGN_OR_RETURN(producer_, hooks_.open([this] { Wake(); }));
     }
     response_ = Response();
     return producer_(response_);
   }
 
   ThreadPool& pool_;
-  const Opener open_;
+  const Hooks hooks_;
+  uint64_t bytes_sent_ = 0;
   Producer<Response> producer_;
   Response response_;
   std::atomic<bool> cancelled_ = false;
-  absl::Mutex mu_;
+  absl::Mutex mu_;  // Guards the two below.
   // Whether no pull or write is under way, and whether a wake-up came while one
   // was.
-  bool waiting_ ABSL_GUARDED_BY(mu_) = false;
-  bool woken_ ABSL_GUARDED_BY(mu_) = false;
+  bool waiting_ = false;
+  bool woken_ = false;
 };
 
 }  // namespace modcast

@@ -1,48 +1,224 @@
 #include "server/store/audit_log.h"
 
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <map>
 #include <utility>
 
-#include "release/encoding.h"
+#include "server/store/audit_chain.h"
 #include "server/store/values.h"
 
 namespace modcast {
 namespace {
 
-std::string Encode(int64_t sequence, const AuditRecord& record) {
-  Encoder out("modcast audit 1");
-  out.Number(sequence);
-  out.Number(absl::ToUnixMicros(record.time));
-  out.String(record.kind);
-  out.String(record.identity);
-  out.String(record.peer);
-  out.Number(record.fields.size());
-  for (const auto& [name, value] : record.fields) {
-    out.String(name);
-    out.String(value);
-  }
-  return std::move(out).Finish();
+AuditPosition ReadPosition(const sql::Row& row, int column) {
+  return {row.Integer(column),
+          OptionalDigest(row.Bytes(column + 1)).value_or(Digest())};
+}
+
+// Each condition that can use an index is spelt out, for the planner's sake.
+std::string SelectRecords(const RecordQuery& query) {
+  const bool by_footprint = query.footprint != 0;
+  const bool by_host = !by_footprint && !query.host.empty();
+  const bool by_kind = !by_footprint && !by_host && !query.kind.empty();
+  return absl::StrCat(
+      "SELECT a.sequence, a.received_at, a.happened_at, a.kind, a.token, "
+      "a.peer,"
+      " a.host, a.user_name, a.pid, a.program, a.process, a.is_last, a.ref,"
+      " f.release_id, m.digest, a.detail, a.hash, a.footprint, s.seen_at"
+      " FROM audit_log a LEFT JOIN footprints f ON f.id = a.footprint"
+      " LEFT JOIN module_sets m ON m.id = f.set_id"
+      " LEFT JOIN processes p ON p.token = a.token AND p.id = a.process"
+      " LEFT JOIN spools s ON s.token = p.token AND s.id = p.spool"
+      " WHERE a.sequence BETWEEN $1 AND $2",
+      by_footprint ? " AND a.footprint = $3" : " AND $3 = 0",
+      by_host ? " AND a.host = $4" : " AND $4 IN ('', a.host)",
+      by_kind ? " AND a.kind = $5" : " AND $5 IN ('', a.kind)",
+      " AND $6 IN ('', a.token) AND $7 IN ('', a.user_name)"
+      " AND a.happened_at >= $8 AND a.happened_at < $9 ORDER BY a.sequence",
+      query.newest_first ? " DESC" : "", " LIMIT $10");
+}
+
+StoredRecord ReadRecord(const sql::Row& row) {
+  StoredRecord stored{
+      .record = {.sequence = row.Integer(0),
+                 .received = absl::FromUnixMicros(row.Integer(1)),
+                 .time = absl::FromUnixMicros(row.Integer(2)),
+                 .kind = row.String(3),
+                 .identity = row.String(4),
+                 .peer = row.String(5),
+                 .host = row.String(6),
+                 .user = row.String(7),
+                 .pid = row.Integer(8),
+                 .program = row.String(9),
+                 .process = row.String(10),
+                 .last = row.Integer(11) != 0,
+                 .ref = row.String(12),
+                 .release = OptionalDigest(row.Bytes(13)),
+                 .modules = OptionalDigest(row.Bytes(14)),
+                 .detail = row.String(15)},
+      .hash = OptionalDigest(row.Bytes(16)).value_or(Digest()),
+      .footprint = row.Integer(17)};
+  if (!row.IsNull(18))
+    stored.vouched_at = absl::FromUnixMicros(row.Integer(18));
+  return stored;
 }
 
 }  // namespace
 
-absl::Status AppendToAuditLog(sql::Transaction& txn,
-                              const AuditRecord& record) {
-  int64_t sequence = 0;
-  Hasher hasher;
-  RETURN_IF_ERROR(txn.Query(
-      "UPDATE audit_head SET sequence = sequence + 1 RETURNING sequence, hash",
-      {}, [&](const sql::Row& row) {
-        sequence = row.Integer(0);
-        hasher.Update(row.Bytes(1));
+absl::StatusOr<AuditExtent> AuditLog::Extent() {
+  AuditExtent extent;
+  RETURN_IF_ERROR(database_.Query(
+      "SELECT pruned_sequence, pruned_hash, sequence, hash FROM audit_head", {},
+      [&](const sql::Row& row) {
+        extent = {ReadPosition(row, 0), ReadPosition(row, 2)};
         return absl::OkStatus();
       }));
-  const std::string bytes = Encode(sequence, record);
-  hasher.Update(bytes);
-  const Digest hash = hasher.Finish();
-  RETURN_IF_ERROR(txn.Execute(
-      "INSERT INTO audit_log (sequence, record, hash) VALUES ($1, $2, $3)",
-      {sequence, sql::Blob{bytes}, Column(hash)}));
-  return txn.Execute("UPDATE audit_head SET hash = $1", {Column(hash)});
+  return extent;
+}
+
+absl::StatusOr<std::vector<StoredRecord>> AuditLog::Read(
+    const RecordQuery& query, int64_t limit) {
+  std::vector<StoredRecord> records;
+  RETURN_IF_ERROR(
+      database_.Query(SelectRecords(query),
+                      {query.first, query.last, query.footprint, query.host,
+                       query.kind, query.identity, query.user,
+                       Column(query.since), Column(query.until), limit},
+                      [&](const sql::Row& row) {
+                        records.push_back(ReadRecord(row));
+                        return absl::OkStatus();
+                      }));
+  return records;
+}
+
+absl::StatusOr<int64_t> AuditLog::FirstReceivedSince(absl::Time time) {
+  // Times of receipt rise along the log, so they need no index.
+  ASSIGN_OR_RETURN(const AuditExtent extent, Extent());
+  int64_t low = extent.start.sequence + 1;
+  int64_t high = extent.head.sequence + 1;
+  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) -> absl::Status {
+    while (low < high) {
+      const int64_t middle = low + (high - low) / 2;
+      ASSIGN_OR_RETURN(
+          const auto received,
+          txn.QueryInteger("SELECT received_at FROM audit_log"
+                           " WHERE sequence >= $1 ORDER BY sequence LIMIT 1",
+                           {middle}));
+      if (received && *received < absl::ToUnixMicros(time)) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return absl::OkStatus();
+  }));
+  return low;
+}
+
+absl::StatusOr<std::vector<Footprint>> AuditLog::Footprints(
+    int64_t first, int64_t last, const std::string& glob) {
+  std::map<int64_t, Footprint> found;
+  const auto add = [&](const sql::Row& row) {
+    if (glob.empty() || fnmatch(glob.c_str(), row.String(3).c_str(), 0) == 0) {
+      found[row.Integer(0)] = {row.Integer(0), OptionalDigest(row.Bytes(1)),
+                               OptionalDigest(row.Bytes(2))};
+    }
+    return absl::OkStatus();
+  };
+  if (glob.empty()) {
+    RETURN_IF_ERROR(
+        database_.Query("SELECT f.id, f.release_id, m.digest FROM footprints f"
+                        " LEFT JOIN module_sets m ON m.id = f.set_id WHERE "
+                        "f.id BETWEEN $1 AND $2",
+                        {first, last}, add));
+  } else {
+    const std::string prefix = glob.substr(0, glob.find_first_of("*?[\\"));
+    // U+10FFFF sorts after all else.
+    const std::string end = prefix == glob ? glob : prefix + "\xf4\x8f\xbf\xbf";
+    RETURN_IF_ERROR(database_.Query(
+        "SELECT f.id, f.release_id, m.digest, n.name FROM module_set_members n"
+        " CROSS JOIN footprints f CROSS JOIN module_sets m"
+        " WHERE n.name BETWEEN $3 AND $4 AND f.set_id = n.set_id AND m.id = "
+        "n.set_id"
+        " AND f.id BETWEEN $1 AND $2",
+        {first, last, prefix, end}, add));
+  }
+  std::vector<Footprint> footprints;
+  footprints.reserve(found.size());
+  for (const auto& [id, footprint] : found) footprints.push_back(footprint);
+  return footprints;
+}
+
+absl::StatusOr<std::string> AuditLog::PackedSet(const Digest& digest) {
+  absl::StatusOr<std::string> packed =
+      absl::DataLossError("a set of modules is missing");
+  RETURN_IF_ERROR(
+      database_.Query("SELECT compressed FROM module_sets WHERE digest = $1",
+                      {Column(digest)}, [&](const sql::Row& row) {
+                        packed = row.String(0);
+                        return absl::OkStatus();
+                      }));
+  return packed;
+}
+
+absl::StatusOr<std::shared_ptr<const ModuleSet>> AuditLog::Set(
+    const Digest& digest) {
+  if (auto set = sets_.Find(digest)) return set;
+  ASSIGN_OR_RETURN(const std::string packed, PackedSet(digest));
+  ASSIGN_OR_RETURN(ModuleSet set, ModuleSet::Unpack(digest, packed));
+  const size_t size = set.names().size() + 1;
+  return sets_.Insert(digest, std::make_shared<const ModuleSet>(std::move(set)),
+                      size);
+}
+
+absl::Status AuditLog::CheckSetIsIndexed(const Digest& digest) {
+  ASSIGN_OR_RETURN(const auto set, Set(digest));
+  return database_.Read([&](sql::Transaction& txn) -> absl::Status {
+    for (const std::string& name : set->names()) {
+      ASSIGN_OR_RETURN(
+          const auto row,
+          txn.QueryInteger(
+              "SELECT 1 FROM module_set_members WHERE name = $1 AND"
+              " set_id = (SELECT id FROM module_sets WHERE digest = $2)",
+              {name, Column(digest)}));
+      if (!row)
+        return absl::DataLossError("the index has lost an import of " + name);
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<bool> AuditLog::Prune(absl::Time time) {
+  constexpr int64_t kRecordsAtOnce = 20'000;
+  ASSIGN_OR_RETURN(const int64_t first_kept, FirstReceivedSince(time));
+  ASSIGN_OR_RETURN(const AuditExtent extent, Extent());
+  const int64_t last =
+      std::min(first_kept - 1, extent.start.sequence + kRecordsAtOnce);
+  // Pruning a lone "prune" record would only put another in its place.
+  if (last <= extent.start.sequence + 1) return false;
+  RETURN_IF_ERROR(database_.Write([&](sql::Transaction& txn) -> absl::Status {
+    ASSIGN_OR_RETURN(AuditChain chain, AuditChain::Open(txn));
+    std::optional<AuditPosition> start;
+    RETURN_IF_ERROR(
+        txn.Query("SELECT sequence, hash FROM audit_log WHERE sequence = $1",
+                  {last}, [&](const sql::Row& row) {
+                    start = ReadPosition(row, 0);
+                    return absl::OkStatus();
+                  }));
+    if (!start)
+      return absl::DataLossError("the audit log lacks a record to prune");
+    NewRecord entry{.record = {.kind = "prune", .detail = start->ToString()}};
+    RETURN_IF_ERROR(chain.Append(entry).status());
+    RETURN_IF_ERROR(
+        txn.Execute("DELETE FROM audit_log WHERE sequence <= $1", {last}));
+    RETURN_IF_ERROR(txn.Execute(
+        "UPDATE audit_head SET pruned_sequence = $1, pruned_hash = $2",
+        {last, Column(start->hash)}));
+    return chain.Close();
+  }));
+  return true;
 }
 
 }  // namespace modcast

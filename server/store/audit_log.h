@@ -1,25 +1,82 @@
 #ifndef MODCAST_SERVER_STORE_AUDIT_LOG_H_
 #define MODCAST_SERVER_STORE_AUDIT_LOG_H_
 
-#include <map>
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "absl/time/time.h"
+#include "base/lru_cache.h"
+#include "release/audit_record.h"
 #include "server/store/sql.h"
 
 namespace modcast {
 
-struct AuditRecord {
-  absl::Time time;
-  std::string kind;      // Such as "publish".
-  std::string identity;  // The token's name; "" for the server itself.
-  std::string peer;      // The caller's address.
-  std::map<std::string, std::string> fields;  // What this kind of record says.
+struct StoredRecord {
+  AuditRecord record;
+  Digest hash;
+  int64_t footprint = 0;
+  // If its process has not ended: when that was last vouched for.
+  std::optional<absl::Time> vouched_at;
 };
 
-// Extends the hash chain, as a part of `txn`. Other transactions that append
-// wait for this one to end, so call it before reading what they could change.
-absl::Status AppendToAuditLog(sql::Transaction& txn, const AuditRecord& record);
+// A release and a set of modules that some records have.
+struct Footprint {
+  int64_t id = 0;
+  std::optional<Digest> release;
+  std::optional<Digest> modules;
+};
+
+struct AuditExtent {
+  AuditPosition start;  // The last record that was pruned.
+  AuditPosition head;
+};
+
+// Which records to read. Empty fields match all.
+struct RecordQuery {
+  int64_t first = 1;  // Sequences; both are included.
+  int64_t last = INT64_MAX;
+  bool newest_first = false;
+  int64_t footprint = 0;
+  std::string host;
+  std::string identity;
+  std::string user;
+  std::string kind;
+  absl::Time since = absl::InfinitePast();
+  absl::Time until = absl::InfiniteFuture();
+};
+
+// Reads and prunes the log that AuditChain writes. Thread-safe.
+class AuditLog {
+ public:
+  explicit AuditLog(sql::Database& database) : database_(database) {}
+
+  absl::StatusOr<AuditExtent> Extent();
+  absl::StatusOr<std::vector<StoredRecord>> Read(const RecordQuery& query,
+                                                 int64_t limit);
+  // The first sequence that was received at or after `time`.
+  absl::StatusOr<int64_t> FirstReceivedSince(absl::Time time);
+
+  // The footprints with ids from `first` to `last` whose set has a name that
+  // fits `glob` (any for ""), by id.
+  absl::StatusOr<std::vector<Footprint>> Footprints(int64_t first, int64_t last,
+                                                    const std::string& glob);
+
+  absl::StatusOr<std::string> PackedSet(const Digest& digest);
+  absl::StatusOr<std::shared_ptr<const ModuleSet>> Set(const Digest& digest);
+  // DataLoss unless Footprints() finds the set under each of its names.
+  absl::Status CheckSetIsIndexed(const Digest& digest);
+
+  // Removes some of the oldest records received before `time`, and appends a
+  // "prune" record that says so. Returns whether it removed any.
+  absl::StatusOr<bool> Prune(absl::Time time);
+
+ private:
+  static constexpr size_t kCachedNames = 500'000;
+
+  sql::Database& database_;
+  LruCache<Digest, const ModuleSet> sets_{kCachedNames};
+};
 
 }  // namespace modcast
 

@@ -2,8 +2,10 @@
 
 #include <utility>
 
-#include "server/store/audit_log.h"
+#include "release/difference.h"
+#include "release/patterns.h"
 #include "server/store/values.h"
+#include "server/store/yanks.h"
 
 namespace modcast {
 namespace {
@@ -67,8 +69,42 @@ absl::Status InsertIfNext(sql::Transaction& txn, const MoveRecord& record) {
 
 }  // namespace
 
+absl::StatusOr<NewRecord> Channels::Describe(const MoveRecord& record,
+                                             const AuditRecord& caller) {
+  const Move& move = record.move;
+  const auto& canary = move.state.canary;
+  NewRecord entry{
+      .record = {.time = record.time,
+                 .kind = record.action,
+                 .identity = record.identity,
+                 .peer = caller.peer,
+                 .host = caller.host,
+                 .ref = move.Ref(),
+                 .release = canary ? canary->release : move.state.release,
+                 .detail = record.message}};
+  if (canary) {
+    entry.record.detail = absl::StrCat(
+        canary->percent, "% of hosts, the rest on ", move.state.release.Hex(),
+        record.message.empty() ? "" : ": ", record.message);
+  }
+  ASSIGN_OR_RETURN(const auto earlier,
+                   History(move.channel, move.generation - 1, 1));
+  ReleasePtr before;
+  if (!earlier.empty()) {
+    ASSIGN_OR_RETURN(before, releases_.Get(earlier[0].move.state.release));
+  }
+  ASSIGN_OR_RETURN(const ReleasePtr after,
+                   releases_.Get(*entry.record.release));
+  std::vector<const Distribution*> changed;
+  for (const auto& [then, now] : CompareReleases(before.get(), *after)) {
+    changed.push_back(now ? now : then);
+  }
+  entry.SetModules(TopLevelModules(changed));
+  return entry;
+}
+
 absl::Status Channels::Commit(const MoveRecord& record,
-                              const std::string& peer) {
+                              const AuditRecord& caller) {
   const Move& move = record.move;
   std::vector<CheckedRelease> releases;
   ASSIGN_OR_RETURN(releases.emplace_back(),
@@ -77,17 +113,14 @@ absl::Status Channels::Commit(const MoveRecord& record,
     ASSIGN_OR_RETURN(releases.emplace_back(),
                      releases_.Check(move.state.canary->release));
   }
+  ASSIGN_OR_RETURN(const NewRecord entry, Describe(record, caller));
   absl::Status status =
       database_.Write([&](sql::Transaction& txn) -> absl::Status {
-        RETURN_IF_ERROR(
-            AppendToAuditLog(txn, {.time = record.time,
-                                   .kind = record.action,
-                                   .identity = record.identity,
-                                   .peer = peer,
-                                   .fields = {{"move", move.Encode()},
-                                              {"message", record.message}}}));
-        for (const CheckedRelease& release : releases) {
-          RETURN_IF_ERROR(Releases::Create(txn, release));
+        RETURN_IF_ERROR(AuditChain::AppendOne(txn, entry));
+        for (const CheckedRelease& checked : releases) {
+          RETURN_IF_ERROR(Releases::Create(txn, checked));
+          ASSIGN_OR_RETURN(const ReleasePtr release, releases_.Get(checked.id));
+          RETURN_IF_ERROR(Yanks::CheckNew(txn, *release));
         }
         return InsertIfNext(txn, record);
       });

@@ -6,6 +6,7 @@
 
 #include "absl/time/time.h"
 #include "release/move.h"
+#include "server/store/audit_chain.h"
 #include "server/store/releases.h"
 #include "server/store/sql.h"
 
@@ -29,8 +30,9 @@ class Channels {
 
   // Makes the move, creates its releases and extends the audit log: all of that
   // or nothing. Aborted unless the move is the channel's next, or was made
-  // before by the same token. Otherwise fails as Releases::Check does.
-  absl::Status Commit(const MoveRecord& record, const std::string& peer);
+  // before by the same token. PermissionDenied for a yanked release. Otherwise
+  // fails as Releases::Check does. `caller` has the peer and host, for the log.
+  absl::Status Commit(const MoveRecord& record, const AuditRecord& caller);
 
   // The move with this number, or the last for 0. NotFound if there is none.
   absl::StatusOr<MoveRecord> Find(const ChannelName& channel,
@@ -45,6 +47,9 @@ class Channels {
   absl::StatusOr<std::vector<MoveRecord>> Heads();
 
  private:
+  absl::StatusOr<NewRecord> Describe(const MoveRecord& record,
+                                     const AuditRecord& caller);
+
   sql::Database& database_;
   Releases& releases_;
 };

@@ -73,6 +73,32 @@ absl::StatusOr<std::optional<Node>> Releases::FindTree(const Digest& digest) {
   return root->node();
 }
 
+absl::StatusOr<absl::flat_hash_set<Digest>> Releases::HoldersOf(
+    const Digest& blob) {
+  absl::flat_hash_set<Digest> holders;
+  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) -> absl::Status {
+    ASSIGN_OR_RETURN(holders, HoldersOf(txn, blob));
+    return absl::OkStatus();
+  }));
+  return holders;
+}
+
+absl::StatusOr<absl::flat_hash_set<Digest>> Releases::HoldersOf(
+    sql::Transaction& txn, const Digest& blob) {
+  absl::flat_hash_set<Digest> holders;
+  RETURN_IF_ERROR(txn.Query(
+      "WITH RECURSIVE holders (digest) AS (SELECT parent FROM blob_links WHERE "
+      "child = $1"
+      " UNION SELECT parent FROM blob_links JOIN holders ON child = digest)"
+      " SELECT digest FROM holders",
+      {Column(blob)}, [&](const sql::Row& row) -> absl::Status {
+        ASSIGN_OR_RETURN(const Digest holder, Digest::FromBytes(row.Bytes(0)));
+        holders.insert(holder);
+        return absl::OkStatus();
+      }));
+  return holders;
+}
+
 absl::Status Releases::CheckTree(const Node& root, CheckedRelease& checked) {
   ASSIGN_OR_RETURN(const std::optional<Node> known, FindTree(root.digest));
   if (known == root) return absl::OkStatus();

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "base/lru_cache.h"
 #include "release/release.h"
 #include "release/tree.h"
@@ -36,6 +37,11 @@ class Releases : public DirectorySource {
 
   absl::StatusOr<std::vector<DirectoryPtr>> Read(
       absl::Span<const DirectoryLocation> locations) override;
+
+  // The directories and manifests that hold `blob`, at any depth.
+  absl::StatusOr<absl::flat_hash_set<Digest>> HoldersOf(const Digest& blob);
+  static absl::StatusOr<absl::flat_hash_set<Digest>> HoldersOf(
+      sql::Transaction& txn, const Digest& blob);
 
   // Checks the release that was uploaded under `id`. Of its trees, only those
   // that no release has yet are read in full. FailedPrecondition if a blob is

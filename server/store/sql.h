@@ -79,6 +79,14 @@ class Database {
   // Commits if `body` returns OK, and else rolls back. What was committed is on
   // disk before this returns.
   virtual absl::Status Write(Body body) = 0;
+
+  // One statement, in a snapshot of its own.
+  absl::Status Query(absl::string_view statement, Parameters parameters,
+                     Transaction::Visitor visit) {
+    return Read([&](Transaction& txn) {
+      return txn.Query(statement, parameters, visit);
+    });
+  }
 };
 
 }  // namespace modcast::sql

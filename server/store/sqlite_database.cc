@@ -2,17 +2,20 @@
 
 #include <sqlite3.h>
 
+#include <chrono>
+#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
 
 namespace modcast::sql {
 namespace {
 
-constexpr int kBusyTimeoutMs = 10'000;
+constexpr std::chrono::milliseconds kLongestWait = std::chrono::minutes(1);
 
 constexpr char kWriterSettings[] = R"(
   PRAGMA page_size = 8192;
@@ -77,7 +80,7 @@ class Connection : public Transaction {
     auto connection = std::make_unique<Connection>();
     RETURN_IF_ERROR(connection->Check(sqlite3_open_v2(
         path.c_str(), &connection->db_, flags | SQLITE_OPEN_NOMUTEX, nullptr)));
-    sqlite3_busy_timeout(connection->db_, kBusyTimeoutMs);
+    sqlite3_busy_timeout(connection->db_, kLongestWait.count());
     return connection;
   }
 
@@ -111,7 +114,10 @@ class Connection : public Transaction {
   }
 
   absl::Status ExecuteScript(const std::string& script) override {
-    return Check(sqlite3_exec(db_, script.c_str(), nullptr, nullptr, nullptr));
+    // Only under this name is a 64-bit key the row's own, with no second index.
+    const std::string text = absl::StrReplaceAll(
+        script, {{"BIGINT PRIMARY KEY", "INTEGER PRIMARY KEY"}});
+    return Check(sqlite3_exec(db_, text.c_str(), nullptr, nullptr, nullptr));
   }
 
   absl::Status Run(absl::string_view begin, Database::Body body) {
@@ -152,7 +158,9 @@ class SqliteDatabase : public Database {
   }
 
   absl::Status Write(Body body) override {
-    const absl::MutexLock lock(&writer_mu_);
+    const std::unique_lock lock(writer_mu_, kLongestWait);
+    if (!lock)
+      return absl::UnavailableError("the server's database stays busy");
     return writer_->Run("BEGIN IMMEDIATE", body);
   }
 
@@ -167,9 +175,9 @@ class SqliteDatabase : public Database {
   }
 
   const fs::path path_;
-  absl::Mutex writer_mu_;
+  std::timed_mutex writer_mu_;  // Guards writer_.
   // Declared before the readers, so that it closes last and folds the log in.
-  std::unique_ptr<Connection> writer_ ABSL_GUARDED_BY(writer_mu_);
+  std::unique_ptr<Connection> writer_;
   absl::Mutex readers_mu_;
   std::vector<std::unique_ptr<Connection>> idle_readers_
       ABSL_GUARDED_BY(readers_mu_);

@@ -5,11 +5,14 @@
 #include <optional>
 
 #include "release/names.h"
+#include "server/store/audit_log.h"
 #include "server/store/blobs.h"
 #include "server/store/channels.h"
+#include "server/store/fleet.h"
 #include "server/store/releases.h"
 #include "server/store/sql.h"
 #include "server/store/tokens.h"
+#include "server/store/yanks.h"
 
 namespace modcast {
 
@@ -25,13 +28,16 @@ class Store {
   static absl::StatusOr<std::unique_ptr<Store>> Open(
       std::unique_ptr<sql::Database> database);
 
-  // What `ref` names now for `host`. NotFound if nothing.
+  // What `ref` names now for `host`. NotFound if nothing. It may be yanked.
   absl::StatusOr<Resolution> Resolve(const Ref& ref, absl::string_view host);
 
   Tokens& tokens() { return tokens_; }
   Blobs& blobs() { return blobs_; }
   Releases& releases() { return releases_; }
   Channels& channels() { return channels_; }
+  Yanks& yanks() { return yanks_; }
+  AuditLog& audit_log() { return audit_log_; }
+  Fleet& fleet() { return fleet_; }
 
  private:
   explicit Store(std::unique_ptr<sql::Database> database)
@@ -42,6 +48,9 @@ class Store {
   Blobs blobs_{*database_};
   Releases releases_{*database_, blobs_};
   Channels channels_{*database_, releases_};
+  Yanks yanks_{*database_, releases_};
+  AuditLog audit_log_{*database_};
+  Fleet fleet_{*database_};
 };
 
 }  // namespace modcast

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "absl/strings/escaping.h"
-#include "server/store/audit_log.h"
+#include "server/store/audit_chain.h"
 #include "server/store/values.h"
 
 namespace modcast {
@@ -34,8 +34,9 @@ absl::StatusOr<bool> Tokens::HasAdmin() {
 absl::Status Tokens::SetAdminSecret(absl::string_view secret) {
   const absl::Time now = absl::Now();
   return database_.Write([&](sql::Transaction& txn) -> absl::Status {
-    RETURN_IF_ERROR(AppendToAuditLog(
-        txn, {.time = now, .kind = "token", .fields = {{"token", "admin"}}}));
+    RETURN_IF_ERROR(AuditChain::AppendOne(
+        txn,
+        {.record = {.kind = "token", .detail = "admin has a new secret"}}));
     return txn.Execute(
         "INSERT INTO tokens (name, secret_hash, role, created_at)"
         " VALUES ('admin', $1, 'admin', $2)"

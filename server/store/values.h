@@ -3,6 +3,8 @@
 
 // How the store's types are written to columns.
 
+#include <optional>
+
 #include "absl/time/clock.h"
 #include "release/digest.h"
 #include "server/store/sql.h"
@@ -12,6 +14,16 @@ namespace modcast {
 // The value refers to `digest`, which must outlive it.
 inline sql::Value Column(const Digest& digest) {
   return sql::Blob{digest.bytes()};
+}
+
+// An absent digest is written as no bytes, so that keys can hold it.
+inline sql::Value Column(const std::optional<Digest>& digest) {
+  return sql::Blob{digest ? digest->bytes() : ""};
+}
+
+inline std::optional<Digest> OptionalDigest(absl::string_view bytes) {
+  const absl::StatusOr<Digest> digest = Digest::FromBytes(bytes);
+  return digest.ok() ? std::optional(*digest) : std::nullopt;
 }
 
 inline sql::Value Column(absl::Time time) { return absl::ToUnixMicros(time); }

@@ -74,7 +74,7 @@ class StoreTest : public testing::Test, protected Corpus {
     return store_->channels().Commit({.move = {prod_, generation, state},
                                       .action = "publish",
                                       .identity = identity},
-                                     "peer");
+                                     {.peer = "peer"});
   }
 
   absl::StatusOr<Digest> Resolve(const std::string& ref,
@@ -204,15 +204,15 @@ TEST_F(StoreTest, ABadReleaseChangesNothing) {
 
 TEST_F(StoreTest, AMoveExtendsTheAuditChain) {
   const Move move{prod_, 1, {UploadVersion("1")}};
-  const auto newest = [&](const std::string& column) {
-    return Select(*database_,
-                  "SELECT " + column + " FROM audit_log ORDER BY sequence DESC")
-        .at(0);
-  };
-  const std::string previous = newest("hash");
+  const AuditPosition before = store_->audit_log().Extent().value().head;
   ASSERT_OK(Commit(1, move.state));
-  EXPECT_THAT(newest("record"), testing::HasSubstr(move.Encode()));
-  EXPECT_EQ(newest("hash"), Digest::Of(previous + newest("record")).bytes());
+  const StoredRecord newest =
+      store_->audit_log().Read({.newest_first = true}, 1).value().at(0);
+  EXPECT_EQ(newest.record.ref, "prod@1");
+  EXPECT_EQ(newest.record.release, move.state.release);
+  EXPECT_EQ(newest.hash, newest.record.HashAfter(before.hash));
+  EXPECT_EQ(store_->audit_log().Extent().value().head,
+            (AuditPosition{before.sequence + 1, newest.hash}));
 }
 
 TEST_F(StoreTest, AnEmptyDirectoryIsANamespaceThoughItIsNeverUploaded) {

@@ -90,7 +90,11 @@ class DirectoryFinder(FileFinder):
         spec = self._find_indexed(fullname, tail, top, view.index(top))
         if spec is None:
             spec = self._find_on_disk(fullname, target)
-        if view.trace and spec is not None:
+        if spec is None:
+            return None
+        if type(spec.loader) is ExtensionFileLoader or "runpy" in sys.modules:
+            view.notice_early(spec)
+        if view.trace:
             _trace(view, top, spec, time.perf_counter() - started)
         return spec
 
@@ -162,7 +166,10 @@ class GuestFinder(RootFinder):
     def find_spec(self, fullname: str, target: "ModuleType | None" = None) -> ModuleSpec | None:
         self._view.require_module(fullname.rpartition(".")[2])
         self._guest.invalidate_caches()
-        return self._guest.find_spec(fullname, target)
+        spec = self._guest.find_spec(fullname, target)
+        if spec is not None:
+            self._view.notice_early(spec)
+        return spec
 
 
 def keep_root_fetching(view: View) -> None:

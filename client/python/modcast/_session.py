@@ -8,14 +8,16 @@ from _frozen_importlib_external import ExtensionFileLoader, PathFinder
 
 from modcast._agent import Agent, Reply
 from modcast._meta_finder import ReleaseFinder
+from modcast._observer import Observer
 from modcast._path_finder import make_path_hook
+from modcast._recorder import Recorder
 from modcast._types import Error, Release
 from modcast._view import View, say
 
 # The keywords of install(). Each stands for the variable MODCAST_<NAME>.
 _KEYWORDS = (
     "server", "token", "token_file", "ca_file", "trust", "cache_dir", "fetch",
-    "offline", "host", "inherit", "trace", "python", "agent_idle",
+    "offline", "host", "inherit", "trace", "python", "agent_idle", "spool_size", "flush_at_exit",
 )  # fmt: skip
 
 
@@ -25,13 +27,18 @@ class Session:
     def __init__(self, agent: Agent, reply: Reply) -> None:
         self.release = Release(reply["release"], reply["channel"] or None, bool(reply["stale"]))
         self.ref = reply["ref"]
-        self.view = View(agent, reply, _program_name())
+        program = _program_name()
+        self.view = View(agent, reply, program)
+        self.recorder = Recorder(agent, reply["logs"], reply["host"], program)
+        self._observer = Observer(self.view, self.recorder)
         self._finder = ReleaseFinder(self.view)
         self._hook = make_path_hook(self.view)
         self._paths = [self.view.site]
         self._old_environment: dict[str, str | None] = {}
 
     def hook(self) -> None:
+        self.recorder.start(self.release.id, self.ref)
+        self._observer.start()
         # A tool's own hook comes before CPython's, so it also comes before this one.
         sys.path_hooks.insert(max(len(sys.path_hooks) - 1, 0), self._hook)
         finders: list[object] = [*sys.meta_path, PathFinder]
@@ -43,6 +50,10 @@ class Session:
 
     def run_startup_files(self) -> None:
         """Run the release's .pth and .start files, as site would have."""
+        suffixes = (".pth", ".start") if sys.version_info >= (3, 15) else (".pth",)
+        for name in os.listdir(self.view.site):
+            if name.endswith(suffixes):
+                self.recorder.imported(name)
         known = set(sys.path)
         site.addsitedir(self.view.site)
         # What they appended belongs just after the view.
@@ -63,6 +74,8 @@ class Session:
                 os.environ[name] = value
 
     def unhook(self) -> None:
+        self._observer.stop()
+        self.recorder.stop()
         self.export(dict(self._old_environment))
         # First, while namespace packages can still work out their paths.
         for name in [name for name, module in list(sys.modules.items()) if self._owns(module)]:
@@ -99,10 +112,19 @@ def _program_name() -> str:
     spec = getattr(sys.modules.get("__main__"), "__spec__", None)
     if spec is not None:
         return str(spec.name)
-    arguments = getattr(sys, "argv", None) or [""]
+    arguments: list[str] = getattr(sys, "argv", None) or [""]
     if arguments[0] == "-m" and len(sys.orig_argv) > len(arguments):
         return sys.orig_argv[-len(arguments)].removeprefix("-m")
-    return "" if arguments[0].startswith("-") else arguments[0]
+    if arguments[0][:1] in ("", "-"):
+        return ""
+    directory, name = os.path.split(arguments[0])
+    # A script of the release is known by its name, not by its stand-in's place.
+    if os.path.dirname(directory).endswith("/v1/launchers"):
+        return name
+    try:
+        return os.path.abspath(arguments[0])
+    except FileNotFoundError:  # The working directory has been deleted.
+        return arguments[0]
 
 
 def _is_worker() -> bool:

@@ -6,6 +6,11 @@ import sys
 from modcast._agent import Agent, Reply
 from modcast._types import Error
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from importlib.machinery import ModuleSpec
+
 _ROW_LENGTH = 4
 
 
@@ -69,6 +74,8 @@ class View:
         self.downloaded: set[str] = set()
         #: The seconds that an import waited for its files, before its lookup.
         self.waited: dict[str, float] = {}
+        #: Is shown the specs of modules that may run without the Observer seeing it.
+        self.notice_early: Callable[[ModuleSpec], None] = lambda spec: None
         self._agent = agent
         self._request = {"op": "require", "release": reply["release"], "program": program}
         self._index_directory = reply["indexes"]

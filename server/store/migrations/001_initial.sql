@@ -73,17 +73,142 @@ CREATE TABLE moves (
   CHECK ((canary_id IS NULL) = (canary_percent = 0))
 );
 
--- One hash chain: hash = SHA-256(the previous row's hash, then record).
-CREATE TABLE audit_log (
-  sequence BIGINT PRIMARY KEY CHECK (sequence > 0),
-  record   BLOB NOT NULL,
-  hash     BLOB NOT NULL
+-- What may not run: a release's id, "name==version", or a file's digest.
+CREATE TABLE yanks (
+  kind    TEXT NOT NULL CHECK (kind IN ('release', 'distribution', 'digest')),
+  target  TEXT NOT NULL,
+  message TEXT NOT NULL,
+  PRIMARY KEY (kind, target)
 );
 
--- The end of the chain, in one row. Whoever appends updates it first, and so
--- holds its lock until the commit.
-CREATE TABLE audit_head (
-  sequence BIGINT NOT NULL,
-  hash     BLOB
+-- The releases that each yank forbids.
+CREATE TABLE yanked_releases (
+  release_id BLOB NOT NULL REFERENCES releases (id) ON DELETE CASCADE,
+  kind       TEXT NOT NULL,
+  target     TEXT NOT NULL,
+  PRIMARY KEY (release_id, kind, target),
+  FOREIGN KEY (kind, target) REFERENCES yanks (kind, target) ON DELETE CASCADE
 );
-INSERT INTO audit_head (sequence) VALUES (0);
+
+-- The audit log. A set of modules, and a footprint, takes the sequence of the
+-- first record that had it as its id.
+
+CREATE TABLE module_sets (
+  id         BIGINT PRIMARY KEY,
+  digest     BLOB NOT NULL UNIQUE,
+  size       BIGINT NOT NULL,
+  -- Its encoding, as one zstd frame.
+  compressed BLOB NOT NULL
+);
+
+CREATE TABLE module_set_members (
+  name   TEXT NOT NULL,
+  set_id BIGINT NOT NULL REFERENCES module_sets (id),
+  PRIMARY KEY (name, set_id)
+);
+
+-- A release and a set of modules, as records have them. Either may be absent,
+-- which is written as no bytes and as 0. There are far fewer of these than
+-- records, so a search by module, distribution or release starts here.
+CREATE TABLE footprints (
+  id         BIGINT PRIMARY KEY,
+  release_id BLOB NOT NULL,
+  set_id     BIGINT NOT NULL,
+  UNIQUE (release_id, set_id)
+);
+CREATE INDEX footprints_by_set ON footprints (set_id);
+
+-- One hash chain. A row's hash covers all its other columns, with the footprint
+-- spelt out, and the hash of the row before it.
+CREATE TABLE audit_log (
+  sequence    BIGINT PRIMARY KEY CHECK (sequence > 0),
+  received_at BIGINT NOT NULL,
+  happened_at BIGINT NOT NULL CHECK (happened_at <= received_at),
+  kind        TEXT NOT NULL,
+  token       TEXT NOT NULL,
+  peer        TEXT NOT NULL,
+  host        TEXT NOT NULL,
+  user_name   TEXT NOT NULL,
+  pid         BIGINT NOT NULL,
+  program     TEXT NOT NULL,
+  process     BLOB NOT NULL,
+  is_last     BIGINT NOT NULL CHECK (is_last IN (0, 1)),
+  ref         TEXT NOT NULL,
+  footprint   BIGINT NOT NULL REFERENCES footprints (id),
+  detail      TEXT NOT NULL,
+  hash        BLOB NOT NULL
+);
+CREATE INDEX audit_log_by_footprint ON audit_log (footprint, sequence);
+CREATE INDEX audit_log_by_host ON audit_log (host, sequence);
+CREATE INDEX audit_log_by_kind ON audit_log (kind, sequence);
+
+-- The ends of the chain, in one row. Whoever appends updates it first, and so
+-- holds its lock until the commit. No hash stands for all zeros.
+CREATE TABLE audit_head (
+  sequence        BIGINT NOT NULL,
+  hash            BLOB,
+  received_at     BIGINT NOT NULL,
+  pruned_sequence BIGINT NOT NULL,
+  pruned_hash     BLOB
+);
+INSERT INTO audit_head (sequence, received_at, pruned_sequence) VALUES (0, 0, 0);
+
+-- The fleet: what follows from the records, and who is there now. These tables
+-- are outside the chain.
+
+-- One for each run of an agent. It is what keeps a batch from being added twice.
+CREATE TABLE spools (
+  token       TEXT NOT NULL,
+  id          BLOB NOT NULL,
+  last_number BIGINT NOT NULL,
+  seen_at     BIGINT NOT NULL,
+  PRIMARY KEY (token, id)
+);
+
+CREATE TABLE hosts (
+  name       TEXT NOT NULL,
+  token      TEXT NOT NULL,
+  ref        TEXT NOT NULL,
+  release_id BLOB NOT NULL,
+  seen_at    BIGINT NOT NULL,
+  PRIMARY KEY (name, token)
+);
+
+-- The processes whose last record has not come.
+CREATE TABLE processes (
+  token          TEXT NOT NULL,
+  id             BLOB NOT NULL,
+  -- The last to vouch for it.
+  spool          BLOB NOT NULL,
+  host           TEXT NOT NULL,
+  user_name      TEXT NOT NULL,
+  pid            BIGINT NOT NULL,
+  program        TEXT NOT NULL,
+  ref            TEXT NOT NULL,
+  release_id     BLOB NOT NULL,
+  started_at     BIGINT NOT NULL,
+  trouble        TEXT NOT NULL,
+  trouble_detail TEXT NOT NULL,
+  PRIMARY KEY (token, id),
+  FOREIGN KEY (token, spool) REFERENCES spools (token, id) ON DELETE CASCADE
+);
+CREATE INDEX processes_by_spool ON processes (token, spool);
+
+-- The last move of a channel that an agent has fetched.
+CREATE TABLE holdings (
+  token      TEXT NOT NULL,
+  spool      BLOB NOT NULL,
+  host       TEXT NOT NULL,
+  channel    TEXT NOT NULL,
+  generation BIGINT NOT NULL,
+  PRIMARY KEY (token, spool, host, channel),
+  FOREIGN KEY (token, spool) REFERENCES spools (token, id) ON DELETE CASCADE
+);
+
+-- The modules imported in each minute since 1970, for the chart.
+CREATE TABLE import_counts (
+  minute     BIGINT NOT NULL,
+  release_id BLOB NOT NULL,
+  modules    BIGINT NOT NULL,
+  PRIMARY KEY (minute, release_id)
+);

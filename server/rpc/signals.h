@@ -1,5 +1,5 @@
-#ifndef MODCAST_SERVER_RPC_MOVE_SIGNAL_H_
-#define MODCAST_SERVER_RPC_MOVE_SIGNAL_H_
+#ifndef MODCAST_SERVER_RPC_SIGNALS_H_
+#define MODCAST_SERVER_RPC_SIGNALS_H_
 
 #include <functional>
 #include <list>
@@ -11,16 +11,19 @@
 
 namespace modcast {
 
-// Tells watchers that a channel may have moved. It carries no state: they read
+// The topic for new audit records. Each channel's name is a topic too.
+inline constexpr char kAuditTopic[] = "@audit";
+
+// Tells streams that something may have changed. It carries no state: they read
 // that from the store. Thread-safe.
-class MoveSignal {
+class Signals {
  public:
   // `wake` must be quick. It is not called after the result has been dropped.
-  std::shared_ptr<void> Subscribe(const std::string& channel,
+  std::shared_ptr<void> Subscribe(const std::string& topic,
                                   std::function<void()> wake)
       ABSL_LOCKS_EXCLUDED(mu_);
 
-  void Notify(const std::string& channel) ABSL_LOCKS_EXCLUDED(mu_);
+  void Notify(const std::string& topic) ABSL_LOCKS_EXCLUDED(mu_);
 
  private:
   absl::Mutex mu_;
@@ -30,4 +33,4 @@ class MoveSignal {
 
 }  // namespace modcast
 
-#endif  // MODCAST_SERVER_RPC_MOVE_SIGNAL_H_
+#endif  // MODCAST_SERVER_RPC_SIGNALS_H_

@@ -1,0 +1,19 @@
+#ifndef MODCAST_BASE_LINE_DIFF_H_
+#define MODCAST_BASE_LINE_DIFF_H_
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace modcast {
+
+// The hunks of a unified diff between two texts, without the lines that name
+// the files. For binary or very large input, one line that says so.
+std::string UnifiedDiff(absl::string_view before, absl::string_view after);
+
+// Texts beyond this are not compared line by line.
+inline constexpr size_t kMaxDiffSize = size_t{1} << 20;
+
+}  // namespace modcast
+
+#endif  // MODCAST_BASE_LINE_DIFF_H_

@@ -1,0 +1,33 @@
+#include "client/audit/reporters.h"
+
+#include <algorithm>
+
+#include "base/threads.h"
+
+namespace modcast {
+
+Reporter& Reporters::For(const Access& access, const Settings& settings) {
+  const Digest key = access.Key();
+  const absl::MutexLock lock(&mu_);
+  return reporters_
+      .try_emplace(key, access,
+                   ReporterOptions{layout_.scope(key), settings.host,
+                                   settings.spool_size})
+      .first->second;
+}
+
+bool Reporters::has_processes() const {
+  const absl::MutexLock lock(&mu_);
+  return std::ranges::any_of(
+      reporters_, [](const auto& item) { return item.second.has_processes(); });
+}
+
+void Reporters::FlushAll(absl::Time deadline) {
+  ThreadGroup flushes;
+  const absl::MutexLock lock(&mu_);
+  for (auto& [key, reporter] : reporters_) {
+    flushes.Start([&reporter, deadline] { reporter.Flush(deadline); });
+  }
+}
+
+}  // namespace modcast

@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "base/text.h"
+#include "client/cli/commands.h"
+#include "client/cli/context.h"
+#include "client/cli/move_reports.h"
+#include "client/cli/output.h"
+#include "client/publish/compose.h"
+#include "client/publish/uploader.h"
+#include "proto/conversions.h"
+
+namespace modcast {
+namespace {
+
+void ReportOutcome(const Context& context, const MoveOutcome& outcome,
+                   absl::string_view remark) {
+  report::Move report = ReportState(ToProto(outcome.move));
+  report.set_moved(outcome.moved);
+  if (context.arguments.json) return PrintJson(report);
+  Say(absl::StrCat(outcome.moved ? "" : "Nothing changed: ", outcome.move.Ref(),
+                   outcome.moved ? " is " : " is already ",
+                   DescribeState(report), remark));
+  PrintLine(report.release());
+}
+
+// `current` with the named distributions taken from `source`. Its manifest is
+// uploaded; the server has all else.
+absl::StatusOr<ReleasePtr> TakeOnly(Server& server, const Release& source,
+                                    const Release* current,
+                                    const std::vector<std::string>& names) {
+  ASSIGN_OR_RETURN(std::vector<Distribution> taken, Pick(source, names));
+  ASSIGN_OR_RETURN(ReleasePtr release,
+                   Compose(std::move(taken), current, {.update = true}));
+  ASSIGN_OR_RETURN(const auto workspace, Workspace::Create());
+  RETURN_IF_ERROR(workspace->AddBytes(release->manifest()).status());
+  RETURN_IF_ERROR(
+      Uploader(server, *workspace, [](auto...) {}).Upload({release->id()}));
+  return release;
+}
+
+absl::StatusOr<ChannelState> Promoted(Server& server,
+                                      const Arguments& arguments,
+                                      ReleasePtr release,
+                                      const Resolved& head) {
+  if (!arguments.only.empty()) {
+    ASSIGN_OR_RETURN(release, TakeOnly(server, *release, head.release.get(),
+                                       arguments.only));
+  }
+  if (arguments.percent == 100) return ChannelState{.release = release->id()};
+  if (!head.release) {
+    return absl::FailedPreconditionError(
+        "a new channel has no release for the other hosts; promote without "
+        "--percent first");
+  }
+  ChannelState state{.release = head.release->id()};
+  if (release->id() != state.release)
+    state.canary = {release->id(), arguments.percent};
+  return state;
+}
+
+// Returns once every host with a process on the channel has fetched the move.
+absl::Status WaitForHosts(Server& server, const Move& move,
+                          absl::Duration timeout) {
+  const absl::Time deadline = absl::Now() + timeout;
+  ProgressBar bar;
+  while (true) {
+    ASSIGN_OR_RETURN(const std::vector<v1::Host> hosts, server.ListHosts());
+    std::set<std::string> connected;
+    std::set<std::string> lagging;
+    for (const v1::Host& host : hosts) {
+      const auto held = host.holdings().find(move.channel.str());
+      if (held == host.holdings().end()) continue;
+      connected.insert(host.name());
+      if (held->second < move.generation) lagging.insert(host.name());
+    }
+    if (lagging.empty()) {
+      Say(absl::StrCat(move.Ref(), " has reached all of ",
+                       Plural(connected.size(), "connected host")));
+      return absl::OkStatus();
+    }
+    if (absl::Now() >= deadline) {
+      return absl::DeadlineExceededError(absl::StrCat(
+          "the channel has moved, but after ", absl::FormatDuration(timeout),
+          " ", lagging.size(), " of ",
+          Plural(connected.size(), "connected host"), " lack ", move.Ref(),
+          ": ", absl::StrJoin(lagging, ", ")));
+    }
+    bar.Update("Hosts", connected.size() - lagging.size(), connected.size());
+    absl::SleepFor(absl::Milliseconds(100 + hosts.size()));
+  }
+}
+
+absl::Status Finish(const Context& context, Server& server,
+                    const MoveOutcome& outcome, absl::string_view remark) {
+  ReportOutcome(context, outcome, remark);
+  if (!context.arguments.wait) return absl::OkStatus();
+  return WaitForHosts(server, outcome.move, context.arguments.timeout);
+}
+
+// The state before the head's, and its ref. A canary is undone whole, however
+// many steps it has been widened in.
+absl::StatusOr<Move> Undone(Server& server, const Move& head) {
+  if (head.state.canary)
+    return Move{head.channel, 0, {.release = head.state.release}};
+  if (head.generation == 1) {
+    return absl::FailedPreconditionError(
+        head.channel.str() +
+        " has had only one move, so there is nothing to go back to");
+  }
+  ASSIGN_OR_RETURN(
+      const Ref ref,
+      Ref::Parse(absl::StrCat(head.channel.str(), "@", head.generation - 1)));
+  ASSIGN_OR_RETURN(const Resolved earlier, Resolve(server, ref));
+  if (!earlier.move) return absl::DataLossError("the server gave no move");
+  Move move = *earlier.move;
+  // Nobody who takes a release back wants some hosts left on it.
+  if (move.state.canary && move.state.canary->release == head.state.release) {
+    move = {head.channel, 0, {.release = move.state.release}};
+  }
+  return move;
+}
+
+}  // namespace
+
+absl::Status PromoteCommand(const Context& context) {
+  const Arguments& arguments = context.arguments;
+  ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(arguments.ref));
+  ASSIGN_OR_RETURN(
+      const MoveOptions options,
+      context.MoveOptionsFor(arguments.other_ref, v1::Move::PROMOTE));
+  ASSIGN_OR_RETURN(const auto server, context.OpenServer());
+  ASSIGN_OR_RETURN(const Resolved source, Resolve(*server, ref));
+  ASSIGN_OR_RETURN(const Resolved head,
+                   ReadHead(*server, options, source.release));
+  ASSIGN_OR_RETURN(
+      const MoveOutcome outcome,
+      MoveChannel(*server, options, head, [&](const Resolved& now) {
+        return Promoted(*server, arguments, source.release, now);
+      }));
+  return Finish(context, *server, outcome,
+                head.move ? "" : ", in a new channel");
+}
+
+absl::Status RollbackCommand(const Context& context) {
+  ASSIGN_OR_RETURN(
+      MoveOptions options,
+      context.MoveOptionsFor(context.arguments.ref, v1::Move::ROLLBACK));
+  ASSIGN_OR_RETURN(const auto server, context.OpenServer());
+  ASSIGN_OR_RETURN(const Resolved head, ReadHead(*server, options));
+  if (!head.move) {
+    return absl::NotFoundError("there is no channel '" + options.channel.str() +
+                               "'");
+  }
+  ASSIGN_OR_RETURN(const Move earlier, Undone(*server, *head.move));
+  // If someone else moves the channel first, the last move is no longer the one
+  // that the user meant to undo.
+  ASSIGN_OR_RETURN(options.if_at, Ref::Parse(head.move->Ref()));
+  ASSIGN_OR_RETURN(const MoveOutcome outcome,
+                   MoveChannel(*server, options, head,
+                               [&](const Resolved&) { return earlier.state; }));
+  return Finish(context, *server, outcome,
+                earlier.generation > 0
+                    ? absl::StrCat(", as ", earlier.Ref(), " was")
+                    : ", on all hosts");
+}
+
+}  // namespace modcast

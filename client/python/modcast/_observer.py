@@ -1,0 +1,106 @@
+"""Sees each module that is about to run, whichever finder and loader it comes from.
+
+Every import, reload and `module_from_spec` passes through importlib's
+`_init_module_attrs`. A wrapper there has returned before the module runs, so it
+is in no traceback; and a mere `find_spec` does not reach it.
+"""
+
+import _frozen_importlib as _bootstrap
+import os
+import sys
+from _frozen_importlib import ModuleSpec
+
+from modcast._recorder import Recorder
+from modcast._view import View
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+_machinery: "Any" = _bootstrap
+_FIND_SPEC = _machinery._find_spec.__code__
+_IMPORT = _machinery._find_and_load_unlocked.__code__
+
+
+class Observer:
+    """Tells a Recorder of a view's modules, and of those that stand in for them."""
+
+    def __init__(self, view: View, recorder: Recorder) -> None:
+        self._view = view
+        self._prefix = view.site + "/"
+        self._recorder = recorder
+        self._seen: set[str] = set()
+        self._shadowed: set[str] = set()
+        self._active = False
+
+    def start(self) -> None:
+        self._active = True
+        self._view.notice_early = self.notice_early
+        original = _machinery._init_module_attrs
+        notice = self.notice
+
+        def _init_module_attrs(spec: ModuleSpec, module: object, **options: bool) -> object:
+            notice(spec)
+            return original(spec, module, **options)
+
+        self._original, self._wrapper = original, _init_module_attrs
+        _machinery._init_module_attrs = _init_module_attrs
+        for name in sys.modules.keys() & (self._view.pending | self._view.ready.keys()):
+            if (spec := getattr(sys.modules[name], "__spec__", None)) is not None:
+                notice(spec)
+
+    def stop(self) -> None:
+        self._active = False
+        # Another tool may have wrapped the wrapper since.
+        if _machinery._init_module_attrs is self._wrapper:
+            _machinery._init_module_attrs = self._original
+
+    def notice(self, spec: ModuleSpec) -> None:
+        """Record that `spec` is about to run, unless it has been."""
+        origin = getattr(spec, "origin", None) or self._served_portion(spec)
+        if not isinstance(origin, str) or origin in self._seen or not self._active:
+            return
+        name = spec.name
+        top = name.partition(".")[0]
+        if origin.startswith(self._prefix):
+            self._seen.add(origin)
+            self._recorder.imported(name)
+            if not origin.startswith(top, len(self._prefix)):
+                # Searches go by its place in the release too.
+                path = origin[len(self._prefix) :].partition(".")[0]
+                self._recorder.imported(path.removesuffix("/__init__").replace("/", "."))
+        elif (top in self._view.ready or top in self._view.pending) and self._hides(name, top):
+            self._seen.add(origin)
+            self._shadowed.add(name)
+            self._recorder.shadowed(name, origin)
+
+    def notice_early(self, spec: ModuleSpec) -> None:
+        """Record a spec that has just been found, if whoever asked is about to run it.
+
+        That is for what does not come to `_init_module_attrs` first: an extension
+        module's initialiser runs before it, and runpy does without it.
+        """
+        frame: FrameType | None = sys._getframe()
+        while frame is not None and frame.f_code is not _FIND_SPEC:
+            frame = frame.f_back
+        caller = frame and frame.f_back
+        if caller is not None and (
+            caller.f_code is _IMPORT
+            or (caller.f_back is not None and caller.f_back.f_globals.get("__name__") == "runpy")
+        ):
+            self.notice(spec)
+
+    def _served_portion(self, spec: ModuleSpec) -> str | None:
+        """Return the directory that a namespace package has in the view, if any."""
+        portions = getattr(getattr(spec, "submodule_search_locations", None), "_path", ())
+        return next((path for path in portions if path.startswith(self._prefix)), None)
+
+    def _hides(self, name: str, top: str) -> bool:
+        """Whether the release has `name`, and its parent has not been reported."""
+        if name == top:
+            return True
+        if top in self._shadowed or name.rpartition(".")[0] in self._shadowed:
+            return False
+        path = self._prefix + name.replace(".", "/")
+        return os.path.exists(path + ".py") or os.path.exists(path + "/__init__.py")

@@ -1,0 +1,23 @@
+#ifndef MODCAST_SERVER_AUDIT_FETCH_RECORDS_H_
+#define MODCAST_SERVER_AUDIT_FETCH_RECORDS_H_
+
+#include <string>
+
+#include "absl/types/span.h"
+#include "server/bundles/bundles.h"
+#include "server/store/audit_chain.h"
+
+namespace modcast {
+
+// These fill in what a "fetch" record says was fetched.
+
+// One file, by its module's name or else by its path in site-packages.
+void DescribeFileFetch(const Release& release, const std::string& module,
+                       const std::string& path, NewRecord& fetch);
+
+void DescribeBundleFetch(const Release& release,
+                         absl::Span<const BundleId> bundles, NewRecord& fetch);
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_AUDIT_FETCH_RECORDS_H_

@@ -1,0 +1,122 @@
+#include "server/audit/footprint_filter.h"
+
+#include <algorithm>
+
+#include "release/module_lookup.h"
+#include "release/tree_walk.h"
+
+namespace modcast {
+
+absl::Status FootprintFilter::CatchUp(int64_t sequence) {
+  if (takes_all() || sequence <= examined_) return absl::OkStatus();
+  ASSIGN_OR_RETURN(
+      const auto footprints,
+      store_.audit_log().Footprints(examined_ + 1, sequence, wanted_.module));
+  if (wanted_.digest && !footprints.empty()) {
+    ASSIGN_OR_RETURN(holders_, store_.releases().HoldersOf(*wanted_.digest));
+  }
+  for (const Footprint& footprint : footprints) {
+    ASSIGN_OR_RETURN(const Match match, Examine(footprint));
+    if (match == Match::kNone) continue;
+    candidates_.push_back(footprint.id);
+    matches_[footprint.id] = match;
+  }
+  examined_ = sequence;
+  return absl::OkStatus();
+}
+
+bool FootprintFilter::Takes(const StoredRecord& stored) const {
+  if (takes_all()) return true;
+  // What a shadowed name loaded was not the release's file.
+  if (stored.record.kind == "shadowed" &&
+      (wanted_.digest || wanted_.distribution)) {
+    return false;
+  }
+  const auto it = matches_.find(stored.footprint);
+  return it != matches_.end() &&
+         (it->second == Match::kExact || !IsToldByHosts(stored.record.kind));
+}
+
+absl::StatusOr<FootprintFilter::Match> FootprintFilter::Examine(
+    const Footprint& footprint) {
+  if (wanted_.release && footprint.release != wanted_.release)
+    return Match::kNone;
+  if (!wanted_.distribution && !wanted_.digest) return Match::kExact;
+  if (!footprint.release || !footprint.modules ||
+      (wanted_.digest && !holders_.contains(*footprint.release))) {
+    return Match::kNone;
+  }
+  // A host may tell of a release that this server does not have.
+  if (absl::IsNotFound(
+          store_.releases().FindByPrefix(footprint.release->Hex()).status())) {
+    return Match::kNone;
+  }
+  ASSIGN_OR_RETURN(const ReleasePtr release,
+                   store_.releases().Get(*footprint.release));
+  ASSIGN_OR_RETURN(const auto set, store_.audit_log().Set(*footprint.modules));
+  if (wanted_.distribution) {
+    bool touched = false;
+    for (const Distribution& distribution : release->distributions()) {
+      if (touched || !wanted_.distribution->Matches(distribution)) continue;
+      ASSIGN_OR_RETURN(touched, Touches(distribution, *set));
+    }
+    if (!touched) return Match::kNone;
+  }
+  return wanted_.digest ? MatchDigest(*release, *set) : Match::kExact;
+}
+
+absl::StatusOr<FootprintFilter::Match> FootprintFilter::MatchDigest(
+    const Release& release, const ModuleSet& set) {
+  Match best = Match::kNone;
+  for (const Distribution& distribution : release.distributions()) {
+    if (!holders_.contains(distribution.files.digest) &&
+        !holders_.contains(distribution.metadata.digest)) {
+      continue;
+    }
+    ASSIGN_OR_RETURN(const bool touched, Touches(distribution, set));
+    if (!touched) continue;
+    best = std::max(best, Match::kWholeDistribution);
+    RETURN_IF_ERROR(WalkTrees(
+        {distribution.files, distribution.metadata}, store_.releases(),
+        [&](const std::string& path, absl::Span<const Occurrence> found) {
+          bool enter = false;
+          for (const auto& [tree, node] : found) {
+            enter |= holders_.contains(node->digest);
+            if (!node->is_file() || node->digest != wanted_.digest) continue;
+            const std::optional<std::string> module = ModuleAtPath(path);
+            if (!module || set.Contains(*module)) best = Match::kExact;
+          }
+          return enter;
+        }));
+  }
+  return best;
+}
+
+absl::StatusOr<bool> FootprintFilter::Touches(const Distribution& distribution,
+                                              const ModuleSet& set) {
+  ASSIGN_OR_RETURN(const ReleasePtr alone, Release::Create({distribution}));
+  const Selection selection(alone, std::nullopt);
+  const std::vector<std::string>& names = set.names();
+  for (const std::string& entry : distribution.entries) {
+    const std::string top(TopLevelName(entry));
+    const auto below =
+        std::ranges::subrange(std::ranges::lower_bound(names, top + "."),
+                              std::ranges::lower_bound(names, top + "/"));
+    // Others may share a namespace, so what was imported in it decides.
+    if (below.empty() && set.Contains(top)) return true;
+    std::vector<std::string> imported(below.begin(), below.end());
+    if (set.Contains(top)) imported.insert(imported.begin(), top);
+    for (const std::string& name : imported) {
+      const auto found = FindModule(selection, store_.releases(), name);
+      if (found.ok() && found->kind != FoundModule::Kind::kNamespace)
+        return true;
+      if (!absl::IsNotFound(found.status()) &&
+          !absl::IsInvalidArgument(found.status())) {
+        RETURN_IF_ERROR(found.status());
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace modcast

@@ -1,0 +1,134 @@
+#include "server/audit/metrics.h"
+
+#include <initializer_list>
+#include <utility>
+
+#include "absl/strings/str_replace.h"
+#include "proto/audit_conversions.h"
+#include "release/version.h"
+#include "server/audit/hosts.h"
+
+namespace modcast {
+namespace {
+
+// Writes Prometheus's text format.
+class Exposition {
+ public:
+  using Labels =
+      std::initializer_list<std::pair<absl::string_view, absl::string_view>>;
+
+  void Begin(absl::string_view name, absl::string_view type,
+             absl::string_view help) {
+    name_ = absl::StrCat("modcast_", name);
+    absl::StrAppend(&text_, "# HELP ", name_, " ", help, "\n# TYPE ", name_,
+                    " ", type, "\n");
+  }
+
+  void Add(Labels labels, const absl::AlphaNum& value,
+           absl::string_view suffix = "") {
+    absl::StrAppend(&text_, name_, suffix);
+    absl::string_view separator = "{";
+    for (const auto& [label, text] : labels) {
+      absl::StrAppend(
+          &text_, std::exchange(separator, ","), label, "=\"",
+          absl::StrReplaceAll(text,
+                              {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}),
+          "\"");
+    }
+    absl::StrAppend(&text_, labels.size() > 0 ? "} " : " ", value, "\n");
+  }
+
+  std::string Finish() && { return std::move(text_); }
+
+ private:
+  std::string name_;
+  std::string text_;
+};
+
+absl::Status AddGauges(Store& store, absl::Duration host_timeout,
+                       Exposition& out) {
+  ASSIGN_OR_RETURN(const std::vector<MoveRecord> heads,
+                   store.channels().Heads());
+  out.Begin("channel_generation", "gauge",
+            "The number of a channel's last move.");
+  for (const MoveRecord& head : heads) {
+    out.Add({{"channel", head.move.channel.str()}}, head.move.generation);
+  }
+  ASSIGN_OR_RETURN(const AuditExtent extent, store.audit_log().Extent());
+  out.Begin("audit_records_total", "counter",
+            "Records ever added to the audit log.");
+  out.Add({}, extent.head.sequence);
+
+  ASSIGN_OR_RETURN(const auto hosts, DescribeHosts(store, host_timeout));
+  out.Begin("hosts", "gauge", "Hosts heard from in the last day.");
+  out.Add({}, hosts.size());
+  const std::vector<FleetGroup> groups = GroupByRelease(hosts);
+  const auto gauge = [&](absl::string_view name, absl::string_view help,
+                         int FleetGroup::* count) {
+    out.Begin(name, "gauge", help);
+    for (const FleetGroup& group : groups) {
+      out.Add({{"ref", group.ref},
+               {"release", group.release.substr(0, Digest::kShortHexSize)}},
+              group.*count);
+    }
+  };
+  gauge("processes", "Running processes.", &FleetGroup::running);
+  gauge("processes_behind", "Running processes whose channel has moved on.",
+        &FleetGroup::behind);
+  gauge("processes_swap_failed",
+        "Running processes whose last swap did not happen.",
+        &FleetGroup::troubled);
+  gauge("processes_incomplete",
+        "Processes of the last day whose host went silent.",
+        &FleetGroup::incomplete);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void Metrics::CountCall(absl::string_view method, absl::StatusCode code,
+                        absl::Duration time) {
+  const double seconds = absl::ToDoubleSeconds(time);
+  const absl::MutexLock lock(&mu_);
+  auto it = calls_.find(method);
+  if (it == calls_.end()) it = calls_.emplace(method, Calls()).first;
+  Calls& calls = it->second;
+  ++calls.by_code[code];
+  ++calls.count;
+  calls.seconds += seconds;
+  for (size_t i = 0; i < kBucketSeconds.size(); ++i) {
+    calls.within[i] += seconds <= kBucketSeconds[i];
+  }
+}
+
+absl::StatusOr<std::string> Metrics::Render(Store& store,
+                                            absl::Duration host_timeout) const {
+  Exposition out;
+  out.Begin("build_info", "gauge", "The server's version.");
+  out.Add({{"version", kVersion}}, 1);
+  out.Begin("sent_bytes_total", "counter", "Bytes of streamed messages.");
+  out.Add({}, sent_bytes_.load());
+  RETURN_IF_ERROR(AddGauges(store, host_timeout, out));
+
+  const absl::MutexLock lock(&mu_);
+  out.Begin("calls_total", "counter", "Calls that have ended.");
+  for (const auto& [method, calls] : calls_) {
+    for (const auto& [code, count] : calls.by_code) {
+      out.Add({{"method", method}, {"code", absl::StatusCodeToString(code)}},
+              count);
+    }
+  }
+  out.Begin("call_seconds", "histogram", "How long calls took.");
+  for (const auto& [method, calls] : calls_) {
+    for (size_t i = 0; i < kBucketSeconds.size(); ++i) {
+      out.Add({{"method", method}, {"le", absl::StrCat(kBucketSeconds[i])}},
+              calls.within[i], "_bucket");
+    }
+    out.Add({{"method", method}, {"le", "+Inf"}}, calls.count, "_bucket");
+    out.Add({{"method", method}}, calls.seconds, "_sum");
+    out.Add({{"method", method}}, calls.count, "_count");
+  }
+  return std::move(out).Finish();
+}
+
+}  // namespace modcast

@@ -1,0 +1,134 @@
+#include "server/audit/recorder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/text.h"
+#include "server/log.h"
+
+namespace modcast {
+namespace {
+
+constexpr absl::Duration kTick = absl::Seconds(1);
+constexpr absl::Duration kFleetMemory = absl::Hours(90 * 24);
+
+}  // namespace
+
+Recorder::Recorder(Store& store, std::optional<absl::Duration> retention)
+    : store_(store), retention_(retention), thread_([this] { Loop(); }) {}
+
+Recorder::~Recorder() {
+  const absl::MutexLock lock(&mu_);
+  stopping_ = true;
+  changed_.Signal();
+}
+
+std::shared_future<absl::Status> Recorder::Add(Batch batch) {
+  const absl::MutexLock lock(&mu_);
+  changed_.Signal();
+  return queue_.emplace_back(Job{.batch = std::move(batch)}).done.get_future();
+}
+
+std::shared_future<absl::Status> Recorder::Add(NewRecord record) {
+  record.record.time = absl::Now();
+  return Add(Batch{.records = {std::move(record)}});
+}
+
+void Recorder::AddRefusal(AuditRecord record) {
+  constexpr size_t kMaxDistinct = 100;
+  record.kind = "denied";
+  record.time = absl::Now();
+  // The port differs with each connection.
+  std::string key =
+      absl::StrCat(record.peer.substr(0, record.peer.rfind(':')), "\n",
+                   record.identity, "\n", record.host, "\n", record.detail);
+  const absl::MutexLock lock(&mu_);
+  if (refusals_.size() >= kMaxDistinct && !refusals_.contains(key)) {
+    key.clear();
+    record = {
+        .time = record.time, .kind = "denied", .detail = "other refusals"};
+  }
+  ++refusals_.try_emplace(key, Refusals{std::move(record)}).first->second.count;
+}
+
+void Recorder::SetListener(std::function<void()> listener) {
+  const absl::MutexLock lock(&mu_);
+  listener_ = std::move(listener);
+}
+
+void Recorder::QueueRefusalsAndGap() {
+  Batch batch;
+  for (auto& [key, refusals] : std::exchange(refusals_, {})) {
+    AuditRecord& record = refusals.first;
+    if (refusals.count > 1)
+      absl::StrAppend(&record.detail, " (", refusals.count, " times)");
+    LogInfo("refused", {{"peer", record.peer},
+                        {"token", record.identity},
+                        {"reason", record.detail}});
+    batch.records.push_back({.record = std::move(record)});
+  }
+  if (!batch.records.empty()) queue_.push_back({.batch = std::move(batch)});
+  if (lost_ == 0) return;
+  NewRecord gap{.record = {.kind = "gap",
+                           .detail = "the server could not write " +
+                                     Plural(lost_, "record")}};
+  Batch notice{.records = {std::move(gap)}};
+  if (store_.fleet().Add({&notice}).ok()) lost_ = 0;
+}
+
+void Recorder::Write(absl::Span<Job> jobs) {
+  std::vector<Batch*> batches;
+  for (Job& job : jobs) batches.push_back(&job.batch);
+  const absl::Status status = store_.fleet().Add(batches);
+  if (absl::IsInvalidArgument(status) && jobs.size() > 1) {
+    // One host's bad batch must not fail the others.
+    for (size_t i = 0; i < jobs.size(); ++i) Write(jobs.subspan(i, 1));
+    return;
+  }
+  for (Job& job : jobs) {
+    if (!status.ok() && job.batch.spool.empty())
+      lost_ += std::ssize(job.batch.records);
+    job.done.set_value(status);
+  }
+}
+
+void Recorder::Tidy() {
+  const absl::Time now = absl::Now();
+  if (now < next_tidy_) return;
+  absl::StatusOr<bool> more = false;
+  if (retention_) more = store_.audit_log().Prune(now - *retention_);
+  if (more.value_or(false)) return;
+  absl::Status status = more.status();
+  status.Update(store_.fleet().Forget(now - kFleetMemory));
+  if (!status.ok()) LogError(status.message());
+  next_tidy_ =
+      now + std::min(absl::Hours(1),
+                     retention_.value_or(absl::InfiniteDuration()) / 4);
+}
+
+void Recorder::Loop() {
+  absl::Time next_tick = absl::Now() + kTick;
+  for (bool stopping = false; !stopping;) {
+    std::vector<Job> jobs;
+    bool tick = false;
+    {
+      const absl::MutexLock lock(&mu_);
+      if (queue_.empty() && !stopping_)
+        changed_.WaitWithDeadline(&mu_, next_tick);
+      stopping = stopping_;
+      tick = absl::Now() >= next_tick;
+      if (tick || stopping) QueueRefusalsAndGap();
+      jobs.swap(queue_);
+    }
+    if (!jobs.empty()) Write(absl::MakeSpan(jobs));
+    if (tick) {
+      Tidy();
+      next_tick = absl::Now() + kTick;
+    }
+    const absl::MutexLock lock(&mu_);
+    if (listener_) listener_();
+  }
+}
+
+}  // namespace modcast

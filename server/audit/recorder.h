@@ -1,0 +1,74 @@
+#ifndef MODCAST_SERVER_AUDIT_RECORDER_H_
+#define MODCAST_SERVER_AUDIT_RECORDER_H_
+
+#include <cstdint>
+#include <functional>
+#include <future>
+#include <map>
+#include <optional>
+#include <string>
+#include <thread>
+#include <tuple>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "server/store/store.h"
+
+namespace modcast {
+
+// Writes to the audit log, and keeps it to its retention. All that arrives
+// during one commit shares the next, so many callers cost one sync. Destruction
+// writes what is left. Thread-safe.
+class Recorder {
+ public:
+  // Without `retention`, everything is kept.
+  Recorder(Store& store, std::optional<absl::Duration> retention);
+  ~Recorder();
+
+  // The result is ready once the batch is on disk, or has failed. A host sends
+  // a failed batch again; the server's own is counted, and a gap is recorded.
+  std::shared_future<absl::Status> Add(Batch batch) ABSL_LOCKS_EXCLUDED(mu_);
+  std::shared_future<absl::Status> Add(NewRecord record);
+
+  // Anyone can cause these, so the same ones within a second become one record,
+  // with their number.
+  void AddRefusal(AuditRecord record) ABSL_LOCKS_EXCLUDED(mu_);
+
+  // Has `listener` called after each write, and once a second, on the
+  // recorder's thread. Null removes it.
+  void SetListener(std::function<void()> listener) ABSL_LOCKS_EXCLUDED(mu_);
+
+ private:
+  struct Job {
+    Batch batch;
+    std::promise<absl::Status> done;
+  };
+  struct Refusals {
+    AuditRecord first;
+    int64_t count = 0;
+  };
+
+  void Loop() ABSL_LOCKS_EXCLUDED(mu_);
+  void QueueRefusalsAndGap() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void Write(absl::Span<Job> jobs);
+  void Tidy();
+
+  Store& store_;
+  const std::optional<absl::Duration> retention_;
+  // These two belong to the thread.
+  int64_t lost_ = 0;
+  absl::Time next_tidy_ = absl::InfinitePast();
+
+  absl::Mutex mu_;
+  absl::CondVar changed_;
+  std::vector<Job> queue_ ABSL_GUARDED_BY(mu_);
+  std::map<std::string, Refusals> refusals_ ABSL_GUARDED_BY(mu_);
+  std::function<void()> listener_ ABSL_GUARDED_BY(mu_);
+  bool stopping_ ABSL_GUARDED_BY(mu_) = false;
+  std::jthread thread_;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_AUDIT_RECORDER_H_

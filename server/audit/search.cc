@@ -1,0 +1,168 @@
+#include "server/audit/search.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/time/clock.h"
+#include "base/text.h"
+#include "proto/audit_conversions.h"
+#include "proto/conversions.h"
+
+namespace modcast {
+namespace {
+
+constexpr int64_t kPageSize = 500;
+// With more footprints than this, reading the log in order costs less than
+// asking for each.
+constexpr size_t kMaxMergedFootprints = 2000;
+
+absl::StatusOr<FootprintFilter::Wanted> ParseWanted(
+    const v1::SearchRequest::Filter& filter, Store& store) {
+  FootprintFilter::Wanted wanted{.module = std::string(Trim(filter.module()))};
+  if (!filter.distribution().empty()) {
+    ASSIGN_OR_RETURN(wanted.distribution,
+                     DistributionPattern::Parse(filter.distribution()));
+  }
+  if (!filter.digest().empty()) {
+    ASSIGN_OR_RETURN(wanted.digest, Digest::FromHex(Trim(filter.digest())));
+  }
+  if (!filter.release().empty()) {
+    ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(filter.release()));
+    ASSIGN_OR_RETURN(const Resolution resolution,
+                     store.Resolve(ref, /*host=*/""));
+    wanted.release = resolution.release->id();
+  }
+  return wanted;
+}
+
+v1::ProcessState StateOf(const StoredRecord& stored,
+                         absl::Duration host_timeout) {
+  if (stored.record.process.empty()) return v1::PROCESS_STATE_UNSPECIFIED;
+  if (!stored.vouched_at) return v1::ENDED;
+  return absl::Now() - *stored.vouched_at < host_timeout ? v1::RUNNING
+                                                         : v1::INCOMPLETE;
+}
+
+}  // namespace
+
+AuditSearch::AuditSearch(Store& store, const v1::SearchRequest& request,
+                         absl::Duration host_timeout,
+                         FootprintFilter::Wanted wanted)
+    : store_(store),
+      host_timeout_(host_timeout),
+      follow_(request.follow()),
+      check_indexes_(request.check_indexes()),
+      filter_(store, std::move(wanted)),
+      left_(request.limit() > 0 ? request.limit() : INT64_MAX) {}
+
+absl::StatusOr<std::unique_ptr<AuditSearch>> AuditSearch::Start(
+    Store& store, const v1::SearchRequest& request,
+    absl::Duration host_timeout) {
+  if (request.follow() && (request.newest_first() || request.limit() != 0)) {
+    return Invalid(
+        "a search that follows the log has no limit, and runs forwards");
+  }
+  const v1::SearchRequest::Filter& filter = request.filter();
+  ASSIGN_OR_RETURN(FootprintFilter::Wanted wanted, ParseWanted(filter, store));
+  std::unique_ptr<AuditSearch> search(
+      new AuditSearch(store, request, host_timeout, std::move(wanted)));
+  ASSIGN_OR_RETURN(const AuditExtent extent, store.audit_log().Extent());
+  RecordQuery& query = search->query_;
+  query = {.last = extent.head.sequence,
+           .newest_first = request.newest_first(),
+           .host = std::string(Trim(filter.host())),
+           .identity = std::string(Trim(filter.identity())),
+           .user = std::string(Trim(filter.user())),
+           .kind = absl::AsciiStrToLower(Trim(filter.kind()))};
+  if (!query.kind.empty()) RETURN_IF_ERROR(CheckAuditKind(query.kind));
+  if (filter.has_until()) query.until = FromProto(filter.until());
+  if (filter.has_since()) {
+    query.since = FromProto(filter.since());
+    ASSIGN_OR_RETURN(query.first,
+                     store.audit_log().FirstReceivedSince(query.since));
+  }
+  if (const int64_t after = std::min(request.after(), INT64_MAX - 1);
+      after > 0) {
+    if (query.newest_first) query.last = std::min(query.last, after - 1);
+    if (!query.newest_first) query.first = std::max(query.first, after + 1);
+  }
+  return search;
+}
+
+absl::StatusOr<std::vector<StoredRecord>> AuditSearch::ReadAhead(
+    int64_t limit) {
+  const std::vector<int64_t>& footprints = filter_.candidates();
+  if (filter_.takes_all() || footprints.size() > kMaxMergedFootprints) {
+    return store_.audit_log().Read(query_, limit);
+  }
+  const auto in_order = [&](const StoredRecord& a, const StoredRecord& b) {
+    return (a.record.sequence < b.record.sequence) != query_.newest_first;
+  };
+  // Once a page is full, the other footprints are asked only for what beats it.
+  std::vector<StoredRecord> best;
+  RecordQuery query = query_;
+  for (size_t i = 0; i < footprints.size(); ++i) {
+    query.footprint =
+        footprints[query.newest_first ? footprints.size() - 1 - i : i];
+    ASSIGN_OR_RETURN(std::vector<StoredRecord> more,
+                     store_.audit_log().Read(query, limit));
+    const auto middle =
+        best.insert(best.end(), std::make_move_iterator(more.begin()),
+                    std::make_move_iterator(more.end()));
+    std::inplace_merge(best.begin(), middle, best.end(), in_order);
+    if (std::ssize(best) < limit) continue;
+    best.resize(limit);
+    (query.newest_first ? query.first : query.last) =
+        best.back().record.sequence;
+  }
+  return best;
+}
+
+absl::Status AuditSearch::AddSet(const Digest& digest,
+                                 v1::SearchResponse& page) {
+  v1::ModuleSet& set = *page.add_sets();
+  set.set_digest(std::string(digest.bytes()));
+  ASSIGN_OR_RETURN(*set.mutable_compressed(),
+                   store_.audit_log().PackedSet(digest));
+  if (!check_indexes_ || !checked_sets_.insert(digest).second)
+    return absl::OkStatus();
+  return Annotate(store_.audit_log().CheckSetIsIndexed(digest),
+                  "the audit log has been altered");
+}
+
+absl::StatusOr<v1::SearchResponse> AuditSearch::NextPage() {
+  constexpr size_t kMaxSetBytes = 2 << 20;
+  if (follow_) {
+    ASSIGN_OR_RETURN(const AuditExtent extent, store_.audit_log().Extent());
+    query_.last = extent.head.sequence;
+  }
+  RETURN_IF_ERROR(filter_.CatchUp(query_.last));
+  v1::SearchResponse page;
+  absl::flat_hash_set<Digest> sets;
+  size_t set_bytes = 0;
+  while (page.entries().empty() && left_ > 0 && query_.first <= query_.last) {
+    ASSIGN_OR_RETURN(const auto records, ReadAhead(std::min(kPageSize, left_)));
+    if (records.empty()) query_.first = query_.last + 1;
+    for (const StoredRecord& stored : records) {
+      if (set_bytes > kMaxSetBytes) break;
+      const AuditRecord& record = stored.record;
+      if (query_.newest_first) query_.last = record.sequence - 1;
+      if (!query_.newest_first) query_.first = record.sequence + 1;
+      if (!filter_.Takes(stored)) continue;
+      --left_;
+      v1::SearchResponse::Entry& entry = *page.add_entries();
+      *entry.mutable_record() = ToProto(record);
+      entry.set_hash(std::string(stored.hash.bytes()));
+      entry.set_state(StateOf(stored, host_timeout_));
+      if (record.modules && sets.insert(*record.modules).second) {
+        RETURN_IF_ERROR(AddSet(*record.modules, page));
+        set_bytes += page.sets().rbegin()->compressed().size();
+      }
+    }
+  }
+  return page;
+}
+
+}  // namespace modcast

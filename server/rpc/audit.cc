@@ -1,0 +1,141 @@
+#include "server/rpc/audit.h"
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "proto/audit_conversions.h"
+#include "proto/conversions.h"
+#include "proto/transport.h"
+#include "server/audit/hosts.h"
+#include "server/audit/search.h"
+#include "server/audit/unused.h"
+
+namespace modcast {
+namespace {
+
+constexpr size_t kIdSize = 16;
+
+absl::Status CheckTexts(std::initializer_list<absl::string_view> texts) {
+  for (const absl::string_view text : texts) {
+    if (text.size() > kMaxRecordTextSize ||
+        text.find('\0') != absl::string_view::npos) {
+      return Invalid("a record's text has a NUL, or more than ",
+                     kMaxRecordTextSize, " bytes");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<AuditRecord> ParseTold(const v1::Record& message,
+                                      const Caller& caller) {
+  ASSIGN_OR_RETURN(AuditRecord record, FromProto(message));
+  if (!IsToldByHosts(record.kind))
+    return Invalid("a host cannot tell of that kind of record");
+  if (record.process.size() > kIdSize)
+    return Invalid("a process's id is too long");
+  RETURN_IF_ERROR(CheckTexts(
+      {record.host, record.user, record.program, record.ref, record.detail}));
+  record.identity = caller.identity.name;
+  record.peer = caller.peer;
+  return record;
+}
+
+absl::StatusOr<Batch> ParseBatch(const v1::ReportRequest& request,
+                                 const Caller& caller) {
+  if (request.spool().size() != kIdSize || request.number() < 0 ||
+      (request.number() == 0 && !request.records().empty())) {
+    return Invalid("a batch needs a spool of ", kIdSize,
+                   " bytes, and a number from 1");
+  }
+  Batch batch{.identity = caller.identity.name,
+              .spool = request.spool(),
+              .number = request.number(),
+              .running = {request.running().begin(), request.running().end()}};
+  for (const v1::ReportRequest::Holding& holding : request.holdings()) {
+    RETURN_IF_ERROR(CheckTexts({holding.host(), holding.channel()}));
+    batch.holdings.push_back(
+        {holding.host(), holding.channel(), holding.generation()});
+  }
+  absl::flat_hash_map<absl::string_view, const std::string*> sets;
+  for (const v1::ModuleSet& set : request.sets())
+    sets[set.digest()] = &set.compressed();
+  for (const v1::Record& message : request.records()) {
+    NewRecord& entry = batch.records.emplace_back();
+    ASSIGN_OR_RETURN(entry.record, ParseTold(message, caller));
+    // Only the first record with a set can need its bytes.
+    if (const auto set = sets.extract(message.modules())) {
+      entry.compressed_modules = *set.mapped();
+    }
+  }
+  return batch;
+}
+
+}  // namespace
+
+AuditHandler::AuditHandler(const Services& services, Signals& signals)
+    : services_(services), signals_(signals) {
+  services_.recorder.SetListener([&signals] { signals.Notify(kAuditTopic); });
+}
+
+AuditHandler::~AuditHandler() { services_.recorder.SetListener(nullptr); }
+
+absl::StatusOr<v1::ReportResponse> AuditHandler::Report(
+    const Caller& caller, const v1::ReportRequest& request) {
+  ASSIGN_OR_RETURN(Batch batch, ParseBatch(request, caller));
+  RETURN_IF_ERROR(services_.recorder.Add(std::move(batch)).get());
+  v1::ReportResponse response;
+  response.set_heartbeat_ms(
+      absl::ToInt64Milliseconds(services_.host_timeout / 3));
+  return response;
+}
+
+absl::StatusOr<Producer<v1::SearchResponse>> AuditHandler::Search(
+    const Caller& caller, const v1::SearchRequest& request) {
+  ASSIGN_OR_RETURN(
+      const std::shared_ptr<AuditSearch> search,
+      AuditSearch::Start(services_.store, request, services_.host_timeout));
+  return
+      [search, subscription = request.follow()
+                                  ? signals_.Subscribe(kAuditTopic, caller.wake)
+                                  : nullptr](
+          v1::SearchResponse& out) -> absl::StatusOr<Produced> {
+        ASSIGN_OR_RETURN(out, search->NextPage());
+        if (!out.entries().empty()) return Produced::kMessage;
+        return subscription ? Produced::kNothing : Produced::kEnd;
+      };
+}
+
+absl::StatusOr<v1::GetExtentResponse> AuditHandler::GetExtent(
+    const Caller& /*caller*/, const v1::GetExtentRequest& /*request*/) {
+  ASSIGN_OR_RETURN(const AuditExtent extent,
+                   services_.store.audit_log().Extent());
+  const auto fill = [](const AuditPosition& position,
+                       v1::GetExtentResponse::Position* out) {
+    out->set_sequence(position.sequence);
+    out->set_hash(std::string(position.hash.bytes()));
+  };
+  v1::GetExtentResponse response;
+  fill(extent.start, response.mutable_start());
+  fill(extent.head, response.mutable_head());
+  return response;
+}
+
+absl::StatusOr<Producer<v1::Unused>> AuditHandler::ListUnused(
+    const Caller& /*caller*/, const v1::ListUnusedRequest& request) {
+  ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
+  ASSIGN_OR_RETURN(const Resolution resolution,
+                   services_.store.Resolve(ref, /*host=*/""));
+  ASSIGN_OR_RETURN(auto rows, FindUnused(services_.store, *resolution.release,
+                                         FromProto(request.since())));
+  return ProduceAll(std::move(rows));
+}
+
+absl::StatusOr<Producer<v1::Host>> AuditHandler::ListHosts(
+    const Caller& /*caller*/, const v1::ListHostsRequest& /*request*/) {
+  ASSIGN_OR_RETURN(auto hosts,
+                   DescribeHosts(services_.store, services_.host_timeout));
+  return ProduceAll(std::move(hosts));
+}
+
+}  // namespace modcast

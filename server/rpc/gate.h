@@ -1,0 +1,84 @@
+#ifndef MODCAST_SERVER_RPC_GATE_H_
+#define MODCAST_SERVER_RPC_GATE_H_
+
+#include <grpcpp/server_context.h>
+
+#include <functional>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "modcast/v1/modules.pb.h"
+#include "server/rpc/caller.h"
+#include "server/rpc/stream_reactor.h"
+#include "server/services.h"
+
+namespace modcast {
+
+// Every call goes through here to its handler, so none can skip the token, the
+// metrics, or the record of a refusal.
+class Gate {
+ public:
+  explicit Gate(const Services& services) : services_(services) {}
+
+  template <typename Handler, typename Request, typename Result>
+  using Method = absl::StatusOr<Result> (Handler::*)(const Caller&,
+                                                     const Request&);
+
+  template <typename Handler, typename Request, typename Response>
+  grpc::Status Unary(const char* name, Handler& handler,
+                     Method<Handler, Request, Response> method,
+                     const grpc::ServerContext* context, const Request* request,
+                     Response* response) {
+    Call call{name, context};
+    return End(call, [&]() -> absl::Status {
+      RETURN_IF_ERROR(Authenticate(call));
+      ASSIGN_OR_RETURN(*response, (handler.*method)(call.caller, *request));
+      return absl::OkStatus();
+    }());
+  }
+
+  template <typename Handler, typename Request, typename Response>
+  grpc::ServerWriteReactor<Response>* Stream(
+      const char* name, Handler& handler,
+      Method<Handler, Request, Producer<Response>> method,
+      const grpc::CallbackServerContext* context, const Request* request) {
+    const auto call = std::make_shared<Call>(Call{name, context});
+    return new StreamReactor<Response>(
+        std::is_same_v<Response, v1::ResolveResponse> ? watch_pool_ : pool_,
+        {.open = [=, this, &handler](std::function<void()> wake)
+             -> absl::StatusOr<Producer<Response>> {
+           RETURN_IF_ERROR(Authenticate(*call));
+           call->caller.wake = std::move(wake);
+           return (handler.*method)(call->caller, *request);
+         },
+         .end =
+             [=, this](const absl::Status& status, uint64_t bytes_sent) {
+               services_.metrics.CountSent(bytes_sent);
+               return End(*call, status);
+             }});
+  }
+
+ private:
+  struct Call {
+    const char* name;
+    const grpc::ServerContextBase* context;
+    absl::Time start = absl::Now();
+    Caller caller;
+  };
+
+  absl::Status Authenticate(Call& call);
+  // The one place where a status leaves the server.
+  grpc::Status End(const Call& call, const absl::Status& status);
+
+  const Services services_;
+  // More threads than cores, since producers wait for the disk and each other.
+  ThreadPool pool_{4 * UsableCores()};
+  // So that a rush of downloads does not hold up the news of a move.
+  ThreadPool watch_pool_{UsableCores()};
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_RPC_GATE_H_

@@ -1,0 +1,61 @@
+#ifndef MODCAST_SERVER_STORE_AUDIT_CHAIN_H_
+#define MODCAST_SERVER_STORE_AUDIT_CHAIN_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "release/audit_record.h"
+#include "server/store/sql.h"
+
+namespace modcast {
+
+// A record on its way into the log. The chain sets its sequence and `received`,
+// and takes an unset or future `time` as now.
+struct NewRecord {
+  // Points the record at `set`.
+  void SetModules(const ModuleSet& set);
+
+  AuditRecord record;
+  // The set `record.modules`, packed. It is read, and checked,
+  // only if the log does not have that set yet.
+  std::string compressed_modules;
+};
+
+// Appends to the log, as a part of a transaction. Others that append wait until
+// that ends, so open the chain before reading what they could change.
+class AuditChain {
+ public:
+  static absl::StatusOr<AuditChain> Open(sql::Transaction& txn);
+  static absl::Status AppendOne(sql::Transaction& txn, NewRecord entry);
+
+  // Completes `entry.record`. Returns how many modules it has. InvalidArgument
+  // if its set is needed and is not what its digest says.
+  absl::StatusOr<int64_t> Append(NewRecord& entry);
+  // Must come before the commit.
+  absl::Status Close();
+
+ private:
+  struct SetRow {
+    int64_t id = 0;
+    int64_t size = 0;
+  };
+
+  explicit AuditChain(sql::Transaction& txn) : txn_(&txn) {}
+
+  absl::StatusOr<SetRow> ProvideSet(const NewRecord& entry);
+  absl::StatusOr<int64_t> ProvideFootprint(const AuditRecord& record,
+                                           int64_t set);
+
+  sql::Transaction* txn_;
+  AuditPosition head_;
+  absl::Time now_;
+  absl::flat_hash_map<Digest, SetRow> sets_;
+  absl::flat_hash_map<std::pair<Digest, int64_t>, int64_t> footprints_;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_STORE_AUDIT_CHAIN_H_

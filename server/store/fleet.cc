@@ -1,0 +1,210 @@
+#include "server/store/fleet.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/store/values.h"
+
+namespace modcast {
+namespace {
+
+int64_t MinuteOf(absl::Time time) { return absl::ToUnixSeconds(time) / 60; }
+
+// The rows that one transaction's batches come to.
+class Intake {
+ public:
+  Intake(sql::Transaction& txn, AuditChain& chain) : txn_(txn), chain_(chain) {}
+
+  absl::Status Add(Batch& batch) {
+    if (!batch.spool.empty()) {
+      ASSIGN_OR_RETURN(const bool is_new, AdvanceSpool(batch));
+      if (batch.number == 0) return NotePresence(batch);
+      if (!is_new) return absl::OkStatus();
+    }
+    for (NewRecord& entry : batch.records) {
+      ASSIGN_OR_RETURN(const int64_t modules, chain_.Append(entry));
+      const AuditRecord& record = entry.record;
+      if (record.kind == "import") {
+        imports_[{MinuteOf(record.time), record.release}] += modules;
+      }
+      if (record.process.empty()) continue;
+      hosts_[{record.host, record.identity}] = &record;
+      RETURN_IF_ERROR(NoteProcess(record, batch.spool));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Finish() {
+    for (const auto& [key, record] : hosts_) {
+      RETURN_IF_ERROR(txn_.Execute(
+          "INSERT INTO hosts (name, token, ref, release_id, seen_at)"
+          " VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name, token)"
+          " DO UPDATE SET ref = $3, release_id = $4, seen_at = $5",
+          {key.first, key.second, record->ref, Column(record->release),
+           Column(now_)}));
+    }
+    for (const auto& [key, modules] : imports_) {
+      RETURN_IF_ERROR(
+          txn_.Execute("INSERT INTO import_counts (minute, release_id, "
+                       "modules) VALUES ($1, $2, $3)"
+                       " ON CONFLICT (minute, release_id)"
+                       " DO UPDATE SET modules = import_counts.modules + $3",
+                       {key.first, Column(key.second), modules}));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  // Returns whether the batch is one that has not been added.
+  absl::StatusOr<bool> AdvanceSpool(const Batch& batch) {
+    const sql::Blob spool{batch.spool};
+    ASSIGN_OR_RETURN(
+        const auto last,
+        txn_.QueryInteger(
+            "SELECT last_number FROM spools WHERE token = $1 AND id = $2",
+            {batch.identity, spool}));
+    RETURN_IF_ERROR(txn_.Execute(
+        "INSERT INTO spools (token, id, last_number, seen_at) VALUES ($1, $2, "
+        "$3, $4)"
+        " ON CONFLICT (token, id) DO UPDATE SET last_number = $3, seen_at = $4",
+        {batch.identity, spool, std::max(batch.number, last.value_or(0)),
+         Column(now_)}));
+    return batch.number > last.value_or(0);
+  }
+
+  absl::Status NotePresence(const Batch& batch) {
+    const sql::Blob spool{batch.spool};
+    for (const std::string& process : batch.running) {
+      RETURN_IF_ERROR(
+          txn_.Execute("UPDATE processes SET spool = $3 WHERE token = $1 AND "
+                       "id = $2 AND spool <> $3",
+                       {batch.identity, sql::Blob{process}, spool}));
+    }
+    for (const Batch::Holding& holding : batch.holdings) {
+      RETURN_IF_ERROR(txn_.Execute(
+          "INSERT INTO holdings (token, spool, host, channel, generation)"
+          " VALUES ($1, $2, $3, $4, $5)"
+          " ON CONFLICT (token, spool, host, channel) DO UPDATE SET generation "
+          "= $5",
+          {batch.identity, spool, holding.host, holding.channel,
+           holding.generation}));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status NoteProcess(const AuditRecord& record,
+                           const std::string& spool) {
+    const sql::Blob id{record.process};
+    if (record.last) {
+      return txn_.Execute("DELETE FROM processes WHERE token = $1 AND id = $2",
+                          {record.identity, id});
+    }
+    RETURN_IF_ERROR(
+        txn_.Execute("INSERT INTO processes (token, id, spool, host, "
+                     "user_name, pid, program, ref,"
+                     " release_id, started_at, trouble, trouble_detail)"
+                     " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, '', '')"
+                     " ON CONFLICT (token, id) DO UPDATE SET spool = $3, ref = "
+                     "$8, release_id = $9",
+                     {record.identity, id, sql::Blob{spool}, record.host,
+                      record.user, record.pid, record.program, record.ref,
+                      Column(record.release), Column(record.time)}));
+    const bool failed =
+        record.kind == "swap-failed" || record.kind == "restart-required";
+    if (!failed && record.kind != "swap") return absl::OkStatus();
+    return txn_.Execute(
+        "UPDATE processes SET trouble = $3, trouble_detail = $4 WHERE token = "
+        "$1 AND id = $2",
+        {record.identity, id, failed ? absl::string_view(record.kind) : "",
+         failed ? absl::string_view(record.detail) : ""});
+  }
+
+  sql::Transaction& txn_;
+  AuditChain& chain_;
+  const absl::Time now_ = absl::Now();
+  std::map<std::pair<std::string, std::string>, const AuditRecord*> hosts_;
+  std::map<std::pair<int64_t, std::optional<Digest>>, int64_t> imports_;
+};
+
+}  // namespace
+
+absl::Status Fleet::Add(absl::Span<Batch* const> batches) {
+  return database_.Write([&](sql::Transaction& txn) -> absl::Status {
+    ASSIGN_OR_RETURN(AuditChain chain, AuditChain::Open(txn));
+    Intake intake(txn, chain);
+    for (Batch* batch : batches) RETURN_IF_ERROR(intake.Add(*batch));
+    RETURN_IF_ERROR(intake.Finish());
+    return chain.Close();
+  });
+}
+
+absl::StatusOr<std::vector<FleetHost>> Fleet::Hosts(absl::Time time) {
+  std::vector<FleetHost> hosts;
+  RETURN_IF_ERROR(database_.Query(
+      "SELECT h.name, h.token, h.ref, h.release_id, h.seen_at, p.pid, "
+      "p.user_name,"
+      " p.program, p.ref, p.release_id, p.started_at, p.seen_at, p.trouble,"
+      " p.trouble_detail, p.generation FROM hosts h LEFT JOIN ("
+      "  SELECT p.*, s.seen_at, g.generation FROM processes p"
+      "  JOIN spools s ON s.token = p.token AND s.id = p.spool"
+      "  LEFT JOIN holdings g ON g.token = p.token AND g.spool = p.spool"
+      "   AND g.host = p.host AND g.channel = p.ref WHERE s.seen_at >= $1"
+      " ) p ON p.host = h.name AND p.token = h.token"
+      " WHERE h.seen_at >= $1 OR p.pid IS NOT NULL"
+      " ORDER BY h.name, h.token, p.started_at, p.pid",
+      {Column(time)}, [&](const sql::Row& row) {
+        if (hosts.empty() || hosts.back().name != row.Bytes(0) ||
+            hosts.back().identity != row.Bytes(1)) {
+          hosts.push_back({row.String(0), row.String(1), row.String(2),
+                           OptionalDigest(row.Bytes(3)),
+                           absl::FromUnixMicros(row.Integer(4))});
+        }
+        if (row.IsNull(5)) return absl::OkStatus();
+        FleetHost& host = hosts.back();
+        host.processes.push_back({row.Integer(5), row.String(6), row.String(7),
+                                  row.String(8), OptionalDigest(row.Bytes(9)),
+                                  absl::FromUnixMicros(row.Integer(10)),
+                                  absl::FromUnixMicros(row.Integer(11)),
+                                  row.String(12), row.String(13),
+                                  row.IsNull(14) ? 0 : row.Integer(14)});
+        host.seen = std::max(host.seen, host.processes.back().vouched_at);
+        return absl::OkStatus();
+      }));
+  return hosts;
+}
+
+absl::StatusOr<std::vector<ImportCount>> Fleet::ImportCounts(
+    absl::Time begin, absl::Duration step) {
+  std::vector<ImportCount> counts;
+  RETURN_IF_ERROR(database_.Query(
+      "SELECT (minute - $1) / $2 AS steps, release_id, sum(modules) FROM "
+      "import_counts"
+      " WHERE minute >= $1 GROUP BY steps, release_id ORDER BY steps, "
+      "release_id",
+      {MinuteOf(begin), absl::ToInt64Minutes(step)}, [&](const sql::Row& row) {
+        counts.push_back({begin + row.Integer(0) * step,
+                          OptionalDigest(row.Bytes(1)), row.Integer(2)});
+        return absl::OkStatus();
+      }));
+  return counts;
+}
+
+absl::Status Fleet::Forget(absl::Time time) {
+  return database_.Write([&](sql::Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(
+        txn.Execute("DELETE FROM hosts WHERE seen_at < $1 AND (name, token) "
+                    "NOT IN (SELECT p.host,"
+                    " p.token FROM processes p JOIN spools s ON s.token = "
+                    "p.token AND s.id = p.spool"
+                    " WHERE s.seen_at >= $1)",
+                    {Column(time)}));
+    RETURN_IF_ERROR(txn.Execute(
+        "DELETE FROM spools WHERE seen_at < $1 AND (token, id) NOT IN"
+        " (SELECT token, spool FROM processes)",
+        {Column(time)}));
+    return txn.Execute("DELETE FROM import_counts WHERE minute < $1",
+                       {MinuteOf(time)});
+  });
+}
+
+}  // namespace modcast
