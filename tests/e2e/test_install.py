@@ -1,0 +1,158 @@
+"""The wheel, and pip's own build from git, in environments that cannot see the sources."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.e2e.harness import ROOT, TIMEOUT, Host, Server, make_bare_python, wait_until, write_tree
+
+pytestmark = pytest.mark.xdist_group("install")
+
+NO_SETTINGS = dict.fromkeys(("MODCAST_SERVER", "MODCAST_TOKEN_FILE", "MODCAST_CACHE_DIR"))
+
+
+def run(*command, cwd=None):
+    """Run a tool in the developer's environment, which has pip's settings and ccache's home."""
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@contextlib.contextmanager
+def checkout_in(directory):
+    """Yield a git repository of the sources as they are now, and then delete it."""
+    checkout = directory / "checkout"
+    names = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
+    for name in names.split("\0"):
+        if (ROOT / name).is_file():
+            (checkout / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(ROOT / name, checkout / name)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message=Sources"]):
+        run(*git, *words, cwd=checkout)
+    yield checkout
+    shutil.rmtree(checkout)
+
+
+def install(directory, requirement, base=sys.executable):
+    python = make_bare_python(base, directory / "venv")
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", requirement)
+    return python
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("wheel")
+    with checkout_in(directory) as checkout:
+        run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", directory, checkout)
+    (built,) = directory.glob("*.whl")
+    return built
+
+
+@contextlib.contextmanager
+def user_of(python, directory):
+    """Yield a host that finds only the installed programs, and has no settings."""
+    host = Host(directory / "home", Server(directory / "unused"), python)
+    host.env.update(NO_SETTINGS, PATH=f"{python.parent}:/usr/bin:/bin")
+    write_tree(host.cwd, {"project/mylib/__init__.py": "ANSWER = 42"})
+    try:
+        yield host
+    finally:
+        host.modcast("agent", "stop", check=False)
+
+
+@contextlib.contextmanager
+def serving(host, *flags):
+    """Start the installed server, without waiting for it, and yield its log."""
+    log = host.home / "server.log"
+    with log.open("w") as file, host.popen("modcast-server", *flags, stderr=file) as process:
+        try:
+            yield log
+        finally:
+            process.terminate()
+            process.wait(TIMEOUT)
+    assert process.returncode == 0, log.read_text()
+
+
+def check_installation(python, directory):
+    with user_of(python, directory) as host, serving(host, "--listen", "127.0.0.1:0") as log:
+        wait_until(lambda: "listening on" in log.read_text(), "the server listens")
+        host.env["MODCAST_SERVER"] = log.read_text().split("listening on ")[1].split(",")[0]
+        host.env["MODCAST_TOKEN_FILE"] = host.home / ".local/share/modcast/admin.token"
+        release = host.report("publish", "project/mylib")["release"]
+
+        use = "import mylib, modcast; print(mylib.ANSWER, modcast.current().id, modcast.__file__)"
+        bare = make_bare_python(python, directory / "bare")
+        for command, env in [
+            ([python, "-c", f"import modcast; modcast.install(); {use}"], {}),
+            ([python, "-c", use], {"MODCAST_AUTO": "1"}),
+            ([python, "-I", "-c", use], {"MODCAST_AUTO": "1"}),
+            (["modcast", "run", "--", python, "-c", use], {}),
+            (["modcast", "run", "--", bare, "-c", use], {}),
+        ]:
+            answer, running, package = host.execute(*command, env=env).stdout.split()
+            assert (answer, running) == ("42", release)
+            assert package.startswith(f"{directory}/venv/")
+        assert os.readlink(f"/proc/{host.agent()['pid']}/exe") == str(python.parent / "modcast")
+
+        # Being installed does not turn it on.
+        plain = host.execute(python, "-c", "import mylib", check=False)
+        assert "ModuleNotFoundError" in plain.stderr
+        write_tree(host.home, {".config/modcast/config.toml": "auto = true"})
+        assert host.execute(python, "-c", use).stdout.split()[:2] == ["42", release]
+
+        write_tree(host.cwd, {"mylib.py": ""})
+        failed = host.execute(
+            python, "-c", "import mylib; print('ran')", env={"MODCAST_CHANNEL": "typo"}, check=False
+        )
+        assert (failed.returncode, failed.stdout) == (1, "")
+        assert failed.stderr == "modcast: there is no channel 'typo'\n"
+
+
+@pytest.mark.each_python
+def test_one_wheel_gives_each_python_a_server_and_a_client(wheel, python, tmp_path):
+    check_installation(install(tmp_path, wheel, base=python), tmp_path)
+
+
+def test_pip_builds_a_server_and_a_client_from_git(tmp_path):
+    with checkout_in(tmp_path) as checkout:
+        python = install(tmp_path, f"git+file://{checkout}")
+    check_installation(python, tmp_path)
+
+
+def test_wheel_has_its_notices_and_needs_only_glibc(wheel, tmp_path):
+    assert "-py3-none-linux_" in wheel.name
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path)
+    assert (tmp_path / "modcast/py.typed").exists()
+    assert not list(tmp_path.rglob("*.pyc"))
+    (notices,) = tmp_path.rglob("NOTICES")
+    assert "Apache License" in notices.read_text()
+    programs = sorted(tmp_path.glob("*.data/scripts/*"))
+    assert [program.name for program in programs] == ["modcast", "modcast-server"]
+    for program in programs:
+        lines = run("readelf", "--dynamic", program).splitlines()
+        needed = [line.split("[")[1] for line in lines if "(NEEDED)" in line]
+        assert needed
+        assert all(name.startswith(("libc.", "libm.", "ld-linux")) for name in needed), needed
+        assert str(wheel.parent).encode() not in program.read_bytes()
+
+
+def test_three_commands_work_with_no_configuration(wheel, tmp_path):
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", 7411))
+        except OSError:
+            pytest.skip("the default port, 7411, is in use")
+    with user_of(install(tmp_path, wheel), tmp_path) as host, serving(host):
+        host.modcast("publish", "./mylib", cwd=host.cwd / "project")
+        result = host.modcast("run", "--", "python", "-c", "import mylib; print(mylib.__file__)")
+        assert result.stdout.startswith(f"{host.home}/.cache/modcast/")
+        assert result.stderr == ""
