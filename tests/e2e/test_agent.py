@@ -79,13 +79,20 @@ def test_a_crowd_starts_one_agent_even_over_a_dead_one(host):
     assert host.python("import b; print(b.V)") == "2"
 
 
-def test_an_idle_agent_exits_and_a_late_import_starts_another(host):
+def test_an_idle_agent_exits_and_the_next_program_starts_another(host):
     host.publish(TWO)
     host.env["MODCAST_AGENT_IDLE"] = "200ms"
+    assert host.python("import a; print(a.V)", "--fetch", "used") == "1"
+    wait_until(lambda: not agents_of(host.cache), "the agent exits")
+    assert not (host.cache / "agent.sock").exists()
+    assert host.python("import b; print(b.V)") == "2"
+
+
+def test_a_late_import_starts_another_agent(host):
+    host.publish(TWO)
     with importer(host, "--fetch", "used") as ask:
         assert ask("a") == "1"
-        wait_until(lambda: not agents_of(host.cache), "the agent exits")
-        assert not (host.cache / "agent.sock").exists()
+        host.stop_agent()
         assert ask("b") == "2"
 
 

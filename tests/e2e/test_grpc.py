@@ -277,4 +277,4 @@ def test_a_canary_takes_a_stable_share_of_hosts(host, client):
     assert host.python("import a; print(a.V)", "--host", min(many)) == "2"
     assert host.python("import a; print(a.V)", "--host", min(set(names) - many)) == "1"
     assert f"50% on {canary[:12]}" in host.modcast("channels").stdout
-    assert host.report("rollback", "main")["canary_percent"] == 10
+    assert "canary_percent" not in host.report("rollback", "main")

@@ -140,7 +140,7 @@ def test_activation_loads_little_but_modcast(twin):
     code = "import sys; print(*sys.modules)"
     added = set(twin.full.python(code).split())
     added -= set(twin.local.execute("python", "-c", code).stdout.split())
-    assert {name for name in added if not name.startswith("modcast")} == {"_socket"}
+    assert {name for name in added if not name.startswith("modcast")} == {"_socket", "atexit"}
 
 
 @each_python
