@@ -119,9 +119,11 @@ class Assembler {
       return &drafts_[distribution - distributions.data()];
     };
     // Two that have both lost to a third no longer conflict.
-    std::ranges::stable_sort(conflicts, {}, [&](const Conflict& conflict) {
-      return std::min(Rank(*draft_of(conflict.first)),
-                      Rank(*draft_of(conflict.second)));
+    std::ranges::sort(conflicts, {}, [&](const Conflict& conflict) {
+      const auto& [path, first, second] = conflict;
+      return std::tuple(
+          std::min(Rank(*draft_of(first)), Rank(*draft_of(second))),
+          absl::string_view(path), first, second);
     });
     std::map<Draft*, std::set<std::string>> lost;
     const auto has_lost = [&](Draft* draft, const std::string& path) {
@@ -181,9 +183,11 @@ absl::StatusOr<std::vector<Draft>> Assemble(
   }
   Assembler assembler(std::move(inputs), preferred, workspace);
   // With the preferred first, a tie is met only where nobody wins.
-  std::ranges::stable_sort(drafts, {}, [&](const Draft& draft) {
-    return std::tuple<const std::string&, size_t>(draft.distribution.name,
-                                                  assembler.Rank(draft));
+  std::ranges::sort(drafts, {}, [&](const Draft& draft) {
+    return std::tuple_cat(std::tie(draft.distribution.name),
+                          std::tuple(assembler.Rank(draft)),
+                          std::tie(draft.input, draft.distribution.version,
+                                   draft.distribution.tags));
   });
   for (Draft& draft : drafts) RETURN_IF_ERROR(assembler.Add(std::move(draft)));
   return std::move(assembler).Finish();
