@@ -43,6 +43,8 @@ absl::StatusOr<Message> Agent::Answer(const Message& request,
   }
   const Call call{request, environment, std::move(settings), progress};
   if (op == "resolve") return Resolve(call);
+  if (op == "await") return AwaitMove(call);
+  if (op == "prepare") return PrepareSwap(call);
   if (op == "attach") return Attach(call);
   if (op == "require") return Require(call);
   if (op == "exit" || op == "gap") return Report(call);

@@ -10,6 +10,7 @@
 #include "absl/time/clock.h"
 #include "base/lru_cache.h"
 #include "base/threads.h"
+#include "client/agent/channel_watches.h"
 #include "client/agent/completer.h"
 #include "client/agent/installer.h"
 #include "client/agent/message.h"
@@ -58,6 +59,10 @@ class Agent {
   // Whether the sender may be the one that started this agent.
   bool IsNew() const;
 
+  // swap_requests.cc
+  absl::StatusOr<Message> AwaitMove(const Call& call);
+  absl::StatusOr<Message> PrepareSwap(const Call& call);
+
   // Picks the sender's release, and says so in `reply`.
   absl::StatusOr<ReleasePtr> Choose(const Call& call, Message& reply);
   absl::StatusOr<std::shared_ptr<Scope>> ScopeFor(const Settings& settings);
@@ -80,6 +85,7 @@ class Agent {
   Reporters reporters_{layout_};
   absl::Mutex opening_mu_;  // Held while a view is being opened.
   LruCache<std::string, View> views_{kMaxPlannedGroups};
+  ChannelWatches watches_;
   Installer installer_{layout_};
   Completer completer_{installer_};
   ThreadGroup lookups_;

@@ -217,6 +217,12 @@ absl::StatusOr<v1::ResolveResponse> Server::Resolve(
                            request, timeout);
 }
 
+absl::Status Server::Watch(const v1::ResolveRequest& request,
+                           Reader<v1::ResolveResponse> read) {
+  return transport_->Stream(&Connection::modules, &v1::Modules::Stub::Watch,
+                            request, read);
+}
+
 absl::StatusOr<v1::FindSpecResponse> Server::FindSpec(
     const v1::FindSpecRequest& request) {
   return transport_->Unary(&Connection::modules, &v1::Modules::Stub::FindSpec,

@@ -43,6 +43,8 @@ class Server {
 
   absl::StatusOr<v1::ResolveResponse> Resolve(const v1::ResolveRequest& request,
                                               absl::Duration timeout);
+  absl::Status Watch(const v1::ResolveRequest& request,
+                     Reader<v1::ResolveResponse> read);
   absl::StatusOr<v1::FindSpecResponse> FindSpec(
       const v1::FindSpecRequest& request);
   absl::StatusOr<v1::WhoAmIResponse> WhoAmI();
