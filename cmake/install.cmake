@@ -9,7 +9,7 @@
 set(python_dir "${PROJECT_SOURCE_DIR}/client/python")
 set(share_dir "${PROJECT_BINARY_DIR}/share/modcast")
 
-file(GLOB python_files CONFIGURE_DEPENDS RELATIVE "${python_dir}"
+file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE "${python_dir}"
   "${python_dir}/sitecustomize.py" "${python_dir}/modcast/*.py")
 foreach(file IN LISTS python_files)
   add_custom_command(OUTPUT "${share_dir}/python/${file}" DEPENDS "${python_dir}/${file}"

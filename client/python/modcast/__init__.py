@@ -10,9 +10,56 @@ imports only what the interpreter has loaded already, and the rest of itself
 only when it is used.
 """
 
-from modcast._types import Error, Refused, Release, Unreachable
+from modcast._types import (
+    HOLD_TIMEOUT,
+    Error,
+    Refused,
+    Release,
+    RestartRequired,
+    Swap,
+    SwapError,
+    Unreachable,
+)
 
-__all__ = ["Error", "Refused", "Release", "Unreachable", "current", "install", "use"]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from modcast._swap.gate import Hold
+    from modcast._swap.middleware import ASGIMiddleware, WSGIMiddleware
+    from modcast._swap.watcher import Watcher
+else:
+
+    def __getattr__(name):
+        if name in ("ASGIMiddleware", "WSGIMiddleware"):
+            from modcast._swap import middleware
+
+            return getattr(middleware, name)
+        if name == "Watcher":
+            from modcast._swap import watcher
+
+            return watcher.Watcher
+        raise AttributeError(f"module 'modcast' has no attribute {name!r}")
+
+
+__all__ = [
+    "ASGIMiddleware",
+    "Error",
+    "Refused",
+    "Release",
+    "RestartRequired",
+    "Swap",
+    "SwapError",
+    "Unreachable",
+    "WSGIMiddleware",
+    "Watcher",
+    "current",
+    "hold",
+    "install",
+    "refresh",
+    "use",
+    "watch",
+]
 
 
 def install(channel: str | None = None, **settings: object) -> Release:
@@ -58,3 +105,51 @@ class use:
         from modcast import _session
 
         _session.uninstall()
+
+
+def refresh(*, timeout: float = HOLD_TIMEOUT) -> Swap | None:
+    """Swap to the release that the channel names now; return None if this is it.
+
+    Raises `SwapError`, with nothing changed, if the new code fails or a hold is
+    still open after `timeout` seconds.
+    """
+    from modcast._swap import transaction
+
+    return transaction.refresh(timeout)
+
+
+def watch(
+    on_swap: "Callable[[Swap], object] | None" = None,
+    on_error: "Callable[[Error], object] | None" = None,
+    *,
+    timeout: float = HOLD_TIMEOUT,
+) -> "Watcher":
+    """Call `refresh` whenever the channel moves, on a thread that a fork keeps.
+
+    The callbacks run on that thread. Without `on_error`, errors go to stderr.
+    """
+    from modcast._swap.watcher import Watcher
+
+    return Watcher(on_swap, on_error, timeout)
+
+
+class hold:
+    """Keep swaps out of a `with` or `async with` block. Holds may nest and overlap."""
+
+    def __init__(self) -> None:
+        from modcast._swap import gate
+
+        self._gate = gate
+        self._open: list[Hold] = []
+
+    def __enter__(self) -> None:
+        self._open.append(self._gate.Hold().begin())
+
+    def __exit__(self, *exception: object) -> None:
+        self._gate.end_innermost(self._open)
+
+    async def __aenter__(self) -> None:
+        self._open.append(await self._gate.Hold().begin_async())
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._gate.end_innermost(self._open)

@@ -12,6 +12,10 @@ from _frozen_importlib_external import MAGIC_NUMBER
 
 from modcast._types import Error, Refused, Unreachable
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _PROTOCOL = "1"
 _ATTEMPTS = 4
 _SILENCE_SECONDS = 30  # A busy agent reports progress far more often.
@@ -75,10 +79,10 @@ class Agent:
             + "/modcast",
         )
 
-    def ask(self, fields: dict[str, str]) -> Reply:
-        """Return the reply, or raise the error in it."""
+    def ask(self, fields: dict[str, str], meanwhile: "Callable[[], None] | None" = None) -> Reply:
+        """Return the reply, or raise the error in it. `meanwhile` runs while the agent works."""
         for _ in range(_ATTEMPTS):
-            reply = self._try(fields)
+            reply = self._try(fields, meanwhile)
             if reply is None or "elsewhere" in reply:
                 self._start()
                 continue
@@ -93,7 +97,7 @@ class Agent:
             return reply
         raise Unreachable(f"the agent keeps exiting; see {self._cache}/agent.log")
 
-    def _try(self, fields: dict[str, str]) -> Reply | None:
+    def _try(self, fields: dict[str, str], meanwhile: "Callable[[], None] | None") -> Reply | None:
         """Return None if no agent is there, or it goes away before it answers."""
         request = [f"{key}={value}" for key, value in (self._fields | fields).items()]
         request += [f"env={name}={value}" for name, value in self.environment.items()]
@@ -106,6 +110,8 @@ class Agent:
         try:
             self._connect(connection)
             connection.sendall(os.fsencode("\0".join(request)) + b"\0\0", _socket.MSG_NOSIGNAL)
+            if meanwhile is not None:
+                meanwhile()
             return self._receive(connection)
         except OSError as error:
             if error.errno is None:

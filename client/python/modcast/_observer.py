@@ -50,6 +50,12 @@ class Observer:
             if (spec := getattr(sys.modules[name], "__spec__", None)) is not None:
                 notice(spec)
 
+    def move_to(self, view: View) -> None:
+        """Watch another view, after a swap."""
+        self._seen = {origin for origin in self._seen if not origin.startswith(self._prefix)}
+        self._view, self._prefix = view, view.site + "/"
+        view.notice_early = self.notice_early
+
     def stop(self) -> None:
         self._active = False
         # Another tool may have wrapped the wrapper since.

@@ -12,7 +12,7 @@ from modcast._observer import Observer
 from modcast._path_finder import make_path_hook
 from modcast._recorder import Recorder
 from modcast._types import Error, Release
-from modcast._view import View, say
+from modcast._view import View, rebase_path, say
 
 # The keywords of install(). Each stands for the variable MODCAST_<NAME>.
 _KEYWORDS = (
@@ -21,20 +21,45 @@ _KEYWORDS = (
 )  # fmt: skip
 
 
+def release_in(reply: Reply) -> Release:
+    return Release(reply["release"], reply["channel"] or None, bool(reply["stale"]))
+
+
 class Session:
     """The changes that make a process import from a view."""
 
     def __init__(self, agent: Agent, reply: Reply) -> None:
-        self.release = Release(reply["release"], reply["channel"] or None, bool(reply["stale"]))
+        self.agent = agent
+        self.release = release_in(reply)
         self.ref = reply["ref"]
-        program = _program_name()
-        self.view = View(agent, reply, program)
-        self.recorder = Recorder(agent, reply["logs"], reply["host"], program)
+        self._program = _program_name()
+        self.view = self.open_view(reply)
+        self.recorder = Recorder(agent, reply["logs"], reply["host"], self._program)
         self._observer = Observer(self.view, self.recorder)
         self._finder = ReleaseFinder(self.view)
         self._hook = make_path_hook(self.view)
         self._paths = [self.view.site]
         self._old_environment: dict[str, str | None] = {}
+
+    def open_view(self, reply: Reply) -> View:
+        return View(self.agent, reply, self._program)
+
+    def move_to(self, release: Release, view: View, variables: dict[str, str | None]) -> None:
+        """Have later imports, and children, use another view. Loaded modules are left alone."""
+        old_site = self.view.site
+        self.recorder.swapped(release.id, self.ref)
+        self._observer.move_to(view)
+        finder, hook = ReleaseFinder(view), make_path_hook(view)
+        # Other threads may be importing: the old hook goes only when the paths have moved.
+        position = sys.path_hooks.index(self._hook) if self._hook in sys.path_hooks else 0
+        sys.path_hooks.insert(position, hook)
+        sys.meta_path[:] = [finder if each is self._finder else each for each in sys.meta_path]
+        for paths in (sys.path, self._paths):
+            paths[:] = [rebase_path(path, old_site, view.site) for path in paths]
+        sys.path_hooks[:] = [each for each in sys.path_hooks if each is not self._hook]
+        self._forget_finders()
+        self.release, self.view, self._finder, self._hook = release, view, finder, hook
+        self.export(variables)
 
     def hook(self) -> None:
         self.recorder.start(self.release.id, self.ref)
@@ -197,6 +222,12 @@ def install(channel: str | None, settings: dict[str, object]) -> Release:
 
 def current() -> Release | None:
     return None if active is None else active.release
+
+
+def running() -> Session:
+    if active is None:
+        raise Error("this process has no release; call install(), or use 'modcast run'")
+    return active
 
 
 def uninstall() -> None:

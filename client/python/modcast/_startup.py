@@ -14,8 +14,11 @@ def activate(only_if_auto: bool = False) -> None:
     try:
         from modcast import _session
 
-        if _session.active is None:
-            _session.start({}, only_if_auto)
+        is_new = _session.active is None and _session.start({}, only_if_auto) is not None
+        if is_new and os.environ.get("MODCAST_ON_UPDATE") == "swap":
+            from modcast._swap.watcher import watch_for_program
+
+            watch_for_program()
     except BaseException as error:
         try:
             reason = str(error) if isinstance(error, Error) else f"activation failed: {error!r}"

@@ -1,5 +1,8 @@
 """The values and errors that users see."""
 
+#: The seconds for which a swap waits for open holds, unless told otherwise.
+HOLD_TIMEOUT = 10.0
+
 
 class Error(Exception):
     """The base of modcast's errors.
@@ -19,6 +22,20 @@ class Unreachable(Error):
 
 class Refused(Error):
     """The server does not accept the token."""
+
+    __module__ = "modcast"
+
+
+class SwapError(Error):
+    """A swap was not made, and the process is on the release that it was on."""
+
+    __module__ = "modcast"
+    #: Whether the release is not at fault, so that trying again may work.
+    is_transient = False
+
+
+class RestartRequired(SwapError):
+    """The release differs in something that a running process cannot replace."""
 
     __module__ = "modcast"
 
@@ -48,3 +65,23 @@ class Release:
 
     def __hash__(self) -> int:
         return hash(self.id)
+
+
+class Swap:
+    """What a swap did."""
+
+    __module__ = "modcast"
+    __slots__ = ("new", "old", "patched", "reloaded")
+    __match_args__ = ("old", "new", "reloaded", "patched")
+
+    def __init__(self, old: Release, new: Release, reloaded: list[str], patched: list[str]) -> None:
+        self.old = old
+        self.new = new
+        #: The modules that ran again, in the order that they ended.
+        self.reloaded = reloaded
+        #: The modules whose functions were given new code, and that did not run again.
+        self.patched = patched
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in self.__match_args__)
+        return f"Swap({fields})"

@@ -22,6 +22,13 @@ def say(message: str) -> None:
         pass
 
 
+def rebase_path(path: str, old_site: str, new_site: str) -> str:
+    """Return what `path` is in another view, if it is in this one."""
+    if isinstance(path, str) and (path + "/").startswith(old_site + "/"):
+        return new_site + path[len(old_site) :]
+    return path
+
+
 def read_range(path: str, offset: int = 0, length: int | None = None) -> bytes:
     """Read from a file. No descriptor is kept, since the program may close it."""
     descriptor = posix.open(path, posix.O_RDONLY)

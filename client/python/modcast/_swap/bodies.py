@@ -1,0 +1,128 @@
+"""Finds which function bodies differ between two versions of a module, and patches them."""
+
+from __future__ import annotations
+
+from modcast._swap import syntax
+from modcast._swap.functions import KIND_FLAGS, Functions
+from modcast._swap.kinds import MISSING, CellType, CodeType, FunctionType, is_a, member
+from modcast._swap.loaded import Loaded
+from modcast._swap.source import Scope, Source
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_BEHAVIOUR = (
+    "co_code", "co_names", "co_varnames", "co_freevars", "co_cellvars", "co_flags",
+    "co_argcount", "co_posonlyargcount", "co_kwonlyargcount", "co_exceptiontable",
+)  # fmt: skip
+
+
+def _nested(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+
+
+def _behaviour(code: CodeType) -> list[object]:
+    """Return what a code object does itself, wherever in its file it is."""
+    constants = [
+        constant.co_name if isinstance(constant, CodeType) else (constant, repr(constant))
+        for constant in code.co_consts
+    ]
+    return [constants, *(getattr(code, field, None) for field in _BEHAVIOUR)]
+
+
+def _key(code: CodeType) -> tuple[str, int]:
+    return code.co_name, code.co_firstlineno
+
+
+def find_static(namespace: dict[str, Any], qualname: str) -> Any:
+    """Return what a module has under a dotted name, or MISSING."""
+    first, *rest = qualname.split(".")
+    value = namespace.get(first, MISSING)
+    for name in rest:
+        value = member(value, name)
+    return value
+
+
+class Patch:
+    """The new code for a module in which nothing but function bodies changed."""
+
+    def __init__(self, loaded: Loaded, old: Source, new: Source) -> None:
+        self._loaded = loaded
+        self._old = old
+        self._new = new
+        self._definitions = old.definitions()
+        self._pairs: dict[tuple[str, int], list[tuple[CodeType, CodeType]]] = {}
+        self._targets: list[tuple[FunctionType, CodeType]] = []
+        #: The functions, in the old source, that now do something else.
+        self.changed: set[Scope] = set()
+        #: False if more than bodies changed.
+        self.is_enough = syntax.outline(old.scopes[0].node) == syntax.outline(new.scopes[0].node)
+        if self.is_enough:
+            self._pair_nested(old.compiled(), new.compiled(), None)
+
+    def _pair_nested(self, old: CodeType, new: CodeType, owner: Scope | None) -> None:
+        olds, news = _nested(old), _nested(new)
+        if [code.co_name for code in olds] != [code.co_name for code in news]:
+            self.is_enough = False  # The compiler merged equal lambdas in just one of them.
+            return
+        for before, after in zip(olds, news, strict=True):
+            scope = self._definitions.get(_key(before))
+            if scope is not None and (before.co_flags ^ after.co_flags) & KIND_FLAGS:
+                self.is_enough = False  # Decorators treat a generator differently.
+            self._pairs.setdefault(_key(before), []).append((before, after))
+            # Comprehensions, lambdas and classes belong to the function that they are in.
+            if scope is None or scope.name == "<lambda>":
+                scope = owner
+            if scope is None or _behaviour(before) == _behaviour(after):
+                self._pair_nested(before, after, scope)
+            else:
+                self.changed.add(scope)
+
+    def aim(self, functions: list[FunctionType]) -> None:
+        """Choose, among the module's live functions, those to patch."""
+        self._targets = []
+        for function in functions:
+            code = function.__code__
+            if not code.co_filename.endswith("/" + self._loaded.path):
+                continue
+            pairs = self._pairs.get(_key(code), [])
+            if len(pairs) > 1:
+                pairs = [pair for pair in pairs if pair[0] == code]
+            if pairs and pairs[0][0].co_freevars == code.co_freevars:
+                self._targets.append((function, pairs[0][1]))
+        # A method that starts to use `super()` needs its class.
+        for function, code in self._targets:
+            gained = set(code.co_freevars) - set(function.__code__.co_freevars)
+            if gained and (gained != {"__class__"} or not is_a(self._class_of(function), type)):
+                self.is_enough = False
+
+    def _class_of(self, function: FunctionType) -> Any:
+        scope = self._definitions.get(_key(function.__code__))
+        if scope is None or scope.parent is None or not scope.is_static:
+            return None
+        return find_static(self._loaded.globals, scope.parent.qualname)
+
+    def apply(self, functions: Functions) -> None:
+        for function, code in self._targets:
+            if code.co_freevars == function.__code__.co_freevars:
+                functions.journal.assign(function, "__code__", code)
+                continue
+            cells = dict(
+                zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+            )
+            cells.setdefault("__class__", CellType(self._class_of(function)))
+            closure = tuple(cells[name] for name in code.co_freevars)
+            functions.forward(function, functions.copy(function, code, closure))
+        # From Python 3.13 on, `inspect` finds a class's source by this number.
+        classes = [
+            [scope for scope in source.scopes if scope.is_class and scope.is_static]
+            for source in (self._old, self._new)
+        ]
+        for before, after in zip(*classes, strict=True):
+            self._move_class(before, after, functions)
+
+    def _move_class(self, before: Scope, after: Scope, functions: Functions) -> None:
+        cls = find_static(self._loaded.globals, before.qualname)
+        if is_a(cls, type) and vars(cls).get("__firstlineno__") == syntax.first_line(before.node):
+            functions.journal.assign(cls, "__firstlineno__", syntax.first_line(after.node))

@@ -1,0 +1,53 @@
+"""Finding live objects. A scan is slow, so it is kept out of the pause."""
+
+from __future__ import annotations
+
+import _imp
+import gc
+from itertools import chain, compress, starmap, tee
+
+from modcast._swap.kinds import FunctionType, LruCache
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import Any
+
+
+def _all_objects() -> Iterator[Any]:
+    """Return an iterator that must be used up by one call into C.
+
+    No bytecode may run while the whole list exists: another thread that is still
+    filling a tuple fails if it finds that the tuple has a second owner.
+    """
+    gc.unfreeze()  # Frozen objects cannot be listed.
+    return chain.from_iterable(starmap(gc.get_objects, [()]))
+
+
+def instances_of(classes: Iterable[type]) -> list[Any]:
+    """Return the objects whose type is exactly one of `classes`."""
+    wanted = set(map(id, classes))
+    objects, twins = tee(_all_objects())
+    return list(compress(objects, map(wanted.__contains__, map(id, map(type, twins)))))
+
+
+class Heap:
+    """The functions and `functools` caches that exist now."""
+
+    def __init__(self) -> None:
+        found: list[Any] = list(filter(callable, _all_objects()))
+        self._functions = [one for one in found if type(one) is FunctionType]
+        self.caches = [one for one in found if type(one) is LruCache]
+
+    def functions_of(self, namespace: dict[str, Any]) -> list[FunctionType]:
+        return [function for function in self._functions if function.__globals__ is namespace]
+
+    def rebase_code(self, old_site: str, new_site: str, changed: set[str]) -> None:
+        """Have tracebacks through unchanged files name the new view."""
+        prefix = old_site + "/"
+        for function in self._functions:
+            code = function.__code__
+            if code.co_filename.startswith(prefix):
+                path = code.co_filename[len(prefix) :]
+                if path not in changed:
+                    _imp._fix_co_filename(code, f"{new_site}/{path}")  # type: ignore[attr-defined]

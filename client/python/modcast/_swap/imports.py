@@ -1,0 +1,175 @@
+"""Which served modules import which."""
+
+from __future__ import annotations
+
+from modcast._swap.kinds import FunctionType, ModuleType, ast, attributes, is_a
+from modcast._swap.loaded import Loaded, top_of
+from modcast._swap.source import Scope, Source
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Iterable
+
+_BY_NAME = {"import_module", "__import__", "import_string", "resolve_name"}
+_BY_LISTING = {"iter_modules", "walk_packages"}
+
+
+def absolute(name: str, level: int, package: str) -> str:
+    if not level:
+        return name
+    return ".".join(filter(None, [package.rsplit(".", level - 1)[0], name]))
+
+
+class Imports:
+    """What the scopes of one source import, as far as its text says."""
+
+    def __init__(self, source: Source) -> None:
+        self._package = source.name if source.is_package else source.name.rpartition(".")[0]
+        #: `import a.b` is (scope, "a.b", ""), and `from a import b` is (scope, "a", "b").
+        self.statements: list[tuple[Scope, str, str]] = []
+        #: How the names of the modules that it imports by computed names begin.
+        self.prefixes: list[tuple[Scope, str]] = []
+        self.words: set[str] = set().union(*(scope.words for scope in source.scopes))
+        for scope in source.scopes:
+            for node in scope.nodes:
+                self._read(scope, node)
+
+    def _read(self, scope: Scope, node: ast.AST) -> None:
+        match node:
+            case ast.Import(names):
+                self.statements += [(scope, alias.name, "") for alias in names]
+            case ast.ImportFrom(module, names, level):
+                base = absolute(module or "", level, self._package)
+                self.statements += [(scope, base, alias.name) for alias in names]
+            case ast.Call(ast.Name(function) | ast.Attribute(_, function), arguments):
+                if function in _BY_LISTING and self._package:
+                    self.prefixes.append((scope, self._package + "."))
+                elif function in _BY_NAME and arguments:
+                    self._read_computed(scope, arguments[0])
+
+    def _read_computed(self, scope: Scope, name: ast.expr) -> None:
+        match name:
+            case ast.Constant(str(text)):
+                self.statements.append((scope, self._resolve(text), "*"))
+            case ast.JoinedStr([ast.Constant(str(text)), *_]) | ast.BinOp(ast.Constant(str(text))):
+                self.prefixes.append((scope, self._resolve(text.partition("%")[0]) or "."))
+            case _ if scope.words & {"__name__", "__package__"} and self._package:
+                self.prefixes.append((scope, self._package + "."))
+            case _ if scope.runs_on_import:
+                # It is likely to be going through a list of names.
+                self.statements += [(scope, word, "*") for word in scope.words if "." in word]
+
+    def _resolve(self, text: str) -> str:
+        name = text.lstrip(".")
+        return absolute(name, len(text) - len(name), self._package)
+
+
+def imports_of(source: Source) -> Imports:
+    if source.imports is None:
+        source.imports = Imports(source)
+    return source.imports
+
+
+class Graph:
+    """The imports among loaded modules. It parses only those that might matter."""
+
+    def __init__(
+        self, loaded: dict[str, Loaded], sources: dict[str, Source], added: Collection[str]
+    ) -> None:
+        self.loaded = loaded
+        self.sources = sources
+        self._known = loaded.keys() | set(added)
+        self._edges: dict[str, dict[str, set[Scope]]] = {}
+        self._importers: dict[str, dict[str, set[Scope]]] = {}
+        self._searched: set[str] = set()
+
+    def imported_by(self, name: str) -> dict[str, set[Scope]]:
+        """Return the modules that a module imports, each with the scopes that do."""
+        if name not in self._edges:
+            edges = self._edges[name] = {}
+            for scope, target in self._find_edges(name) if name in self.sources else ():
+                if target != name and target in self._known:
+                    edges.setdefault(target, set()).add(scope)
+                    self._importers.setdefault(target, {})[name] = edges[target]
+        return self._edges[name]
+
+    def importers(self, name: str) -> dict[str, set[Scope]]:
+        """Return the modules that import a module, each with the scopes that do."""
+        if (top := top_of(name)) not in self._searched:
+            self._searched.add(top)
+            for other, source in self.sources.items():
+                if source.may_import(top) or top_of(other) == top:
+                    self.imported_by(other)
+        return self._importers.get(name, {})
+
+    def dependents(self, names: Iterable[str], lazy_too: bool = False) -> set[str]:
+        """Return `names`, and all modules that import them, directly or not."""
+        found = set(names)
+        for name in (queue := list(found)):
+            for importer, scopes in self.importers(name).items():
+                if importer not in found and (lazy_too or any(s.runs_on_import for s in scopes)):
+                    found.add(importer)
+                    queue.append(importer)
+        return found
+
+    def dependencies(self, names: Iterable[str], among: Collection[str]) -> set[str]:
+        """Return `names`, and those of `among` that they import, directly or not."""
+        found = set(names)
+        for name in (queue := list(found)):
+            fresh = [one for one in self.imported_by(name) if one in among and one not in found]
+            found.update(fresh)
+            queue += fresh
+        return found
+
+    def _find_edges(self, name: str) -> Iterable[tuple[Scope, str]]:
+        source = self.sources[name]
+        imports = imports_of(source)
+        for scope, base, item in imports.statements:
+            if item and self._is_submodule(base, item):
+                reached = [f"{base}.{item}"]
+            else:
+                reached = [base]
+                if not item:  # It binds the top-level package too.
+                    parts = base.split(".")
+                    reached += [".".join(parts[:n]) for n in range(1, len(parts))]
+            yield scope, reached[0]
+            # Through a package, `a.b.c` can name any module that is loaded.
+            for package in reached if len(reached) > 1 or base not in self._known else ():
+                if package in self.loaded and self._uses_globals_of(package, imports.words):
+                    yield scope, package
+            for package in reached:
+                if package in self.loaded and "__path__" in self.loaded[package].globals:
+                    below = [f"{package}.{word}" for word in imports.words]
+                    below = [one for one in below if one in self._known and one not in reached]
+                    reached += below
+                    yield from ((scope, one) for one in below if self._is_attribute(one, source))
+        for scope, prefix in imports.prefixes:
+            yield from ((scope, other) for other in self._known if other.startswith(prefix))
+        # What it holds says what a computed import, or a module without source, took.
+        for key, value in self.loaded[name].globals.copy().items():
+            if is_a(value, ModuleType) and (held := attributes(value).get("__name__")):
+                if held != f"{name}.{key}" and key not in source.scopes[0].imported:
+                    yield source.scopes[0], held
+            elif not source.path.endswith(".py") and is_a(value, (type, FunctionType)):
+                yield source.scopes[0], value.__module__
+
+    def _is_submodule(self, package: str, name: str) -> bool:
+        full = f"{package}.{name}"
+        if full not in self.loaded or package not in self.loaded:
+            return full in self._known
+        module = self.loaded[full].module
+        return self.loaded[package].globals.get(name, module) is module
+
+    def _uses_globals_of(self, package: str, words: set[str]) -> bool:
+        names = words & self.loaded[package].globals.keys()
+        return any(not self._is_submodule(package, name) for name in names)
+
+    @staticmethod
+    def _is_attribute(module: str, source: Source) -> bool:
+        tail = module.rpartition(".")[2]
+        return any(
+            isinstance(node, ast.Attribute) and node.attr == tail
+            for scope in source.scopes
+            if tail in scope.words
+            for node in scope.nodes
+        )

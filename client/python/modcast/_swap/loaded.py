@@ -1,0 +1,100 @@
+"""The served modules that a process has imported."""
+
+from __future__ import annotations
+
+import _frozen_importlib as _bootstrap
+import _thread
+import sys
+
+from modcast._swap.kinds import ModuleType
+from modcast._view import rebase_path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from modcast._swap.journal import Journal
+
+_NAMESPACE_OF = vars(ModuleType)["__dict__"].__get__
+
+
+class Loaded:
+    """A module of a view."""
+
+    __slots__ = ("globals", "module", "name", "path", "spec")
+
+    def __init__(self, name: str, module: Any, namespace: dict[str, Any], path: str) -> None:
+        self.name = name
+        self.module = module
+        self.globals = namespace
+        self.spec = namespace["__spec__"]
+        #: Its file in site-packages; for a namespace package, its directory and a slash.
+        self.path = path
+
+    @property
+    def is_namespace(self) -> bool:
+        return self.path.endswith("/")
+
+
+def top_of(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def find_loaded(site: str) -> dict[str, Loaded]:
+    """Return the modules of a view by name, in the order that their imports ended."""
+    prefix = site + "/"
+    found = {}
+    for name, module in sys.modules.copy().items():
+        if not issubclass(type(module), ModuleType):
+            continue
+        namespace = _NAMESPACE_OF(module)  # Plain access would wake a lazy module.
+        spec = namespace.get("__spec__")
+        # The main module is the program, and an alias is no module of its own.
+        if getattr(spec, "name", None) != name:
+            continue
+        path = spec.origin
+        if path is None:
+            portions = getattr(spec.submodule_search_locations, "_path", ())
+            path = next((each + "/" for each in portions if each.startswith(prefix)), None)
+        if isinstance(path, str) and path.startswith(prefix):
+            found[name] = Loaded(name, module, namespace, path[len(prefix) :])
+    return found
+
+
+def imports_under_way(tops: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Return the served modules that this thread is importing, and those that others are."""
+    mine: list[str] = []
+    others: list[str] = []
+    for name, reference in _bootstrap._module_locks.copy().items():  # type: ignore[attr-defined]
+        owner = getattr(reference(), "owner", None)
+        if owner is not None and top_of(name) in tops:
+            (mine if owner == _thread.get_ident() else others).append(name)
+    return mine, others
+
+
+def rebase(modules: Iterable[Loaded], old_site: str, new_site: str) -> None:
+    """Have modules say that their files are in another view. This is most of a swap's pause."""
+    for loaded in modules:
+        spec, namespace = loaded.spec, loaded.globals
+        if (old := spec.origin) is not None:
+            new = spec.origin = f"{new_site}/{loaded.path}"
+            if namespace.get("__file__") == old:
+                namespace["__file__"] = new
+            if getattr(spec.loader, "path", None) == old:
+                spec.loader.path = new
+            if cached := namespace.get("__cached__"):
+                namespace["__cached__"] = spec._cached = cached.replace(old_site, new_site, 1)
+        if spec.submodule_search_locations is not None:
+            for paths in (spec.submodule_search_locations, namespace.get("__path__")):
+                if isinstance(paths := getattr(paths, "_path", paths), list):
+                    paths[:] = [rebase_path(path, old_site, new_site) for path in paths]
+
+
+def forget(loaded: Loaded, journal: Journal) -> None:
+    """Make it as if a module had never been imported."""
+    parent, _, tail = loaded.name.rpartition(".")
+    package = sys.modules.get(parent)
+    if issubclass(type(package), ModuleType) and _NAMESPACE_OF(package).get(tail) is loaded.module:
+        journal.remove(_NAMESPACE_OF(package), tail)
+    journal.remove(sys.modules, loaded.name)

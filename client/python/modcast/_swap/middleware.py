@@ -1,0 +1,86 @@
+"""WSGI and ASGI applications that keep each request on one release."""
+
+from __future__ import annotations
+
+import sys
+
+from modcast._swap.gate import Hold
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import Any
+
+
+class _ByName:
+    def __init__(self, name: str) -> None:
+        self._module, _, self._attribute = name.partition(":")
+        if not self._module or not self._attribute:
+            raise ValueError(f"{name!r} does not name an application; write 'module:attribute'")
+        self._find()  # A server should fail when it starts, not at its first request.
+
+    def _find(self) -> Any:
+        __import__(self._module)
+        found: Any = sys.modules[self._module]
+        for name in self._attribute.split("."):
+            found = getattr(found, name)
+        return found
+
+
+class _HeldBody:
+    """A response that may run the application's code until the server closes it."""
+
+    def __init__(self, body: Iterable[bytes], hold: Hold) -> None:
+        self._body = body
+        self._hold = hold
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._body)
+
+    def close(self) -> None:
+        try:
+            if hasattr(self._body, "close"):
+                self._body.close()
+        finally:
+            self._hold.end()
+
+    def __del__(self) -> None:
+        self._hold.end()
+
+
+class WSGIMiddleware(_ByName):
+    """Serves the WSGI application "module:attribute", looked up inside a hold for each request."""
+
+    __module__ = "modcast"
+
+    def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        hold = Hold().begin()
+        try:
+            body: Iterable[bytes] = self._find()(environ, start_response)
+        except BaseException:
+            hold.end()
+            raise
+        # Servers treat these specially, and sending them runs none of the application's code.
+        if type(body) in (list, tuple, environ.get("wsgi.file_wrapper")):
+            hold.end()
+            return body
+        return _HeldBody(body, hold)
+
+
+class ASGIMiddleware(_ByName):
+    """Serves the ASGI application "module:attribute", looked up inside a hold for each request.
+
+    WebSockets and the lifespan are not held, since they would never let a swap happen.
+    """
+
+    __module__ = "modcast"
+
+    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        hold = await Hold().begin_async()
+        try:
+            application = self._find()
+            if scope["type"] != "http":
+                hold.end()
+            await application(scope, receive, send)
+        finally:
+            hold.end()

@@ -1,0 +1,222 @@
+"""One swap, from asking the agent to applying all of it or none."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import time
+
+from modcast import _session
+from modcast._agent import Reply
+from modcast._swap import loaded as modules
+from modcast._swap.changes import Changes
+from modcast._swap.children import retire_fork_server
+from modcast._swap.classes import Classes
+from modcast._swap.functions import Functions
+from modcast._swap.gate import gate
+from modcast._swap.heap import Heap
+from modcast._swap.journal import Journal
+from modcast._swap.plan import Plan, forget_sources
+from modcast._swap.rerun import Runner
+from modcast._types import Error, RestartRequired, Swap, SwapError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_INHERITED = "MODCAST_RELEASE"
+# After a longer fetch, the program may have made functions that the scan lacks.
+_SCAN_LIFETIME = 0.05
+
+
+class _State:
+    lock = _thread.RLock()
+    #: The thread that is swapping.
+    thread: int | None = None
+    journal = Journal()
+    #: The view that the remembered sources are from.
+    site = ""
+
+
+def _recover_in_child() -> None:
+    """Undo a swap that another thread was in the middle of when this process was forked."""
+    if _State.thread != _thread.get_ident():
+        if _State.thread is not None:
+            forget_sources()  # It may have been changing one.
+        _State.lock, _State.thread = _thread.RLock(), None
+        _State.journal.undo()
+
+
+os.register_at_fork(after_in_child=_recover_in_child)
+
+
+def refresh(timeout: float, is_wanted: Callable[[], bool] | None = None) -> Swap | None:
+    """Swap to the channel's release.
+
+    A watcher passes `is_wanted`, which has the last word. Since it has seen the
+    channel move, the heap is then scanned while the agent fetches.
+    """
+    session = _session.running()
+    if _State.thread == _thread.get_ident():
+        raise SwapError("cannot swap from inside a swap")
+    if gate.is_held_here():
+        raise SwapError("cannot swap inside hold(), or on the thread of an open one")
+    with _State.lock:
+        _State.thread = _thread.get_ident()
+        try:
+            return _Transaction(session, timeout, is_wanted).run()
+        finally:
+            _State.thread = None
+
+
+class _Transaction:
+    def __init__(
+        self, session: _session.Session, timeout: float, is_wanted: Callable[[], bool] | None
+    ) -> None:
+        self._session = session
+        self._timeout = timeout
+        self._is_expected = is_wanted is not None
+        self._is_wanted = is_wanted or (lambda: True)
+        self._heap: Heap | None = None
+        self._heap_expiry = 0.0
+        self._old = session.release
+        self._old_view = session.view
+        self._runner: Runner | None = None
+
+    def run(self) -> Swap | None:
+        session = self._session
+        if _State.site != session.view.site:
+            forget_sources()
+            _State.site = session.view.site
+        loaded = modules.find_loaded(session.view.site)
+        reply = self._prepare(loaded)
+        if reply["release"] == self._old.id:
+            session.release = _session.release_in(reply)
+            return None
+        try:
+            return self._swap(loaded, reply)
+        except (Exception, SystemExit) as cause:
+            if isinstance(cause, Error) and not isinstance(cause, SwapError) and not self._runner:
+                raise  # The agent's answer stands for itself.
+            error = self._explain(cause, reply["release"])
+            self._record(cause, reply["release"])
+            raise error from (cause.__cause__ if isinstance(cause, SwapError) else cause)
+
+    def _record(self, cause: BaseException, release: str) -> None:
+        # What the program's own exception says may be secret.
+        reason = str(cause) if isinstance(cause, SwapError) else type(cause).__name__
+        if self._runner and self._runner.failed:
+            reason += f", in {self._runner.failed}"
+        detail = f"release {release[:12]}: {reason}"
+        self._session.recorder.swap_failed(detail, isinstance(cause, RestartRequired))
+
+    def _explain(self, cause: BaseException, release: str) -> SwapError:
+        staying = f"staying on {self._old.id[:12]}"
+        if isinstance(cause, RestartRequired):
+            return RestartRequired(f"release {release[:12]} needs a restart: {cause}")
+        where = f"{self._runner.failed} raised " if self._runner and self._runner.failed else ""
+        reason = str(cause) if isinstance(cause, SwapError) else f"{type(cause).__name__}: {cause}"
+        error = SwapError(f"cannot swap to {release[:12]}: {where}{reason}; {staying}")
+        error.is_transient = isinstance(cause, Error) and self._runner is None
+        return error
+
+    def _prepare(self, loaded: dict[str, modules.Loaded]) -> Reply:
+        """Have the channel's release laid out, as far as this process has loaded its own."""
+        self._tops = {modules.top_of(each.path.partition("/")[0]) for each in loaded.values()}
+        request = {"op": "prepare", "release": self._old.id, "loaded": "/".join(self._tops)}
+        return self._session.agent.ask(request, self._scan if self._is_expected else None)
+
+    def _scan(self) -> None:
+        self._heap, self._heap_expiry = Heap(), time.monotonic() + _SCAN_LIFETIME
+
+    def _swap(self, loaded: dict[str, modules.Loaded], reply: Reply) -> Swap | None:
+        plan = self._plan(loaded, reply)
+        deadline = time.monotonic() + self._timeout
+        served = self._old_view.ready.keys() | self._old_view.pending
+        try:
+            gate.shut(deadline)
+            # An import that is under way would end with a module of the old release.
+            while (under_way := modules.imports_under_way(served))[1]:
+                gate.reopen()
+                if time.monotonic() > deadline:
+                    raise SwapError(f"the import of {under_way[1][0]} did not end")
+                time.sleep(0.005)
+                gate.shut(deadline)
+            if not self._is_wanted():
+                return None
+            if (now := modules.find_loaded(self._old_view.site)).keys() != loaded.keys():
+                if any(modules.top_of(name) not in self._tops for name in now):
+                    reply = self._prepare(now)
+                    if reply["release"] == self._old.id:
+                        return None
+                plan = self._plan(now, reply)
+            for name in plan.reruns.keys() & under_way[0]:
+                raise SwapError(f"{name} is still being imported")
+            swap = self._apply(plan, reply)
+        finally:
+            gate.reopen()
+        plan.remember()
+        _State.site = self._view.site
+        time.sleep(0.002)  # The holds that waited go first: what follows keeps the GIL.
+        plan.heap.rebase_code(self._old_view.site, self._view.site, self._changes.paths)
+        return swap
+
+    def _plan(self, loaded: dict[str, modules.Loaded], reply: Reply) -> Plan:
+        self._view = self._session.open_view(reply)
+        self._changes = Changes(reply["changes"])
+        self._source_tops = set(reply["sources"].split("/"))
+        heap, self._heap = self._heap, None
+        if heap is None or time.monotonic() > self._heap_expiry:
+            heap = Heap()
+        return Plan(loaded, self._changes, (self._old_view, self._view), self._source_tops, heap)
+
+    def _apply(self, plan: Plan, reply: Reply) -> Swap:
+        journal = _State.journal
+        old_site, new_site = self._old_view.site, self._view.site
+        functions = Functions(journal)
+        try:
+            journal.on_undo(lambda: self._take_back_imports(plan))
+            # Of the variables for children, only this one says which release.
+            was = {_INHERITED: os.environ.get(_INHERITED)}
+            journal.on_undo(lambda: self._session.move_to(self._old, self._old_view, was))
+            variables: dict[str, str | None] = {_INHERITED: reply.environment[_INHERITED]}
+            self._session.move_to(_session.release_in(reply), self._view, variables)
+            journal.on_undo(lambda: modules.rebase(plan.loaded.values(), new_site, old_site))
+            modules.rebase(plan.loaded.values(), old_site, new_site)
+            for module in plan.removed:
+                modules.forget(module, journal)
+            for name, patch in plan.patches.items():
+                journal.snapshot(plan.loaded[name].globals)
+                spec = plan.specs[name]
+                plan.loaded[name].globals.update(__spec__=spec, __loader__=spec.loader)
+                self._session.recorder.imported(name)
+                patch.apply(functions)
+            plan.caches.clear()
+            if plan.reruns:
+                journal.on_undo(plan.caches.clear)
+                self._runner = Runner(plan.reruns, functions, Classes(journal))
+                self._runner.run_all()
+                plan.caches.clear_functions()  # Other threads may have refilled them.
+        except BaseException:
+            journal.undo()
+            raise
+        journal.commit()
+        retire_fork_server()
+        reloaded = self._runner.finished if self._runner else []
+        patched = sorted(plan.patches)
+        return Swap(self._old, self._session.release, reloaded, patched)
+
+    def _take_back_imports(self, plan: Plan) -> None:
+        """Deal with the modules that a failed swap imported from the new release."""
+        journal, kept = Journal(), []
+        for name, module in modules.find_loaded(self._view.site).items():
+            if name in plan.loaded:
+                continue
+            top = modules.top_of(name)
+            # Many libraries cannot be imported twice, so those that are the same stay.
+            is_same = self._old_view.ready.get(top) == self._view.ready.get(top, "")
+            if is_same and top not in self._source_tops:
+                kept.append(module)
+            else:
+                modules.forget(module, journal)
+        modules.rebase(kept, self._view.site, self._old_view.site)
