@@ -51,6 +51,9 @@ struct Arguments {
   bool recursive = false;
   bool patch = false;
 
+  std::string on_update;  // Of run: "swap", "restart" or empty.
+  double stop_timeout = 30;
+
   std::vector<std::string> inputs;  // Of publish; for run, the command.
   std::vector<std::string> pythons;
   std::vector<uint32_t> optimizations;

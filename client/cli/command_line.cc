@@ -229,6 +229,13 @@ void DeclareRun(CLI::App& app, Arguments& out) {
             "Each new Python asks where the channel is");
   AddSwitch(app, out, "--trace", "MODCAST_TRACE", "1",
             "Show each served import");
+  app.add_option("--on-update", out.on_update,
+                 "When the channel moves, swap the code in each Python, or "
+                 "restart the command")
+      ->check(CLI::IsMember({"swap", "restart"}));
+  app.add_option("--stop-timeout", out.stop_timeout,
+                 "Seconds from SIGTERM to SIGKILL in a restart (default: 30)")
+      ->check(CLI::NonNegativeNumber);
   app.prefix_command();
   app.final_callback([&app, &out] {
     const std::vector<std::string> before_dashes = app.remaining();

@@ -5,6 +5,7 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "client/agent/inheritance.h"
+#include "client/cli/channel_follower.h"
 #include "client/cli/command_check.h"
 #include "client/cli/commands.h"
 #include "client/cli/context.h"
@@ -44,6 +45,20 @@ absl::StatusOr<Environment> EnvironmentWithRelease(const Context& context) {
   return environment;
 }
 
+absl::StatusOr<Launch> PlanLaunch(const Context& context) {
+  const std::vector<std::string>& command = context.arguments.inputs;
+  ASSIGN_OR_RETURN(Environment environment, EnvironmentWithRelease(context));
+  const std::optional<fs::path> program = FindProgram(command[0], environment);
+  if (!program) return absl::NotFoundError(command[0] + ": command not found");
+  RETURN_IF_ERROR(CheckCommandGetsRelease(command, environment));
+  // A nested run does not swap unless it is told to.
+  environment.erase("MODCAST_ON_UPDATE");
+  if (context.arguments.on_update == "swap") {
+    environment["MODCAST_ON_UPDATE"] = "swap";
+  }
+  return Launch{*program, command, std::move(environment)};
+}
+
 void PrintOrigins(const report::Why& report) {
   for (const report::Origin& origin : report.origins()) {
     PrintLine(absl::StrCat(
@@ -58,13 +73,21 @@ void PrintOrigins(const report::Why& report) {
 }  // namespace
 
 absl::Status RunProgramCommand(const Context& context) {
-  const std::vector<std::string>& command = context.arguments.inputs;
-  ASSIGN_OR_RETURN(const Environment environment,
-                   EnvironmentWithRelease(context));
-  const std::optional<fs::path> program = FindProgram(command[0], environment);
-  if (!program) return absl::NotFoundError(command[0] + ": command not found");
-  RETURN_IF_ERROR(CheckCommandGetsRelease(command, environment));
-  return Exec(*program, command, environment);
+  const std::string& on_update = context.arguments.on_update;
+  if (!on_update.empty() && !context.settings.channel.follows_channel()) {
+    return Invalid("--on-update needs a channel, but '",
+                   context.settings.channel.str(), "' never moves");
+  }
+  ASSIGN_OR_RETURN(const Launch launch, PlanLaunch(context));
+  if (on_update != "restart") {
+    return Exec(launch.program, launch.command, launch.environment);
+  }
+  return Supervise(
+      launch,
+      [follower = ChannelFollower(context, PlanLaunch, launch)]() mutable {
+        return follower.Next();
+      },
+      absl::Seconds(context.arguments.stop_timeout));
 }
 
 absl::Status WhyCommand(const Context& context) {

@@ -12,14 +12,17 @@ from .programs import WORKLOADS
 _PRINT_ABI = "import sysconfig; print(sysconfig.get_config_var('SOABI'))"
 
 
-def download_wheels(cache: Path, python: str | Path = sys.executable) -> list[Path]:
-    """Returns the wheels of `workloads/requirements.txt` for `python`, sorted by name.
+def download_wheels(
+    cache: Path,
+    python: str | Path = sys.executable,
+    requirements: Path = WORKLOADS / "requirements.txt",
+) -> list[Path]:
+    """Returns the wheels of `requirements` for `python`, sorted by name.
 
     They are kept in a directory under `cache`, one for each ABI and list of requirements, so only
     the first call uses the network. That call needs pip in the running interpreter (not in
     `python`), and follows the user's pip settings. Several processes may call at once.
     """
-    requirements = WORKLOADS / "requirements.txt"
     abi = run([python, "-c", _PRINT_ABI], env=os.environ)
     digest = hashlib.sha256(requirements.read_bytes()).hexdigest()[:12]
     directory = cache.resolve() / f"{abi}-{digest}"
