@@ -53,6 +53,16 @@ show "modcast agent stop"
 show "modcast audit --module pricing --release main@2"
 show "modcast audit verify"
 
+step "Fix a function in a program that is running. It does not restart."
+cp "$examples/till.py" .
+echo '$ modcast run --on-update swap -- python3 till.py &'
+exec {till}< <(exec modcast run --on-update swap -- python3 till.py)
+read -r -u $till line && echo "$line"
+sed -i 's/TAX_RATE = 0.25/TAX_RATE = 0.20/; s/gross=net/gross=(net - 10)/' src/pricing/__init__.py
+show "modcast publish src/pricing -m 'Take 10 off'"
+read -r -u $till line && echo "$line"
+show "modcast run -- $PROGRAM"
+
 step "Stop the server. Programs still start, and say that they may be stale."
 kill $server && wait $server
 show "modcast run -- $PROGRAM"

@@ -12,11 +12,13 @@ from .artefacts import Artefacts
 from .link import Link
 from .measure import measure_cold, measure_warm
 from .process import BenchError
+from .product import start_modcast
 from .programs import PROGRAMS, real_interpreter
 from .report import Report, describe_machine, progress
 from .results import Timings
 from .rows import ROWS
 from .scratch import Scratch
+from .swap import measure_swaps
 from .wheels import download_wheels
 
 _QUICK = {"programs": ["cli"], "round_trips": ["1"], "runs": 1, "warm_runs": 1}
@@ -45,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--bin", type=Path, required=True, metavar="DIR", help="has modcast and modcast-server")
     add("--work", type=Path, required=True, metavar="DIR", help="keeps wheels and peers' files")
     add("--python", default=sys.executable, metavar="EXE", help="runs the programs")
-    add_subset("--rows", ROWS)
+    add_subset("--rows", [*ROWS, "swap"])
     add_subset("--programs", PROGRAMS)
     add_subset("--contenders", lineup.NAMES)
     add_subset("--round-trips", ["1", "20"])
@@ -60,7 +62,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def benchmark(args: argparse.Namespace) -> Report:
     work = args.work.resolve()
-    rows = [row for name in args.rows for row in ROWS[name]]
+    rows = [row for name in args.rows for row in ROWS.get(name, ())]
     wanted = [
         series
         for series in dict.fromkeys(series for row in rows for series in row.series())
@@ -68,7 +70,8 @@ def benchmark(args: argparse.Namespace) -> Report:
     ]
     needed = {series.contender.partition("-")[0] for series in wanted}
     names = [name for name in args.contenders if name in needed]
-    if not names:
+    swaps = "swap" in args.rows and "modcast" in args.contenders
+    if not names and not swaps:
         raise BenchError("these --rows, --contenders and --round-trips leave nothing to measure")
 
     python = real_interpreter(args.python)
@@ -90,8 +93,11 @@ def benchmark(args: argparse.Namespace) -> Report:
             for program in args.programs:
                 measure_cold(cold, ready, PROGRAMS[program], args.runs, timings)
                 measure_warm(warm, ready, PROGRAMS[program], args.warm_runs, timings)
+        verdicts = [verdict for row in rows if (verdict := row.judge(timings))]
+        if swaps:
+            with start_modcast(args.bin.resolve(), python, wheels, scratch, link) as modcast:
+                verdicts += measure_swaps(modcast, min(args.warm_runs, 9))
         progress("cleaning up")
-    verdicts = [verdict for row in rows if (verdict := row.judge(timings))]
     return Report(describe_machine(python), links, skipped, timings, verdicts)
 
 
