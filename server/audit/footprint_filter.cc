@@ -1,58 +1,84 @@
 #include "server/audit/footprint_filter.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 
 #include "release/module_lookup.h"
 #include "release/tree_walk.h"
 
 namespace modcast {
+namespace {
 
-absl::Status FootprintFilter::CatchUp(int64_t sequence) {
-  if (takes_all() || sequence <= examined_) return absl::OkStatus();
-  ASSIGN_OR_RETURN(
-      const auto footprints,
-      store_.audit_log().Footprints(examined_ + 1, sequence, wanted_.module));
-  if (wanted_.digest && !footprints.empty()) {
-    ASSIGN_OR_RETURN(holders_, store_.releases().HoldersOf(*wanted_.digest));
+bool HasFitting(const ModuleSet& set, const std::string& glob) {
+  const std::string prefix = FixedPrefix(glob);
+  for (auto name = std::ranges::lower_bound(set.names(), prefix);
+       name != set.names().end() && name->starts_with(prefix); ++name) {
+    if (fnmatch(glob.c_str(), name->c_str(), 0) == 0) return true;
   }
-  for (const Footprint& footprint : footprints) {
-    ASSIGN_OR_RETURN(const Match match, Examine(footprint));
-    if (match == Match::kNone) continue;
-    candidates_.push_back(footprint.id);
-    matches_[footprint.id] = match;
-  }
-  examined_ = sequence;
-  return absl::OkStatus();
+  return false;
 }
 
-bool FootprintFilter::Takes(const StoredRecord& stored) const {
+}  // namespace
+
+absl::StatusOr<bool> FootprintFilter::MayTake(const Footprint& footprint) {
+  ASSIGN_OR_RETURN(const Match match, MatchOf(footprint));
+  return match != Match::kNone;
+}
+
+absl::StatusOr<bool> FootprintFilter::Takes(const StoredRecord& stored) {
   if (takes_all()) return true;
   // What a shadowed name loaded was not the release's file.
   if (stored.record.kind == "shadowed" &&
       (wanted_.digest || wanted_.distribution)) {
     return false;
   }
-  const auto it = matches_.find(stored.footprint);
-  return it != matches_.end() &&
-         (it->second == Match::kExact || !IsToldByHosts(stored.record.kind));
+  ASSIGN_OR_RETURN(const Match match,
+                   MatchOf({stored.footprint, stored.record.release,
+                            stored.record.modules}));
+  return match == Match::kExact ||
+         (match != Match::kNone && !IsToldByHosts(stored.record.kind));
+}
+
+absl::StatusOr<FootprintFilter::Match> FootprintFilter::MatchOf(
+    const Footprint& footprint) {
+  const auto it = matches_.find(footprint.id);
+  if (it != matches_.end()) return it->second;
+  ASSIGN_OR_RETURN(const Match match, Examine(footprint));
+  return matches_[footprint.id] = match;
+}
+
+absl::StatusOr<ReleasePtr> FootprintFilter::FindRelease(const Digest& id) {
+  if (!present_.contains(id)) {
+    const absl::Status status =
+        store_.releases().FindByPrefix(id.Hex()).status();
+    if (absl::IsNotFound(status)) return nullptr;
+    RETURN_IF_ERROR(status);
+    // It may have been published since the search began.
+    if (wanted_.digest && !holders_.contains(id)) {
+      ASSIGN_OR_RETURN(holders_, store_.releases().HoldersOf(*wanted_.digest));
+    }
+    present_.insert(id);
+  }
+  return store_.releases().Get(id);
 }
 
 absl::StatusOr<FootprintFilter::Match> FootprintFilter::Examine(
     const Footprint& footprint) {
   if (wanted_.release && footprint.release != wanted_.release)
     return Match::kNone;
+  if (!wanted_.module.empty()) {
+    if (!footprint.modules) return Match::kNone;
+    ASSIGN_OR_RETURN(const auto set,
+                     store_.audit_log().Set(*footprint.modules));
+    if (!HasFitting(*set, wanted_.module)) return Match::kNone;
+  }
   if (!wanted_.distribution && !wanted_.digest) return Match::kExact;
-  if (!footprint.release || !footprint.modules ||
-      (wanted_.digest && !holders_.contains(*footprint.release))) {
+  if (!footprint.release || !footprint.modules) return Match::kNone;
+  ASSIGN_OR_RETURN(const ReleasePtr release, FindRelease(*footprint.release));
+  if (!release || (wanted_.digest && !holders_.contains(release->id()))) {
     return Match::kNone;
   }
-  // A host may tell of a release that this server does not have.
-  if (absl::IsNotFound(
-          store_.releases().FindByPrefix(footprint.release->Hex()).status())) {
-    return Match::kNone;
-  }
-  ASSIGN_OR_RETURN(const ReleasePtr release,
-                   store_.releases().Get(*footprint.release));
   ASSIGN_OR_RETURN(const auto set, store_.audit_log().Set(*footprint.modules));
   if (wanted_.distribution) {
     bool touched = false;

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -31,12 +30,11 @@ class FootprintFilter {
            !wanted_.release;
   }
 
-  // Examines the footprints that the log has gained, up to `sequence`.
-  absl::Status CatchUp(int64_t sequence);
+  const Wanted& wanted() const { return wanted_; }
 
-  // The footprints that can match, in order.
-  const std::vector<int64_t>& candidates() const { return candidates_; }
-  bool Takes(const StoredRecord& stored) const;
+  // Whether any record with this footprint could be taken.
+  absl::StatusOr<bool> MayTake(const Footprint& footprint);
+  absl::StatusOr<bool> Takes(const StoredRecord& stored);
 
  private:
   enum class Match : uint8_t {
@@ -47,7 +45,11 @@ class FootprintFilter {
     kExact,
   };
 
+  // Examines each footprint only once.
+  absl::StatusOr<Match> MatchOf(const Footprint& footprint);
   absl::StatusOr<Match> Examine(const Footprint& footprint);
+  // Null if this server does not have it: a host may tell of any release.
+  absl::StatusOr<ReleasePtr> FindRelease(const Digest& id);
   absl::StatusOr<Match> MatchDigest(const Release& release,
                                     const ModuleSet& set);
   // Whether `set` names something of `distribution`.
@@ -56,9 +58,8 @@ class FootprintFilter {
 
   Store& store_;
   const Wanted wanted_;
-  int64_t examined_ = 0;
   absl::flat_hash_set<Digest> holders_;  // Of the wanted digest.
-  std::vector<int64_t> candidates_;
+  absl::flat_hash_set<Digest> present_;  // Releases that were found.
   absl::flat_hash_map<int64_t, Match> matches_;
 };
 

@@ -24,15 +24,19 @@ Recorder::~Recorder() {
   changed_.Signal();
 }
 
-std::shared_future<absl::Status> Recorder::Add(Batch batch) {
+void Recorder::Add(Batch batch, Done done) {
   const absl::MutexLock lock(&mu_);
   changed_.Signal();
-  return queue_.emplace_back(Job{.batch = std::move(batch)}).done.get_future();
+  queue_.push_back({std::move(batch), std::move(done)});
 }
 
 std::shared_future<absl::Status> Recorder::Add(NewRecord record) {
   record.record.time = absl::Now();
-  return Add(Batch{.records = {std::move(record)}});
+  const auto result = std::make_shared<std::promise<absl::Status>>();
+  std::shared_future<absl::Status> future = result->get_future();
+  Add(Batch{.records = {std::move(record)}},
+      [result](const absl::Status& status) { result->set_value(status); });
+  return future;
 }
 
 void Recorder::AddRefusal(AuditRecord record) {
@@ -89,7 +93,7 @@ void Recorder::Write(absl::Span<Job> jobs) {
   for (Job& job : jobs) {
     if (!status.ok() && job.batch.spool.empty())
       lost_ += std::ssize(job.batch.records);
-    job.done.set_value(status);
+    if (job.done) job.done(status);
   }
 }
 

@@ -22,13 +22,16 @@ namespace modcast {
 // writes what is left. Thread-safe.
 class Recorder {
  public:
+  using Done = std::function<void(const absl::Status&)>;
+
   // Without `retention`, everything is kept.
   Recorder(Store& store, std::optional<absl::Duration> retention);
   ~Recorder();
 
-  // The result is ready once the batch is on disk, or has failed. A host sends
-  // a failed batch again; the server's own is counted, and a gap is recorded.
-  std::shared_future<absl::Status> Add(Batch batch) ABSL_LOCKS_EXCLUDED(mu_);
+  // Calls `done`, on the recorder's thread, once the batch is on disk or has
+  // failed. A host sends a failed batch again; the server's own is counted, and
+  // a gap is recorded.
+  void Add(Batch batch, Done done) ABSL_LOCKS_EXCLUDED(mu_);
   std::shared_future<absl::Status> Add(NewRecord record);
 
   // Anyone can cause these, so the same ones within a second become one record,
@@ -42,7 +45,7 @@ class Recorder {
  private:
   struct Job {
     Batch batch;
-    std::promise<absl::Status> done;
+    Done done;  // May be null.
   };
   struct Refusals {
     AuditRecord first;

@@ -1,7 +1,6 @@
 #include "server/audit/search.h"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -14,9 +13,10 @@ namespace modcast {
 namespace {
 
 constexpr int64_t kPageSize = 500;
-// With more footprints than this, reading the log in order costs less than
-// asking for each.
-constexpr size_t kMaxMergedFootprints = 2000;
+// A merge of this many footprints costs no more to set up than a page to read.
+constexpr int64_t kFewFootprints = 250;
+// About how many records can be read in order for the cost of merging one.
+constexpr int64_t kMergeCost = 4;
 
 absl::StatusOr<FootprintFilter::Wanted> ParseWanted(
     const v1::SearchRequest::Filter& filter, Store& store) {
@@ -91,33 +91,41 @@ absl::StatusOr<std::unique_ptr<AuditSearch>> AuditSearch::Start(
   return search;
 }
 
-absl::StatusOr<std::vector<StoredRecord>> AuditSearch::ReadAhead(
-    int64_t limit) {
-  const std::vector<int64_t>& footprints = filter_.candidates();
-  if (filter_.takes_all() || footprints.size() > kMaxMergedFootprints) {
-    return store_.audit_log().Read(query_, limit);
+absl::Status AuditSearch::ConsiderMerging() {
+  if (filter_.takes_all() || waste_ < tolerated_waste_) return absl::OkStatus();
+  // Setting up may cost about as much as has been wasted so far.
+  const int64_t affordable = kFewFootprints + waste_;
+  tolerated_waste_ = 2 * affordable;
+  AuditLog& log = store_.audit_log();
+  const FootprintFilter::Wanted& wanted = filter_.wanted();
+  ASSIGN_OR_RETURN(const auto leads, log.Leads(query_, wanted.module,
+                                               wanted.release, affordable));
+  if (leads) merge_.emplace(log, filter_, query_, *leads);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<StoredRecord>> AuditSearch::NextRecord() {
+  if (!merge_ && ahead_.empty()) RETURN_IF_ERROR(ConsiderMerging());
+  if (merge_) {
+    ASSIGN_OR_RETURN(std::optional<StoredRecord> next, merge_->Next());
+    if (next) return next;
+    // What the log has gained since is read in order.
+    query_.first = merge_->last() + 1;
+    merge_.reset();
+    tolerated_waste_ = INT64_MAX;
   }
-  const auto in_order = [&](const StoredRecord& a, const StoredRecord& b) {
-    return (a.record.sequence < b.record.sequence) != query_.newest_first;
-  };
-  // Once a page is full, the other footprints are asked only for what beats it.
-  std::vector<StoredRecord> best;
-  RecordQuery query = query_;
-  for (size_t i = 0; i < footprints.size(); ++i) {
-    query.footprint =
-        footprints[query.newest_first ? footprints.size() - 1 - i : i];
-    ASSIGN_OR_RETURN(std::vector<StoredRecord> more,
-                     store_.audit_log().Read(query, limit));
-    const auto middle =
-        best.insert(best.end(), std::make_move_iterator(more.begin()),
-                    std::make_move_iterator(more.end()));
-    std::inplace_merge(best.begin(), middle, best.end(), in_order);
-    if (std::ssize(best) < limit) continue;
-    best.resize(limit);
-    (query.newest_first ? query.first : query.last) =
-        best.back().record.sequence;
+  if (ahead_.empty()) {
+    const int64_t size = std::min(kPageSize, std::max(left_, waste_));
+    ASSIGN_OR_RETURN(ahead_, store_.audit_log().Read(query_, size));
+    std::ranges::reverse(ahead_);
   }
-  return best;
+  if (ahead_.empty()) {
+    query_.first = query_.last + 1;
+    return std::nullopt;
+  }
+  StoredRecord next = std::move(ahead_.back());
+  ahead_.pop_back();
+  return next;
 }
 
 absl::Status AuditSearch::AddSet(const Digest& digest,
@@ -138,28 +146,30 @@ absl::StatusOr<v1::SearchResponse> AuditSearch::NextPage() {
     ASSIGN_OR_RETURN(const AuditExtent extent, store_.audit_log().Extent());
     query_.last = extent.head.sequence;
   }
-  RETURN_IF_ERROR(filter_.CatchUp(query_.last));
   v1::SearchResponse page;
   absl::flat_hash_set<Digest> sets;
   size_t set_bytes = 0;
-  while (page.entries().empty() && left_ > 0 && query_.first <= query_.last) {
-    ASSIGN_OR_RETURN(const auto records, ReadAhead(std::min(kPageSize, left_)));
-    if (records.empty()) query_.first = query_.last + 1;
-    for (const StoredRecord& stored : records) {
-      if (set_bytes > kMaxSetBytes) break;
-      const AuditRecord& record = stored.record;
-      if (query_.newest_first) query_.last = record.sequence - 1;
-      if (!query_.newest_first) query_.first = record.sequence + 1;
-      if (!filter_.Takes(stored)) continue;
-      --left_;
-      v1::SearchResponse::Entry& entry = *page.add_entries();
-      *entry.mutable_record() = ToProto(record);
-      entry.set_hash(std::string(stored.hash.bytes()));
-      entry.set_state(StateOf(stored, host_timeout_));
-      if (record.modules && sets.insert(*record.modules).second) {
-        RETURN_IF_ERROR(AddSet(*record.modules, page));
-        set_bytes += page.sets().rbegin()->compressed().size();
-      }
+  // A page is sent when it is full, or has taken long enough to be waited for.
+  for (int64_t read = 0;
+       left_ > 0 && query_.first <= query_.last && set_bytes <= kMaxSetBytes &&
+       (read < kPageSize || page.entries().empty());
+       ++read) {
+    ASSIGN_OR_RETURN(const std::optional<StoredRecord> stored, NextRecord());
+    if (!stored) break;
+    const AuditRecord& record = stored->record;
+    if (query_.newest_first) query_.last = record.sequence - 1;
+    if (!query_.newest_first) query_.first = record.sequence + 1;
+    ASSIGN_OR_RETURN(const bool taken, filter_.Takes(*stored));
+    waste_ = std::max<int64_t>(0, waste_ + (taken ? -kMergeCost : 1));
+    if (!taken) continue;
+    --left_;
+    v1::SearchResponse::Entry& entry = *page.add_entries();
+    *entry.mutable_record() = ToProto(record);
+    entry.set_hash(std::string(stored->hash.bytes()));
+    entry.set_state(StateOf(*stored, host_timeout_));
+    if (record.modules && sets.insert(*record.modules).second) {
+      RETURN_IF_ERROR(AddSet(*record.modules, page));
+      set_bytes += page.sets().rbegin()->compressed().size();
     }
   }
   return page;

@@ -23,7 +23,7 @@ void AddWithParents(std::string name, Names& names) {
 absl::StatusOr<Names> ImportedNames(AuditLog& log, absl::Time since) {
   RecordQuery query{.newest_first = true, .kind = "import", .since = since};
   ASSIGN_OR_RETURN(query.first, log.FirstReceivedSince(since));
-  ASSIGN_OR_RETURN(const auto footprints, log.Footprints(1, INT64_MAX, ""));
+  ASSIGN_OR_RETURN(const auto footprints, log.Footprints());
   absl::flat_hash_set<Digest> counted;
   Names names;
   for (const Footprint& footprint : footprints) {

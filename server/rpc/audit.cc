@@ -80,14 +80,14 @@ AuditHandler::AuditHandler(const Services& services, Signals& signals)
 
 AuditHandler::~AuditHandler() { services_.recorder.SetListener(nullptr); }
 
-absl::StatusOr<v1::ReportResponse> AuditHandler::Report(
-    const Caller& caller, const v1::ReportRequest& request) {
-  ASSIGN_OR_RETURN(Batch batch, ParseBatch(request, caller));
-  RETURN_IF_ERROR(services_.recorder.Add(std::move(batch)).get());
-  v1::ReportResponse response;
+void AuditHandler::Report(const Caller& caller,
+                          const v1::ReportRequest& request,
+                          v1::ReportResponse& response, Recorder::Done done) {
+  absl::StatusOr<Batch> batch = ParseBatch(request, caller);
+  if (!batch.ok()) return done(batch.status());
   response.set_heartbeat_ms(
       absl::ToInt64Milliseconds(services_.host_timeout / 3));
-  return response;
+  services_.recorder.Add(*std::move(batch), std::move(done));
 }
 
 absl::StatusOr<Producer<v1::SearchResponse>> AuditHandler::Search(

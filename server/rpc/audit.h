@@ -15,8 +15,9 @@ class AuditHandler {
   AuditHandler(const Services& services, Signals& signals);
   ~AuditHandler();
 
-  absl::StatusOr<v1::ReportResponse> Report(const Caller& caller,
-                                            const v1::ReportRequest& request);
+  // Returns at once, so that no thread waits for the disk.
+  void Report(const Caller& caller, const v1::ReportRequest& request,
+              v1::ReportResponse& response, Recorder::Done done);
   absl::StatusOr<Producer<v1::SearchResponse>> Search(
       const Caller& caller, const v1::SearchRequest& request);
   absl::StatusOr<v1::GetExtentResponse> GetExtent(

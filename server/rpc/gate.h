@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <thread>
 #include <type_traits>
 #include <utility>
 
@@ -37,6 +38,29 @@ class Gate {
       ASSIGN_OR_RETURN(*response, (handler.*method)(call.caller, *request));
       return absl::OkStatus();
     }());
+  }
+
+  // For the short calls that a whole fleet makes. `answer(caller, done)` runs
+  // on a pool, and sees that `done` is called once, from any thread.
+  template <typename Answer>
+  grpc::ServerUnaryReactor* Pooled(const char* name,
+                                   grpc::CallbackServerContext* context,
+                                   Answer answer) {
+    grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
+    const auto call = std::make_shared<Call>(Call{name, context});
+    unary_pool_.Schedule([=, this] {
+      const auto done = [=, this, own = std::this_thread::get_id()](
+                            const absl::Status& status) {
+        const auto finish = [=, this] { reactor->Finish(End(*call, status)); };
+        // Another thread has work of its own, which sending would hold up.
+        if (std::this_thread::get_id() == own) return finish();
+        unary_pool_.Schedule(finish);
+      };
+      const absl::Status status = Authenticate(*call);
+      if (!status.ok()) return done(status);
+      answer(call->caller, done);
+    });
+    return reactor;
   }
 
   template <typename Handler, typename Request, typename Response>
@@ -77,6 +101,7 @@ class Gate {
   ThreadPool pool_{4 * UsableCores()};
   // So that a rush of downloads does not hold up the news of a move.
   ThreadPool watch_pool_{UsableCores()};
+  ThreadPool unary_pool_{UsableCores()};
 };
 
 }  // namespace modcast

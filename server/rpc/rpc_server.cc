@@ -21,8 +21,19 @@
 namespace modcast {
 namespace {
 
-// Streams use the callback API. Unary calls are short and use the database, so
-// they take a thread each.
+// Streams, and the unary calls that every host makes, use the callback API. The
+// other unary calls are few and may be long, so they take a thread each.
+#define MODCAST_POOLED(Name)                                                \
+  grpc::ServerUnaryReactor* Name(grpc::CallbackServerContext* context,      \
+                                 const v1::Name##Request* request,          \
+                                 v1::Name##Response* response) override {   \
+    return gate_.Pooled(#Name, context,                                     \
+                        [=, this](const Caller& caller, const auto& done) { \
+                          auto result = handler_.Name(caller, *request);    \
+                          if (result.ok()) *response = *std::move(result);  \
+                          done(result.status());                            \
+                        });                                                 \
+  }
 #define MODCAST_UNARY(Name)                                               \
   grpc::Status Name(grpc::ServerContext* context,                         \
                     const v1::Name##Request* request,                     \
@@ -40,13 +51,15 @@ namespace {
 class ModulesService : public v1::Modules::WithCallbackMethod_Watch<
                            v1::Modules::WithCallbackMethod_GetSource<
                                v1::Modules::WithCallbackMethod_ReadDirectories<
-                                   v1::Modules::Service>>> {
+                                   v1::Modules::WithCallbackMethod_Resolve<
+                                       v1::Modules::WithCallbackMethod_FindSpec<
+                                           v1::Modules::Service>>>>> {
  public:
   ModulesService(Gate& gate, const Services& services, Signals& signals)
       : gate_(gate), handler_(services, signals) {}
 
-  MODCAST_UNARY(Resolve)
-  MODCAST_UNARY(FindSpec)
+  MODCAST_POOLED(Resolve)
+  MODCAST_POOLED(FindSpec)
   MODCAST_UNARY(WhoAmI)
   MODCAST_STREAM(Watch, ResolveRequest, ResolveResponse)
   MODCAST_STREAM(GetSource, GetSourceRequest, GetSourceResponse)
@@ -82,12 +95,20 @@ class ChannelsService
 class AuditService
     : public v1::Audit::WithCallbackMethod_Search<
           v1::Audit::WithCallbackMethod_ListUnused<
-              v1::Audit::WithCallbackMethod_ListHosts<v1::Audit::Service>>> {
+              v1::Audit::WithCallbackMethod_ListHosts<
+                  v1::Audit::WithCallbackMethod_Report<v1::Audit::Service>>>> {
  public:
   AuditService(Gate& gate, const Services& services, Signals& signals)
       : gate_(gate), handler_(services, signals) {}
 
-  MODCAST_UNARY(Report)
+  grpc::ServerUnaryReactor* Report(grpc::CallbackServerContext* context,
+                                   const v1::ReportRequest* request,
+                                   v1::ReportResponse* response) override {
+    return gate_.Pooled("Report", context,
+                        [=, this](const Caller& caller, const auto& done) {
+                          handler_.Report(caller, *request, *response, done);
+                        });
+  }
   MODCAST_UNARY(GetExtent)
   MODCAST_STREAM(Search, SearchRequest, SearchResponse)
   MODCAST_STREAM(ListUnused, ListUnusedRequest, Unused)
@@ -175,6 +196,9 @@ class GrpcServer : public RpcServer {
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
     const Listener& options, const Services& services) {
+  // Debian builds Abseil with this check, which takes one global lock each time
+  // that any mutex is taken.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   auto server = std::make_unique<GrpcServer>(services);
   RETURN_IF_ERROR(server->Listen(options));
   return server;

@@ -3,9 +3,9 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "server/store/audit_chain.h"
 #include "server/store/values.h"
 
@@ -21,7 +21,8 @@ AuditPosition ReadPosition(const sql::Row& row, int column) {
 std::string SelectRecords(const RecordQuery& query) {
   const bool by_footprint = query.footprint != 0;
   const bool by_host = !by_footprint && !query.host.empty();
-  const bool by_kind = !by_footprint && !by_host && !query.kind.empty();
+  const bool by_kind = !by_footprint && !query.kind.empty() &&
+                       query.kind != "import" && !by_host;
   return absl::StrCat(
       "SELECT a.sequence, a.received_at, a.happened_at, a.kind, a.token, "
       "a.peer,"
@@ -34,10 +35,16 @@ std::string SelectRecords(const RecordQuery& query) {
       " WHERE a.sequence BETWEEN $1 AND $2",
       by_footprint ? " AND a.footprint = $3" : " AND $3 = 0",
       by_host ? " AND a.host = $4" : " AND $4 IN ('', a.host)",
-      by_kind ? " AND a.kind = $5" : " AND $5 IN ('', a.kind)",
+      by_kind ? " AND a.kind = $5 AND a.kind <> 'import'"
+              : " AND $5 IN ('', a.kind)",
       " AND $6 IN ('', a.token) AND $7 IN ('', a.user_name)"
       " AND a.happened_at >= $8 AND a.happened_at < $9 ORDER BY a.sequence",
       query.newest_first ? " DESC" : "", " LIMIT $10");
+}
+
+Footprint ReadFootprint(const sql::Row& row) {
+  return {row.Integer(0), OptionalDigest(row.Bytes(1)),
+          OptionalDigest(row.Bytes(2))};
 }
 
 StoredRecord ReadRecord(const sql::Row& row) {
@@ -117,38 +124,62 @@ absl::StatusOr<int64_t> AuditLog::FirstReceivedSince(absl::Time time) {
   return low;
 }
 
-absl::StatusOr<std::vector<Footprint>> AuditLog::Footprints(
-    int64_t first, int64_t last, const std::string& glob) {
-  std::map<int64_t, Footprint> found;
-  const auto add = [&](const sql::Row& row) {
-    if (glob.empty() || fnmatch(glob.c_str(), row.String(3).c_str(), 0) == 0) {
-      found[row.Integer(0)] = {row.Integer(0), OptionalDigest(row.Bytes(1)),
-                               OptionalDigest(row.Bytes(2))};
-    }
-    return absl::OkStatus();
-  };
-  if (glob.empty()) {
-    RETURN_IF_ERROR(
-        database_.Query("SELECT f.id, f.release_id, m.digest FROM footprints f"
-                        " LEFT JOIN module_sets m ON m.id = f.set_id WHERE "
-                        "f.id BETWEEN $1 AND $2",
-                        {first, last}, add));
-  } else {
-    const std::string prefix = glob.substr(0, glob.find_first_of("*?[\\"));
-    // U+10FFFF sorts after all else.
-    const std::string end = prefix == glob ? glob : prefix + "\xf4\x8f\xbf\xbf";
-    RETURN_IF_ERROR(database_.Query(
-        "SELECT f.id, f.release_id, m.digest, n.name FROM module_set_members n"
-        " CROSS JOIN footprints f CROSS JOIN module_sets m"
-        " WHERE n.name BETWEEN $3 AND $4 AND f.set_id = n.set_id AND m.id = "
-        "n.set_id"
-        " AND f.id BETWEEN $1 AND $2",
-        {first, last, prefix, end}, add));
-  }
+absl::StatusOr<std::vector<Footprint>> AuditLog::Footprints() {
   std::vector<Footprint> footprints;
-  footprints.reserve(found.size());
-  for (const auto& [id, footprint] : found) footprints.push_back(footprint);
+  RETURN_IF_ERROR(
+      database_.Query("SELECT f.id, f.release_id, m.digest FROM footprints f"
+                      " LEFT JOIN module_sets m ON m.id = f.set_id",
+                      {}, [&](const sql::Row& row) {
+                        footprints.push_back(ReadFootprint(row));
+                        return absl::OkStatus();
+                      }));
   return footprints;
+}
+
+absl::StatusOr<std::optional<std::vector<Lead>>> AuditLog::Leads(
+    const RecordQuery& query, const std::string& glob,
+    const std::optional<Digest>& release, int64_t limit) {
+  const std::string prefix = FixedPrefix(glob);
+  // U+10FFFF sorts after all else.
+  const std::string end = prefix == glob ? glob : prefix + "\xf4\x8f\xbf\xbf";
+  const bool by_name = !glob.empty();
+  const absl::string_view tables =
+      by_name ? " FROM module_set_members n CROSS JOIN footprints f"
+              : " FROM footprints f";
+  const std::string conditions = absl::StrCat(
+      by_name ? " WHERE n.name BETWEEN $1 AND $2 AND f.set_id = n.set_id"
+              : " WHERE $1 <= $2",
+      release ? " AND f.release_id = $3" : " AND length($3) = 0");
+  std::optional<std::vector<Lead>> leads;
+  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) -> absl::Status {
+    ASSIGN_OR_RETURN(
+        const auto beyond_limit,
+        txn.QueryInteger(
+            absl::StrCat("SELECT 1", tables, conditions, " LIMIT 1 OFFSET $4"),
+            {prefix, end, Column(release), limit}));
+    if (beyond_limit) return absl::OkStatus();
+    leads.emplace();
+    absl::flat_hash_set<int64_t> seen;
+    return txn.Query(
+        absl::StrCat(
+            "SELECT f.id, f.release_id,"
+            " (SELECT digest FROM module_sets WHERE id = f.set_id), (SELECT ",
+            query.newest_first ? "max" : "min",
+            "(sequence) FROM audit_log"
+            " WHERE footprint = f.id AND sequence BETWEEN $4 AND $5)",
+            by_name ? ", n.name" : "", tables, conditions, " AND f.id <= $5"),
+        {prefix, end, Column(release), query.first, query.last},
+        [&](const sql::Row& row) {
+          if (!row.IsNull(3) &&
+              (!by_name ||
+               fnmatch(glob.c_str(), row.String(4).c_str(), 0) == 0) &&
+              seen.insert(row.Integer(0)).second) {
+            leads->push_back({ReadFootprint(row), row.Integer(3)});
+          }
+          return absl::OkStatus();
+        });
+  }));
+  return leads;
 }
 
 absl::StatusOr<std::string> AuditLog::PackedSet(const Digest& digest) {

@@ -27,6 +27,12 @@ struct Footprint {
   std::optional<Digest> modules;
 };
 
+// A footprint, and the first sequence that a search can meet it at.
+struct Lead {
+  Footprint footprint;
+  int64_t sequence = 0;
+};
+
 struct AuditExtent {
   AuditPosition start;  // The last record that was pruned.
   AuditPosition head;
@@ -46,6 +52,11 @@ struct RecordQuery {
   absl::Time until = absl::InfiniteFuture();
 };
 
+// What every name that fits `glob` starts with.
+inline std::string FixedPrefix(const std::string& glob) {
+  return glob.substr(0, glob.find_first_of("*?[\\"));
+}
+
 // Reads and prunes the log that AuditChain writes. Thread-safe.
 class AuditLog {
  public:
@@ -57,14 +68,17 @@ class AuditLog {
   // The first sequence that was received at or after `time`.
   absl::StatusOr<int64_t> FirstReceivedSince(absl::Time time);
 
-  // The footprints with ids from `first` to `last` whose set has a name that
-  // fits `glob` (any for ""), by id.
-  absl::StatusOr<std::vector<Footprint>> Footprints(int64_t first, int64_t last,
-                                                    const std::string& glob);
+  absl::StatusOr<std::vector<Footprint>> Footprints();
+  // The footprints with records in the range of `query`, whose set has a name
+  // that fits `glob` (any for ""), and that are of `release` if it is given.
+  // Nothing if finding them would take more than `limit` rows of an index.
+  absl::StatusOr<std::optional<std::vector<Lead>>> Leads(
+      const RecordQuery& query, const std::string& glob,
+      const std::optional<Digest>& release, int64_t limit);
 
   absl::StatusOr<std::string> PackedSet(const Digest& digest);
   absl::StatusOr<std::shared_ptr<const ModuleSet>> Set(const Digest& digest);
-  // DataLoss unless Footprints() finds the set under each of its names.
+  // DataLoss unless Leads() finds the set under each of its names.
   absl::Status CheckSetIsIndexed(const Digest& digest);
 
   // Removes some of the oldest records received before `time`, and appends a

@@ -18,13 +18,16 @@ namespace {
 constexpr std::chrono::milliseconds kLongestWait = std::chrono::minutes(1);
 
 constexpr char kWriterSettings[] = R"(
-  PRAGMA page_size = 8192;
+  PRAGMA page_size = 4096;
   PRAGMA journal_mode = WAL;
   -- NORMAL could lose an acknowledged commit in a power cut.
   PRAGMA synchronous = FULL;
   PRAGMA foreign_keys = ON;
   PRAGMA secure_delete = OFF;
   PRAGMA journal_size_limit = 67108864;
+  -- Each commit of audit records changes the last pages of many hosts' index
+  -- entries. A longer log copies each of them back less often.
+  PRAGMA wal_autocheckpoint = 12000;
   PRAGMA cache_size = -16384;
 )";
 
@@ -85,26 +88,32 @@ class Connection : public Transaction {
   }
 
   ~Connection() override {
-    for (const auto& [text, statement] : prepared_) sqlite3_finalize(statement);
+    for (const auto& [text, prepared] : prepared_) {
+      sqlite3_finalize(prepared.statement);
+    }
     sqlite3_close(db_);
   }
 
   absl::Status Query(absl::string_view text, Parameters parameters,
                      Visitor visit) override {
-    sqlite3_stmt*& slot = prepared_[text];
-    if (slot == nullptr) {
-      RETURN_IF_ERROR(Check(
-          sqlite3_prepare_v3(db_, text.data(), static_cast<int>(text.size()),
-                             SQLITE_PREPARE_PERSISTENT, &slot, nullptr)));
+    Prepared& prepared = prepared_[text];
+    if (prepared.statement == nullptr) {
+      RETURN_IF_ERROR(Check(sqlite3_prepare_v3(
+          db_, text.data(), static_cast<int>(text.size()),
+          SQLITE_PREPARE_PERSISTENT, &prepared.statement, nullptr)));
     }
-    sqlite3_stmt* const statement = slot;
+    sqlite3_stmt* const statement = prepared.statement;
     const absl::Cleanup reset = [&] { sqlite3_reset(statement); };
-    int number = 0;
+    // To SQLite, $2 is a name: its position is that of its first use.
+    std::vector<int>& positions = prepared.positions;
+    while (positions.size() < parameters.size()) {
+      positions.push_back(sqlite3_bind_parameter_index(
+          statement, absl::StrCat("$", positions.size() + 1).c_str()));
+    }
+    size_t number = 0;
     for (const Value& value : parameters) {
-      // To SQLite, $2 is a name: its position is that of its first use.
-      const int index = sqlite3_bind_parameter_index(
-          statement, absl::StrCat("$", ++number).c_str());
-      RETURN_IF_ERROR(Check(std::visit(Binder{statement, index}, value)));
+      RETURN_IF_ERROR(
+          Check(std::visit(Binder{statement, positions[number++]}, value)));
     }
     int result = sqlite3_step(statement);
     for (; result == SQLITE_ROW; result = sqlite3_step(statement)) {
@@ -131,6 +140,11 @@ class Connection : public Transaction {
   }
 
  private:
+  struct Prepared {
+    sqlite3_stmt* statement = nullptr;
+    std::vector<int> positions;  // Of $1, $2, ...
+  };
+
   absl::Status Check(int result) const {
     if (result == SQLITE_OK || result == SQLITE_DONE) return absl::OkStatus();
     return {result == SQLITE_BUSY ? absl::StatusCode::kUnavailable
@@ -139,7 +153,7 @@ class Connection : public Transaction {
   }
 
   sqlite3* db_ = nullptr;
-  absl::flat_hash_map<std::string, sqlite3_stmt*> prepared_;
+  absl::flat_hash_map<std::string, Prepared> prepared_;
 };
 
 // One connection does every write, and so every checkpoint: before 3.51.3,
@@ -186,6 +200,9 @@ class SqliteDatabase : public Database {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Database>> OpenSqlite(const fs::path& path) {
+  // Counting memory takes one lock for all connections on every allocation.
+  [[maybe_unused]] static const int configured =
+      sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   // SQLite would make the file readable by all. Its log files copy this mode.
   RETURN_IF_ERROR(File::Open(path, O_RDWR | O_CREAT, 0600).status());
   ASSIGN_OR_RETURN(std::unique_ptr<Connection> writer,

@@ -140,7 +140,9 @@ CREATE TABLE audit_log (
 );
 CREATE INDEX audit_log_by_footprint ON audit_log (footprint, sequence);
 CREATE INDEX audit_log_by_host ON audit_log (host, sequence);
-CREATE INDEX audit_log_by_kind ON audit_log (kind, sequence);
+-- Most records are imports, so those are soon found without it.
+CREATE INDEX audit_log_by_kind ON audit_log (kind, sequence)
+  WHERE kind <> 'import';
 
 -- The ends of the chain, in one row. Whoever appends updates it first, and so
 -- holds its lock until the commit. No hash stands for all zeros.
