@@ -70,4 +70,6 @@ include(cmake/install.cmake)
 
 if(MODCAST_TESTS)
   add_subdirectory(tests/unit)
+  add_executable(bench-load tests/bench/load.cc)
+  target_link_libraries(bench-load PRIVATE proto)
 endif()

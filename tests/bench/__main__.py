@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from . import lineup
@@ -18,6 +19,7 @@ from .report import Report, describe_machine, progress
 from .results import Timings
 from .rows import ROWS
 from .scratch import Scratch
+from .server_rows import FULL, QUICK, SERVER_ROWS, Setup
 from .swap import measure_swaps
 from .wheels import download_wheels
 
@@ -47,7 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--bin", type=Path, required=True, metavar="DIR", help="has modcast and modcast-server")
     add("--work", type=Path, required=True, metavar="DIR", help="keeps wheels and peers' files")
     add("--python", default=sys.executable, metavar="EXE", help="runs the programs")
-    add_subset("--rows", [*ROWS, "swap"])
+    add_subset("--rows", [*ROWS, "swap", *SERVER_ROWS])
     add_subset("--programs", PROGRAMS)
     add_subset("--contenders", lineup.NAMES)
     add_subset("--round-trips", ["1", "20"])
@@ -60,7 +62,7 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def benchmark(args: argparse.Namespace) -> Report:
+def measure_hosts(args: argparse.Namespace) -> Report:
     work = args.work.resolve()
     rows = [row for name in args.rows for row in ROWS.get(name, ())]
     wanted = [
@@ -99,6 +101,20 @@ def benchmark(args: argparse.Namespace) -> Report:
                 verdicts += measure_swaps(modcast, min(args.warm_runs, 9))
         progress("cleaning up")
     return Report(describe_machine(python), links, skipped, timings, verdicts)
+
+
+def benchmark(args: argparse.Namespace) -> Report:
+    if set(args.rows).difference(SERVER_ROWS):
+        report = measure_hosts(args)
+    else:
+        report = Report(describe_machine(real_interpreter(args.python)), {}, {}, Timings(), [])
+    verdicts = list(report.verdicts)
+    work = args.work.resolve()
+    if measures := [SERVER_ROWS[name] for name in args.rows if name in SERVER_ROWS]:
+        with Scratch(work / "scratch") as scratch:
+            setup = Setup(args.bin.resolve(), work, scratch, QUICK if args.quick else FULL)
+            verdicts += [verdict for measure in measures for verdict in measure(setup)]
+    return replace(report, verdicts=verdicts)
 
 
 def main() -> int:

@@ -87,6 +87,15 @@ class Modcast:
 
 
 @contextlib.contextmanager
+def start_server(binaries: Path, data: Path, home: Path) -> Iterator[tuple[Daemon, int]]:
+    """Yields a server that is listening, and its port."""
+    command = [str(binaries / "modcast-server"), "--data", str(data), "--listen", "127.0.0.1:0"]
+    with Daemon(command, home / "server.log", {**BASE_ENV, "HOME": str(home)}) as server:
+        server.wait_until(lambda: _LISTENING.search(server.log()), "the server listened")
+        yield server, int(_LISTENING.findall(server.log())[0])
+
+
+@contextlib.contextmanager
 def start_modcast(
     binaries: Path, python: Path, wheels: Sequence[Path], scratch: Scratch, link: Link
 ) -> Iterator[Modcast]:
@@ -94,11 +103,7 @@ def start_modcast(
     with contextlib.ExitStack() as stack:
         directory = stack.enter_context(scratch.directory())
         data = directory / "data"
-        command = [str(binaries / "modcast-server"), "--data", str(data), "--listen", "127.0.0.1:0"]
-        env = {**BASE_ENV, "HOME": str(directory)}
-        server = stack.enter_context(Daemon(command, directory / "server.log", env))
-        server.wait_until(lambda: _LISTENING.search(server.log()), "the server listened")
-        port = int(_LISTENING.findall(server.log())[0])
+        server, port = stack.enter_context(start_server(binaries, data, directory))
         venv = Venv.create(directory / "venv", python)
         modcast = Modcast(binaries / "modcast", port, data / "admin.token", venv, scratch, link)
 
