@@ -69,9 +69,14 @@ absl::StatusOr<FootprintFilter::Match> FootprintFilter::Examine(
     return Match::kNone;
   if (!wanted_.module.empty()) {
     if (!footprint.modules) return Match::kNone;
-    ASSIGN_OR_RETURN(const auto set,
-                     store_.audit_log().Set(*footprint.modules));
-    if (!HasFitting(*set, wanted_.module)) return Match::kNone;
+    const auto [has_module, is_new] =
+        has_module_.try_emplace(*footprint.modules);
+    if (is_new) {
+      ASSIGN_OR_RETURN(const auto set,
+                       store_.audit_log().Set(*footprint.modules));
+      has_module->second = HasFitting(*set, wanted_.module);
+    }
+    if (!has_module->second) return Match::kNone;
   }
   if (!wanted_.distribution && !wanted_.digest) return Match::kExact;
   if (!footprint.release || !footprint.modules) return Match::kNone;
@@ -79,16 +84,19 @@ absl::StatusOr<FootprintFilter::Match> FootprintFilter::Examine(
   if (!release || (wanted_.digest && !holders_.contains(release->id()))) {
     return Match::kNone;
   }
-  ASSIGN_OR_RETURN(const auto set, store_.audit_log().Set(*footprint.modules));
   if (wanted_.distribution) {
     bool touched = false;
     for (const Distribution& distribution : release->distributions()) {
       if (touched || !wanted_.distribution->Matches(distribution)) continue;
+      ASSIGN_OR_RETURN(const auto set,
+                       store_.audit_log().Set(*footprint.modules));
       ASSIGN_OR_RETURN(touched, Touches(distribution, *set));
     }
     if (!touched) return Match::kNone;
   }
-  return wanted_.digest ? MatchDigest(*release, *set) : Match::kExact;
+  if (!wanted_.digest) return Match::kExact;
+  ASSIGN_OR_RETURN(const auto set, store_.audit_log().Set(*footprint.modules));
+  return MatchDigest(*release, *set);
 }
 
 absl::StatusOr<FootprintFilter::Match> FootprintFilter::MatchDigest(

@@ -58,8 +58,9 @@ class FootprintFilter {
 
   Store& store_;
   const Wanted wanted_;
-  absl::flat_hash_set<Digest> holders_;  // Of the wanted digest.
-  absl::flat_hash_set<Digest> present_;  // Releases that were found.
+  absl::flat_hash_set<Digest> holders_;           // Of the wanted digest.
+  absl::flat_hash_set<Digest> present_;           // Releases that were found.
+  absl::flat_hash_map<Digest, bool> has_module_;  // By set.
   absl::flat_hash_map<int64_t, Match> matches_;
 };
 

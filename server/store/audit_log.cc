@@ -3,9 +3,9 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "server/store/audit_chain.h"
 #include "server/store/values.h"
 
@@ -45,6 +45,38 @@ std::string SelectRecords(const RecordQuery& query) {
 Footprint ReadFootprint(const sql::Row& row) {
   return {row.Integer(0), OptionalDigest(row.Bytes(1)),
           OptionalDigest(row.Bytes(2))};
+}
+
+// The sets that have a name that fits `glob`. Takes the rows that it reads from
+// `budget`, and gives up once that is negative.
+absl::StatusOr<std::set<int64_t>> SetsWith(sql::Transaction& txn,
+                                           const std::string& glob,
+                                           int64_t& budget) {
+  const std::string prefix = FixedPrefix(glob);
+  std::set<int64_t> sets;
+  // Steps from each name to the next, since a name is in many sets.
+  for (std::string name = prefix; budget >= 0; --budget) {
+    if (fnmatch(glob.c_str(), name.c_str(), 0) == 0) {
+      RETURN_IF_ERROR(txn.Query(
+          "SELECT set_id FROM module_set_members WHERE name = $1 LIMIT $2",
+          {name, budget + 1}, [&](const sql::Row& row) {
+            sets.insert(row.Integer(0));
+            --budget;
+            return absl::OkStatus();
+          }));
+    }
+    if (prefix == glob) break;
+    std::string next;
+    RETURN_IF_ERROR(
+        txn.Query("SELECT min(name) FROM module_set_members WHERE name > $1",
+                  {name}, [&](const sql::Row& row) {
+                    next = row.String(0);
+                    return absl::OkStatus();
+                  }));
+    if (next.empty() || !next.starts_with(prefix)) break;
+    name = std::move(next);
+  }
+  return sets;
 }
 
 StoredRecord ReadRecord(const sql::Row& row) {
@@ -139,45 +171,44 @@ absl::StatusOr<std::vector<Footprint>> AuditLog::Footprints() {
 absl::StatusOr<std::optional<std::vector<Lead>>> AuditLog::Leads(
     const RecordQuery& query, const std::string& glob,
     const std::optional<Digest>& release, int64_t limit) {
-  const std::string prefix = FixedPrefix(glob);
-  // U+10FFFF sorts after all else.
-  const std::string end = prefix == glob ? glob : prefix + "\xf4\x8f\xbf\xbf";
-  const bool by_name = !glob.empty();
-  const absl::string_view tables =
-      by_name ? " FROM module_set_members n CROSS JOIN footprints f"
-              : " FROM footprints f";
-  const std::string conditions = absl::StrCat(
-      by_name ? " WHERE n.name BETWEEN $1 AND $2 AND f.set_id = n.set_id"
-              : " WHERE $1 <= $2",
-      release ? " AND f.release_id = $3" : " AND length($3) = 0");
+  const std::string tables = absl::StrCat(
+      " FROM footprints f WHERE ", glob.empty() ? "$1 = 0" : "f.set_id = $1",
+      release ? " AND f.release_id = $2" : " AND length($2) = 0");
+  const std::string count = absl::StrCat("SELECT count(*) FROM (SELECT 1",
+                                         tables, " LIMIT $3 + 1) counted");
+  // A footprint's id is the sequence of its first record.
+  const std::string select = absl::StrCat(
+      "SELECT f.id, f.release_id,"
+      " (SELECT digest FROM module_sets WHERE id = f.set_id),",
+      query.newest_first
+          ? " (SELECT max(sequence)"
+          : " CASE WHEN f.id >= $3 THEN f.id ELSE (SELECT min(sequence)",
+      " FROM audit_log WHERE footprint = f.id AND sequence BETWEEN $3 AND $4)",
+      query.newest_first ? "" : " END", tables, " AND f.id <= $4");
   std::optional<std::vector<Lead>> leads;
   RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) -> absl::Status {
-    ASSIGN_OR_RETURN(
-        const auto beyond_limit,
-        txn.QueryInteger(
-            absl::StrCat("SELECT 1", tables, conditions, " LIMIT 1 OFFSET $4"),
-            {prefix, end, Column(release), limit}));
-    if (beyond_limit) return absl::OkStatus();
+    std::set<int64_t> sets = {0};
+    if (!glob.empty()) {
+      ASSIGN_OR_RETURN(sets, SetsWith(txn, glob, limit));
+    }
+    for (const int64_t set : sets) {
+      if (limit < 0) break;
+      ASSIGN_OR_RETURN(const auto rows,
+                       txn.QueryInteger(count, {set, Column(release), limit}));
+      limit -= rows.value_or(0);
+    }
+    if (limit < 0) return absl::OkStatus();
     leads.emplace();
-    absl::flat_hash_set<int64_t> seen;
-    return txn.Query(
-        absl::StrCat(
-            "SELECT f.id, f.release_id,"
-            " (SELECT digest FROM module_sets WHERE id = f.set_id), (SELECT ",
-            query.newest_first ? "max" : "min",
-            "(sequence) FROM audit_log"
-            " WHERE footprint = f.id AND sequence BETWEEN $4 AND $5)",
-            by_name ? ", n.name" : "", tables, conditions, " AND f.id <= $5"),
-        {prefix, end, Column(release), query.first, query.last},
-        [&](const sql::Row& row) {
-          if (!row.IsNull(3) &&
-              (!by_name ||
-               fnmatch(glob.c_str(), row.String(4).c_str(), 0) == 0) &&
-              seen.insert(row.Integer(0)).second) {
-            leads->push_back({ReadFootprint(row), row.Integer(3)});
-          }
-          return absl::OkStatus();
-        });
+    for (const int64_t set : sets) {
+      RETURN_IF_ERROR(
+          txn.Query(select, {set, Column(release), query.first, query.last},
+                    [&](const sql::Row& row) {
+                      if (!row.IsNull(3))
+                        leads->push_back({ReadFootprint(row), row.Integer(3)});
+                      return absl::OkStatus();
+                    }));
+    }
+    return absl::OkStatus();
   }));
   return leads;
 }

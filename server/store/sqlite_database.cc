@@ -185,7 +185,11 @@ class SqliteDatabase : public Database {
       idle_readers_.pop_back();
       return reader;
     }
-    return Connection::Open(path_, SQLITE_OPEN_READONLY);
+    ASSIGN_OR_RETURN(std::unique_ptr<Connection> reader,
+                     Connection::Open(path_, SQLITE_OPEN_READONLY));
+    // Room for the index pages of one search of a long audit log.
+    RETURN_IF_ERROR(reader->ExecuteScript("PRAGMA cache_size = -8192"));
+    return reader;
   }
 
   const fs::path path_;
