@@ -37,7 +37,7 @@ modcast_library(release release base)
 
 modcast_protobuf(api GRPC ROOT proto FILES
   modcast/v1/common.proto modcast/v1/modules.proto modcast/v1/channels.proto
-  modcast/v1/audit.proto)
+  modcast/v1/audit.proto modcast/v1/admin.proto)
 modcast_library(proto proto api release)
 
 file(GLOB migrations CONFIGURE_DEPENDS server/store/migrations/*.sql)
@@ -60,7 +60,7 @@ modcast_library(client_audit client/audit client_cache client_remote)
 modcast_library(client_agent client/agent client_audit)
 modcast_embed(client/publish/compile_worker.inc
   "${PROJECT_SOURCE_DIR}/client/publish/compile_worker.py")
-modcast_library(client_publish client/publish client_remote third_party::minizip)
+modcast_library(client_publish client/publish client_remote third_party::zlib)
 modcast_protobuf(reports ROOT . FILES client/cli/reports.proto)
 modcast_library(client_cli client/cli client_agent client_publish reports)
 add_executable(modcast client/cli/main.cc)

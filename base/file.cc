@@ -146,12 +146,19 @@ fs::path TemporarySibling(const fs::path& path) {
 
 absl::Status ReplaceFile(const fs::path& path, absl::string_view content,
                          ReplaceOptions options) {
+  return ReplaceFileWith(
+      path, [&](const File& file) { return file.Write(content); }, options);
+}
+
+absl::Status ReplaceFileWith(const fs::path& path,
+                             absl::FunctionRef<absl::Status(const File&)> write,
+                             ReplaceOptions options) {
   const fs::path temporary = TemporarySibling(path);
   ASSIGN_OR_RETURN(
       const File file,
       File::Open(temporary, O_WRONLY | O_CREAT | O_EXCL, options.mode));
   absl::Cleanup remove = [&] { unlink(temporary.c_str()); };
-  RETURN_IF_ERROR(file.Write(content));
+  RETURN_IF_ERROR(write(file));
   if (options.sync) RETURN_IF_ERROR(file.Sync());
   RETURN_IF_ERROR(Rename(temporary, path));
   std::move(remove).Cancel();

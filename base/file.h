@@ -72,6 +72,10 @@ struct ReplaceOptions {
 // Readers see the old content or the new, never a part.
 absl::Status ReplaceFile(const fs::path& path, absl::string_view content,
                          ReplaceOptions options = {});
+// The same, with the content from `write`.
+absl::Status ReplaceFileWith(const fs::path& path,
+                             absl::FunctionRef<absl::Status(const File&)> write,
+                             ReplaceOptions options = {});
 // Leaves a file that has this content alone.
 absl::Status ReplaceFileIfDifferent(const fs::path& path,
                                     absl::string_view content,

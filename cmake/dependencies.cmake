@@ -34,7 +34,7 @@ modcast_dependency(reflection MODULES grpc++ protobuf LIBRARIES grpc++_reflectio
 modcast_dependency(sqlite MODULES sqlite3)
 modcast_dependency(event MODULES libevent_extra libevent_openssl libevent_pthreads
   libevent_core openssl)
-modcast_dependency(minizip MODULES minizip)
+modcast_dependency(zlib MODULES zlib)
 
 find_program(PROTOC protoc)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin)

@@ -20,7 +20,7 @@ add_custom_target(bootstrap ALL DEPENDS ${python_files})
 
 set(notices "modcast's programs contain these libraries.\n")
 foreach(package libabsl-dev libc-ares-dev libcli11-dev libdtl-dev libevent-dev libgrpc++-dev
-    libminizip-dev libprotobuf-dev libre2-dev libsqlite3-dev libssl-dev
+    libprotobuf-dev libre2-dev libsqlite3-dev libssl-dev
     libtoml11-dev libzstd-dev zlib1g-dev)
   set(copyright "/usr/share/doc/${package}/copyright")
   set(text "Its licence is not on the machine that built this; see its own source.\n")

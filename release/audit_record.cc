@@ -24,7 +24,7 @@ constexpr auto kToldKinds = std::to_array<absl::string_view>(
      "restart-required", "gap"});
 constexpr auto kSeenKinds = std::to_array<absl::string_view>(
     {"fetch", "publish", "promote", "rollback", "yank", "unyank", "token",
-     "denied", "prune"});
+     "denied", "prune", "collect", "backup"});
 
 template <typename... Pieces>
 absl::Status Altered(const Pieces&... pieces) {

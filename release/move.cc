@@ -26,8 +26,7 @@ const Digest& Move::ReleaseFor(absl::string_view host) const {
   for (const char byte : digest.bytes().substr(0, sizeof place)) {
     place = place << 8 | static_cast<uint8_t>(byte);
   }
-  return place % 100 < state.canary->percent ? state.canary->release
-                                             : state.release;
+  return state.ReleaseAt(place % 100);
 }
 
 std::string Move::Ref() const {

@@ -19,6 +19,11 @@ struct ChannelState {
     uint32_t percent = 0;  // Of hosts, from 1 to 99.
   };
 
+  // The release of the hosts at `place`, from 0 to 99, in the order of joining.
+  const Digest& ReleaseAt(uint32_t place) const {
+    return canary && place < canary->percent ? canary->release : release;
+  }
+
   friend bool operator==(const ChannelState&, const ChannelState&) = default;
 
   Digest release;

@@ -33,7 +33,7 @@ struct Distribution {
   std::string version;
   Kind kind = Kind::kSource;
   std::vector<std::string> tags;  // Empty if it runs anywhere.
-  // The names of the distributions that must be on disk with it.
+  // What must be on disk with it: names of distributions, or top-level names.
   std::vector<std::string> requirements;
 
   Node files = Node::EmptyDirectory();

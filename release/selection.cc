@@ -77,8 +77,13 @@ std::vector<const Distribution*> Selection::Requirements(
   std::vector<const Distribution*> required;
   for (const std::string& name : distribution.requirements) {
     const auto it = by_normalized_name_.find(NormalizeProjectName(name));
-    if (it == by_normalized_name_.end()) continue;
-    required.insert(required.end(), it->second.begin(), it->second.end());
+    if (it != by_normalized_name_.end()) {
+      required.insert(required.end(), it->second.begin(), it->second.end());
+    }
+    // Those that share a top-level name come together, so one of them will do.
+    if (const auto providers = Providers(name); !providers.empty()) {
+      required.push_back(providers.front());
+    }
   }
   return required;
 }

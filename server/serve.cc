@@ -104,13 +104,14 @@ absl::StatusOr<File> LockDataDirectory(const fs::path& directory) {
 
 absl::Status ProvideAdminToken(Tokens& tokens, const fs::path& file,
                                bool reset) {
-  ASSIGN_OR_RETURN(const bool exists, tokens.HasAdmin());
-  if (exists && !reset) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<Identity> existing, tokens.List());
+  if (!existing.empty() && !reset) return absl::OkStatus();
   // The file comes first: a crash between the two must not lose the secret.
   const std::string secret = Tokens::NewSecret();
   RETURN_IF_ERROR(
       ReplaceFile(file, secret + "\n", {.mode = 0600, .sync = true}));
-  RETURN_IF_ERROR(tokens.SetAdminSecret(secret));
+  RETURN_IF_ERROR(tokens.Create({.name = "admin", .role = "admin"}, secret, {},
+                                /*replace=*/true));
   LogInfo("wrote the admin token to " + file.string());
   return absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "base/text.h"
 #include "client/agent/inheritance.h"
 #include "client/agent/view_messages.h"
@@ -47,6 +48,7 @@ absl::StatusOr<Message> Agent::Answer(const Message& request,
   if (op == "prepare") return PrepareSwap(call);
   if (op == "attach") return Attach(call);
   if (op == "require") return Require(call);
+  if (op == "trim") return Trim(call);
   if (op == "exit" || op == "gap") return Report(call);
   return Invalid("the agent has no operation '", op, "'");
 }
@@ -110,6 +112,16 @@ absl::StatusOr<Message> Agent::Report(const Call& call) {
   return Message();
 }
 
+absl::StatusOr<Message> Agent::Trim(const Call& call) {
+  uint64_t capacity = 0;
+  if (!absl::SimpleAtoi(call.request.Get("size"), &capacity))
+    return Invalid("no size is given");
+  ASSIGN_OR_RETURN(const Evicted evicted, views_.TrimTo(capacity));
+  return Message()
+      .Add("views", absl::StrCat(evicted.views))
+      .Add("size", absl::StrCat(evicted.size));
+}
+
 void Agent::SendRecords(const Message& request) {
   const auto settings =
       Settings::Load(request.GetEnvironment("env"), request.Get("cwd"));
@@ -129,16 +141,8 @@ absl::StatusOr<Message> Agent::Resolve(const Call& call) {
 absl::StatusOr<std::shared_ptr<View>> Agent::ViewFor(const Digest& id,
                                                      const Call& call) {
   ASSIGN_OR_RETURN(const Target target, ReadTarget(call.request));
-  const std::string name = ViewPlan::ViewName(id, target);
-  const auto find = [&] {
-    std::shared_ptr<View> view = views_.Find(name);
-    if (view && !view->IsOnDisk()) {
-      views_.Erase(name);
-      view.reset();
-    }
-    return view;
-  };
-  if (std::shared_ptr<View> view = find()) return view;
+  views_.set_capacity(call.settings.cache_size);
+  if (std::shared_ptr<View> view = views_.Find(id, target)) return view;
   ReleasePtr release = manifests_.Find(id);
   if (!release) {
     ASSIGN_OR_RETURN(const std::shared_ptr<Scope> scope,
@@ -146,10 +150,7 @@ absl::StatusOr<std::shared_ptr<View>> Agent::ViewFor(const Digest& id,
     ASSIGN_OR_RETURN(const Choice choice, scope->Inherit(id, call.settings));
     release = choice.release;
   }
-  const absl::MutexLock lock(&opening_mu_);
-  if (std::shared_ptr<View> view = find()) return view;
-  ASSIGN_OR_RETURN(const auto view, View::Open(layout_, release, target));
-  return views_.Insert(name, view, view->plan().groups().size());
+  return views_.Open(release, target);
 }
 
 absl::StatusOr<Message> Agent::Attach(const Call& call) {
@@ -171,7 +172,7 @@ absl::StatusOr<Message> Agent::Require(const Call& call) {
                    Digest::FromHex(call.request.Get("release")));
   ASSIGN_OR_RETURN(const auto view, ViewFor(id, call));
   ASSIGN_OR_RETURN(const std::vector<size_t> wanted,
-                   ReadWantedGroups(call.request, view->plan()));
+                   ReadWantedGroups(call.request, *view));
   if (call.request.Has("repair")) {
     for (const size_t group : wanted) view->Distrust(group);
   }
@@ -203,7 +204,13 @@ absl::StatusOr<bool> Agent::Install(const Call& call,
       });
   if (!ticket.jobs.empty()) completer_.NoteDemand();
   const bool complete = call.settings.fetch != FetchMode::kUsed;
-  completer_.Add(view, complete ? order.scope.value_or(nullptr) : nullptr);
+  const std::shared_ptr<Scope> scope = order.scope.value_or(nullptr);
+  completer_.Add(view, complete ? scope : nullptr);
+  if (scope) {
+    prefetcher_.Add({scope,
+                     &reporters_.For(scope->server().access(), call.settings),
+                     call.settings, view->plan().target()});
+  }
   return downloaded;
 }
 

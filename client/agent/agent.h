@@ -14,6 +14,7 @@
 #include "client/agent/completer.h"
 #include "client/agent/installer.h"
 #include "client/agent/message.h"
+#include "client/agent/prefetcher.h"
 #include "client/agent/scope.h"
 #include "client/audit/reporters.h"
 
@@ -41,7 +42,6 @@ class Agent {
 
  private:
   static constexpr size_t kMaxScopes = 16;
-  static constexpr size_t kMaxPlannedGroups = 20'000;
 
   // A request, with its sender's settings.
   struct Call {
@@ -55,6 +55,7 @@ class Agent {
   absl::StatusOr<Message> Attach(const Call& call);
   absl::StatusOr<Message> Require(const Call& call);
   absl::StatusOr<Message> Report(const Call& call);
+  absl::StatusOr<Message> Trim(const Call& call);
 
   // Whether the sender may be the one that started this agent.
   bool IsNew() const;
@@ -83,11 +84,11 @@ class Agent {
   Manifests manifests_{layout_};
   LruCache<std::pair<Digest, std::string>, Scope> scopes_{kMaxScopes};
   Reporters reporters_{layout_};
-  absl::Mutex opening_mu_;  // Held while a view is being opened.
-  LruCache<std::string, View> views_{kMaxPlannedGroups};
+  Views views_{layout_};
   ChannelWatches watches_;
   Installer installer_{layout_};
-  Completer completer_{installer_};
+  Completer completer_{installer_, views_};
+  Prefetcher prefetcher_{views_, completer_, watches_};
   ThreadGroup lookups_;
 };
 

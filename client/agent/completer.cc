@@ -39,8 +39,8 @@ std::vector<size_t> NextGroups(const View& view) {
 
 }  // namespace
 
-Completer::Completer(Installer& installer)
-    : installer_(installer), thread_([this] { Loop(); }) {}
+Completer::Completer(Installer& installer, Views& views)
+    : installer_(installer), views_(views), thread_([this] { Loop(); }) {}
 
 Completer::~Completer() {
   const absl::MutexLock lock(&mu_);
@@ -71,19 +71,34 @@ bool Completer::busy() const {
   return working_ || !queue_.empty();
 }
 
-absl::StatusOr<bool> Completer::Step(const Item& item) {
+absl::StatusOr<bool> Completer::FetchSome(const Item& item) {
   std::vector<size_t> groups;
   if (item.scope) groups = NextGroups(*item.view);
-  if (groups.empty()) {
-    RETURN_IF_ERROR(item.view->Sync());
-    malloc_trim(0);
-    return false;
-  }
+  if (groups.empty()) return false;
   ASSIGN_OR_RETURN(const Installer::Ticket ticket,
                    installer_.Start({item.view, std::move(groups), item.scope,
                                      /*background=*/true}));
   RETURN_IF_ERROR(installer_.Wait(ticket, [](uint64_t, uint64_t) {}).status());
   return true;
+}
+
+absl::Status Completer::Complete(const std::shared_ptr<View>& view,
+                                 const std::shared_ptr<Scope>& scope) {
+  for (bool more = true; more;) {
+    ASSIGN_OR_RETURN(more, FetchSome({view, scope}));
+  }
+  Add(view, nullptr);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Completer::Step(const Item& item) {
+  if (!item.view->IsOnDisk()) return false;
+  ASSIGN_OR_RETURN(const bool more, FetchSome(item));
+  if (more) return true;
+  RETURN_IF_ERROR(item.view->Sync());
+  RETURN_IF_ERROR(views_.Trim().status());
+  malloc_trim(0);
+  return false;
 }
 
 void Completer::Loop() {

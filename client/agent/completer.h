@@ -9,23 +9,28 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "client/agent/installer.h"
+#include "client/agent/views.h"
 
 namespace modcast {
 
 // Once demand is quiet, fills in the views that are in use, so that late
-// imports survive an outage, and flushes them to disk. Thread-safe.
+// imports survive an outage, flushes them to disk, and trims the cache.
+// Thread-safe.
 class Completer {
  public:
   // How much of a view is fetched without anyone asking, smallest groups first.
   static constexpr uint64_t kBudget = uint64_t{1} << 30;
 
-  explicit Completer(Installer& installer);
+  Completer(Installer& installer, Views& views);
   ~Completer();
 
   // Without `scope`, the view is only flushed. A failure drops the view from
   // the queue, until it is next added.
   void Add(std::shared_ptr<View> view, std::shared_ptr<Scope> scope)
       ABSL_LOCKS_EXCLUDED(mu_);
+  // Fetches now, and waits. The flush is left for later.
+  absl::Status Complete(const std::shared_ptr<View>& view,
+                        const std::shared_ptr<Scope>& scope);
   // Holds the work back for a moment, because a process is waiting for a fetch.
   void NoteDemand() ABSL_LOCKS_EXCLUDED(mu_);
 
@@ -38,10 +43,12 @@ class Completer {
   };
 
   void Loop() ABSL_LOCKS_EXCLUDED(mu_);
-  // Does a bounded amount of work. Returns whether there is more.
+  // These do a bounded amount of work, and return whether there may be more.
+  absl::StatusOr<bool> FetchSome(const Item& item);
   absl::StatusOr<bool> Step(const Item& item);
 
   Installer& installer_;
+  Views& views_;
   mutable absl::Mutex mu_;
   absl::CondVar changed_;
   std::deque<Item> queue_ ABSL_GUARDED_BY(mu_);  // The newest is first.

@@ -41,7 +41,14 @@ void WriteTarget(const Target& target, Message& request) {
 }
 
 absl::StatusOr<std::vector<size_t>> ReadWantedGroups(const Message& request,
-                                                     const ViewPlan& plan) {
+                                                     const View& view) {
+  const ViewPlan& plan = view.plan();
+  if (request.Has("present")) {
+    const std::vector<bool> usable = view.Usable();
+    std::vector<size_t> groups = plan.All();
+    std::erase_if(groups, [&](size_t group) { return !usable[group]; });
+    return groups;
+  }
   if (request.Has("module")) {
     RETURN_IF_ERROR(plan.selection().CheckFits(request.Get("module")));
     return plan.ForName(request.Get("module"));

@@ -12,6 +12,9 @@
 
 namespace modcast {
 
+// The directory of a scope that holds the logs.
+inline constexpr char kProcessLogs[] = "processes";
+
 // A record, with the names of its modules.
 struct ToldRecord {
   AuditRecord record;

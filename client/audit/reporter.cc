@@ -54,7 +54,7 @@ class BatchBuilder {
 
 Reporter::Reporter(Access access, ReporterOptions options)
     : options_(std::move(options)),
-      logs_(options_.directory / "processes"),
+      logs_(options_.directory / kProcessLogs),
       server_(std::move(access), {.host = options_.host}),
       thread_([this] { Loop(); }) {}
 

@@ -27,6 +27,7 @@ class CacheLayout {
   fs::path layers() const { return root_ / "layers"; }
   fs::path views() const { return root_ / "views"; }
   fs::path launchers() const { return root_ / "launchers"; }
+  fs::path pins() const { return root_ / "pins"; }
   fs::path staging() const { return root_ / "staging"; }
 
  private:

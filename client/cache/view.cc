@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "client/cache/eviction.h"
 
 namespace modcast {
 namespace {
@@ -74,6 +75,7 @@ absl::StatusOr<std::shared_ptr<View>> View::Open(const CacheLayout& layout,
     RETURN_IF_ERROR(MakeDirectories(home->site));
     RETURN_IF_ERROR(MakeDirectories(home->data / kMarkers));
   }
+  RETURN_IF_ERROR(ViewNote::Of(view->plan_).Write(view->view_.data));
   for (const size_t group : view->plan_.All()) {
     ASSIGN_OR_RETURN(view->states_[group], view->LinkIfMarked(group));
   }

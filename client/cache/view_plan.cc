@@ -106,9 +106,11 @@ void ViewPlan::AddMetadataAndNeeds() {
          selection_.Requirements(*distribution)) {
       groups_[group].needs.push_back(code_groups_.at(required));
     }
-    if (distribution->kind == Distribution::Kind::kSource) {
+    // A top-level library counts as data, but may be a module too.
+    if (distribution->kind != Distribution::Kind::kProject) {
       groups_[group].needs.push_back(all_data);
-    } else if (distribution->kind == Distribution::Kind::kData) {
+    }
+    if (distribution->kind == Distribution::Kind::kData) {
       groups_[all_data].needs.push_back(group);
     }
     const std::string& entry = distribution->metadata_entry;

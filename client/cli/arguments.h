@@ -44,6 +44,10 @@ struct Arguments {
   bool force = false;
   bool undo = false;
 
+  std::string role;
+  std::string expires;
+  std::vector<std::string> channels;
+
   std::string message;
   std::string if_at;
   std::string link;

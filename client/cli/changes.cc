@@ -1,5 +1,6 @@
 #include "client/cli/changes.h"
 
+#include "client/cli/output.h"
 #include "release/validation.h"
 
 namespace modcast {
@@ -46,6 +47,14 @@ std::string FormatChange(const report::Change& change) {
     line += (change.has_old_version() ? " -> " : " ") + change.new_version();
   }
   return line;
+}
+
+void SayChanges(absl::Span<const report::Change> changes) {
+  constexpr size_t kShown = 20;
+  for (const report::Change& change : changes.subspan(0, kShown))
+    Say(FormatChange(change));
+  if (changes.size() > kShown)
+    Say(absl::StrCat("... and ", changes.size() - kShown, " more"));
 }
 
 }  // namespace modcast

@@ -18,6 +18,9 @@ absl::StatusOr<std::vector<report::Change>> ListChanges(const Release* before,
 // "+ numpy 2.4.6", "~ mylib", "    ~ mylib/util.py".
 std::string FormatChange(const report::Change& change);
 
+// The first few of them, on stderr.
+void SayChanges(absl::Span<const report::Change> changes);
+
 }  // namespace modcast
 
 #endif  // MODCAST_CLIENT_CLI_CHANGES_H_

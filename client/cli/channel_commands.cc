@@ -25,6 +25,7 @@ absl::Status PrintMoves(
     report.set_time(FormatUtc(FromProto(move.time())));
     report.set_identity(move.identity());
     report.set_message(move.message());
+    report.set_yanked(move.yanked());
     if (context.arguments.json) {
       PrintJson(report);
     } else {

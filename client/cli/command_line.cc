@@ -51,6 +51,8 @@ void AddCommonFlags(CLI::App& app, Arguments& out) {
   AddSetting(app, out, "--channel", "MODCAST_CHANNEL", "REF", "Default: main");
   AddSetting(app, out, "--cache-dir", "MODCAST_CACHE_DIR", "DIR",
              "This host's cache");
+  AddSetting(app, out, "--cache-size", "MODCAST_CACHE_SIZE", "SIZE",
+             "Default: 10GiB");
   AddSetting(app, out, "--host", "MODCAST_HOST", "NAME", "This host's name");
   AddSetting(app, out, "--fetch", "MODCAST_FETCH", "MODE", "auto, used or all");
   AddSwitch(app, out, "--offline", "MODCAST_OFFLINE", "1",
@@ -189,6 +191,30 @@ void DeclareAudit(CLI::App& app, Arguments& out) {
   app.add_flag("--csv", out.csv, "Report in CSV")->excludes("--json");
 }
 
+void DeclareTokenCreate(CLI::App& app, Arguments& out) {
+  AddWord(app, "NAME", out.name, "As the audit log will show it")->required();
+  AddWord(app, "--role", out.role, "read, publish, audit or admin")
+      ->type_name("ROLE")
+      ->required();
+  app.remove_option(app.get_option("--channel"));
+  AddRepeated(app, "--channel", out.channels, "GLOB", "It may use only these");
+  AddRepeated(app, "--distribution", out.only, "GLOB",
+              "It may change only these");
+  AddWord(app, "--expires", out.expires, "Such as 90d or 2027-06-30")
+      ->type_name("TIME");
+}
+
+void DeclareGc(CLI::App& app, Arguments& out) {
+  app.add_option("--keep-moves", out.limit,
+                 "Keep only each channel's last N releases")
+      ->type_name("N")
+      ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""));
+  AddWord(app, "--keep-since", out.filter.since,
+          "Keep only the releases in use since then, such as 90d")
+      ->type_name("TIME");
+  app.add_flag("--dry-run", out.dry_run, "List the releases that would go");
+}
+
 void DeclarePublish(CLI::App& app, Arguments& out) {
   app.add_option("INPUT", out.inputs,
                  "A wheel, .py file, package, project, virtual environment,\n"
@@ -200,6 +226,8 @@ void DeclarePublish(CLI::App& app, Arguments& out) {
   app.add_flag("--prune", out.prune,
                "Drop the distributions that are not named")
       ->excludes(update);
+  AddRepeated(app, "--only", out.only, "DIST",
+              "Take just this distribution from the inputs");
   AddRepeated(app, "--remove", out.remove, "DIST", "Drop this distribution");
   app.add_flag("--dry-run", out.dry_run,
                "Show the difference, and change nothing");
@@ -289,6 +317,32 @@ constexpr auto kAuditCommands = std::to_array<Command>({
      }},
 });
 
+constexpr auto kTokenCommands = std::to_array<Command>({
+    {"create", "Make a token, and print its secret, once",
+     "modcast token create hosts --role read --channel prod > token",
+     TokenCreateCommand, DeclareTokenCreate},
+    {"list", "List the tokens", "modcast token list", TokenListCommand,
+     DeclareNothing},
+    {"revoke", "Make a token stop working", "modcast token revoke hosts",
+     TokenRevokeCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddWord(app, "NAME", out.name, "The token's name")->required();
+     }},
+});
+
+constexpr auto kCacheCommands = std::to_array<Command>({
+    {"dir", "Print its directory", "modcast cache dir", CacheDirCommand,
+     DeclareNothing},
+    {"size", "Print how much disk it takes", "modcast cache size",
+     CacheSizeCommand, DeclareNothing},
+    {"verify", "Check every file, and repair what is damaged",
+     "modcast cache verify", CacheVerifyCommand, DeclareNothing},
+    {"prune", "Bring it within its size now",
+     "modcast cache prune --cache-size 2GB", CachePruneCommand, DeclareNothing},
+    {"clean", "Remove all that no process or link is using",
+     "modcast cache clean", CacheCleanCommand, DeclareNothing},
+});
+
 constexpr auto kCommands = std::to_array<Command>({
     {"publish", "Make a release of the inputs, and move a channel to it",
      "modcast publish ./mylib requirements.txt --channel staging -m 'Fix "
@@ -315,7 +369,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"fleet", "Show the hosts and their running processes, by release",
      "modcast fleet --release prod@41", FleetCommand, AddFleetFilters},
     {"resolve", "Print the id of the release that a ref names",
-     "export MODCAST_CHANNEL=$(modcast resolve prod)", ResolveCommand,
+     "modcast resolve prod", ResolveCommand,
      [](CLI::App& app, Arguments& out) { AddRef(app, out); }},
     {"channels", "List the channels", "modcast channels --json",
      ChannelsCommand, DeclareNothing},
@@ -376,6 +430,18 @@ constexpr auto kCommands = std::to_array<Command>({
      }},
     {"status", "Check the server, the token, the cache and the agent",
      "modcast status", StatusCommand, DeclareNothing},
+    {"cache", "Look after this host's cache", "modcast cache size", nullptr,
+     DeclareNothing, kCacheCommands},
+    {"token", "Create, list or revoke tokens",
+     "modcast token create ci --role publish --channel staging", nullptr,
+     DeclareNothing, kTokenCommands},
+    {"gc", "Drop what the server need not keep; by default, no release",
+     "modcast gc --keep-moves 50 --keep-since 90d", GcCommand, DeclareGc},
+    {"backup", "Save a consistent copy of the server's database",
+     "modcast backup modcast.db", BackupCommand,
+     [](CLI::App& app, Arguments& out) {
+       AddWord(app, "FILE", out.name, "A new file")->required();
+     }},
     {"agent", "Start or stop the process that fills the cache",
      "modcast agent stop", nullptr, DeclareNothing, kAgentCommands},
 });

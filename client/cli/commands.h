@@ -22,6 +22,20 @@ absl::Status AuditCheckpointCommand(const Context& context);
 absl::Status AuditVerifyCommand(const Context& context);
 absl::Status AuditUnusedCommand(const Context& context);
 
+// admin_commands.cc
+absl::Status TokenCreateCommand(const Context& context);
+absl::Status TokenListCommand(const Context& context);
+absl::Status TokenRevokeCommand(const Context& context);
+absl::Status GcCommand(const Context& context);
+absl::Status BackupCommand(const Context& context);
+
+// cache_commands.cc
+absl::Status CacheDirCommand(const Context& context);
+absl::Status CacheSizeCommand(const Context& context);
+absl::Status CacheVerifyCommand(const Context& context);
+absl::Status CachePruneCommand(const Context& context);
+absl::Status CacheCleanCommand(const Context& context);
+
 // fleet_commands.cc
 absl::Status FleetCommand(const Context& context);
 absl::Status YankCommand(const Context& context);

@@ -122,6 +122,8 @@ void KeepOnly(const Releases& releases, std::vector<v1::Host>& hosts) {
 absl::Status FleetCommand(const Context& context) {
   const Arguments::Filter& filter = context.arguments.filter;
   ASSIGN_OR_RETURN(const auto server, context.OpenServer());
+  // A publisher would be given the hosts without their processes.
+  RETURN_IF_ERROR(server->GetExtent().status());
   ASSIGN_OR_RETURN(std::vector<v1::Host> hosts, server->ListHosts());
   std::erase_if(hosts, [&](const v1::Host& host) {
     return !filter.host.empty() && host.name() != filter.host;
@@ -162,6 +164,8 @@ absl::Status YankCommand(const Context& context) {
   ASSIGN_OR_RETURN(const v1::YankResponse response, server->Yank(request));
   std::vector<v1::Host> hosts;
   if (!arguments.undo) {
+    // A process that started just before the yank takes this long to be known.
+    absl::SleepFor(absl::Seconds(2));
     ASSIGN_OR_RETURN(hosts, Annotate(server->ListHosts(),
                                      "yanked, but the fleet is unknown"));
     KeepOnly(response.releases(), hosts);

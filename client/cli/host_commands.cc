@@ -3,14 +3,18 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
 #include "base/text.h"
+#include "base/times.h"
 #include "client/agent/inheritance.h"
 #include "client/agent/view_messages.h"
+#include "client/cache/eviction.h"
 #include "client/cli/commands.h"
 #include "client/cli/context.h"
 #include "client/cli/output.h"
 #include "client/cli/reports.pb.h"
 #include "client/publish/python.h"
+#include "proto/conversions.h"
 #include "release/version.h"
 
 namespace modcast {
@@ -49,13 +53,24 @@ absl::StatusOr<report::Directory> CompleteView(Context context) {
 }
 
 absl::Status AskServer(const Context& context, report::Status& report) {
-  ASSIGN_OR_RETURN(const auto server, context.OpenServer());
+  ASSIGN_OR_RETURN(const auto server, context.OpenServer(/*inspecting=*/false));
   ASSIGN_OR_RETURN(const v1::WhoAmIResponse self, server->WhoAmI());
   report.set_server_version(self.server_version());
   report.set_identity(self.identity());
   report.set_role(self.role());
+  if (self.has_expires()) {
+    constexpr absl::Duration kNotice = absl::Hours(14 * 24);
+    report.set_expires(FormatUtc(FromProto(self.expires())));
+    if (FromProto(self.expires()) < absl::Now() + kNotice) {
+      Say("modcast: the token expires soon, at " + report.expires());
+    }
+  }
   const absl::StatusOr<Resolved> resolved = context.ResolveRef(*server, "");
-  if (absl::IsNotFound(resolved.status())) return absl::OkStatus();
+  if (absl::IsNotFound(resolved.status()) ||
+      absl::IsPermissionDenied(resolved.status())) {
+    report.set_channel_error(std::string(resolved.status().message()));
+    return absl::OkStatus();
+  }
   RETURN_IF_ERROR(resolved.status());
   report.set_release(resolved->release->id().Hex());
   if (resolved->move) report.set_generation(resolved->move->generation);
@@ -85,7 +100,7 @@ void PrintStatus(const report::Status& report) {
                                    ? absl::StrCat(report.channel(), " is ",
                                                   report.release().substr(
                                                       0, Digest::kShortHexSize))
-                                   : report.channel() + " does not exist"});
+                                   : report.channel_error()});
   }
   if (report.has_cache()) rows.push_back({"cache", report.cache()});
   const report::Agent& agent = report.agent();
@@ -110,7 +125,9 @@ absl::Status PathCommand(const Context& context) {
   }
   ASSIGN_OR_RETURN(const report::Directory report, CompleteView(context));
   if (!context.arguments.link.empty()) {
+    ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
     RETURN_IF_ERROR(ReplaceSymlink(link, report.path()));
+    RETURN_IF_ERROR(PinThroughLink(CacheLayout(agent.cache()), link));
   }
   context.arguments.json ? PrintJson(report) : PrintBytes(report.path() + "\n");
   return absl::OkStatus();

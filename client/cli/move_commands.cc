@@ -6,11 +6,12 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/text.h"
+#include "client/cli/changes.h"
 #include "client/cli/commands.h"
 #include "client/cli/context.h"
 #include "client/cli/move_reports.h"
 #include "client/cli/output.h"
-#include "client/publish/compose.h"
+#include "client/publish/next_state.h"
 #include "client/publish/uploader.h"
 #include "proto/conversions.h"
 
@@ -28,38 +29,30 @@ void ReportOutcome(const Context& context, const MoveOutcome& outcome,
   PrintLine(report.release());
 }
 
-// `current` with the named distributions taken from `source`. Its manifest is
-// uploaded; the server has all else.
-absl::StatusOr<ReleasePtr> TakeOnly(Server& server, const Release& source,
-                                    const Release* current,
-                                    const std::vector<std::string>& names) {
-  ASSIGN_OR_RETURN(std::vector<Distribution> taken, Pick(source, names));
-  ASSIGN_OR_RETURN(ReleasePtr release,
-                   Compose(std::move(taken), current, {.update = true}));
-  ASSIGN_OR_RETURN(const auto workspace, Workspace::Create());
-  RETURN_IF_ERROR(workspace->AddBytes(release->manifest()).status());
-  RETURN_IF_ERROR(
-      Uploader(server, *workspace, [](auto...) {}).Upload({release->id()}));
-  return release;
-}
-
 absl::StatusOr<ChannelState> Promoted(Server& server,
                                       const Arguments& arguments,
-                                      ReleasePtr release,
+                                      const ReleasePtr& source,
                                       const Resolved& head) {
+  ChannelState whole{.release = source->id()};
   if (!arguments.only.empty()) {
-    ASSIGN_OR_RETURN(release, TakeOnly(server, *release, head.release.get(),
-                                       arguments.only));
+    ASSIGN_OR_RETURN(const auto taken,
+                     Pick(source->distributions(), arguments.only));
+    ASSIGN_OR_RETURN(const auto workspace, Workspace::Create());
+    Uploader uploader(server, *workspace, [](auto...) {});
+    ASSIGN_OR_RETURN(const NextState next,
+                     ComposeState(server, taken, head, {.update = true}));
+    RETURN_IF_ERROR(uploader.UploadManifests(next.releases));
+    whole = next.state;
   }
-  if (arguments.percent == 100) return ChannelState{.release = release->id()};
+  if (arguments.percent == 100) return whole;
   if (!head.release) {
     return absl::FailedPreconditionError(
         "a new channel has no release for the other hosts; promote without "
         "--percent first");
   }
   ChannelState state{.release = head.release->id()};
-  if (release->id() != state.release)
-    state.canary = {release->id(), arguments.percent};
+  if (whole.release != state.release)
+    state.canary = {whole.release, arguments.percent};
   return state;
 }
 
@@ -96,14 +89,27 @@ absl::Status WaitForHosts(Server& server, const Move& move,
 }
 
 absl::Status Finish(const Context& context, Server& server,
-                    const MoveOutcome& outcome, absl::string_view remark) {
+                    const Resolved& before, const MoveOutcome& outcome,
+                    absl::string_view remark) {
+  if (!context.arguments.json) {
+    const ChannelState& state = outcome.move.state;
+    ASSIGN_OR_RETURN(
+        const Ref ref,
+        Ref::Parse(
+            (state.canary ? state.canary->release : state.release).Hex()));
+    ASSIGN_OR_RETURN(const Resolved now,
+                     Resolve(server, ref, {.known = before.release}));
+    ASSIGN_OR_RETURN(const auto changes,
+                     ListChanges(before.release.get(), *now.release, nullptr));
+    SayChanges(changes);
+  }
   ReportOutcome(context, outcome, remark);
   if (!context.arguments.wait) return absl::OkStatus();
   return WaitForHosts(server, outcome.move, context.arguments.timeout);
 }
 
-// The state before the head's, and its ref. A canary is undone whole, however
-// many steps it has been widened in.
+// The move before the head; or, numbered 0, the stable side of a canary. Nobody
+// who takes a release back wants some hosts left on it.
 absl::StatusOr<Move> Undone(Server& server, const Move& head) {
   if (head.state.canary)
     return Move{head.channel, 0, {.release = head.state.release}};
@@ -117,12 +123,8 @@ absl::StatusOr<Move> Undone(Server& server, const Move& head) {
       Ref::Parse(absl::StrCat(head.channel.str(), "@", head.generation - 1)));
   ASSIGN_OR_RETURN(const Resolved earlier, Resolve(server, ref));
   if (!earlier.move) return absl::DataLossError("the server gave no move");
-  Move move = *earlier.move;
-  // Nobody who takes a release back wants some hosts left on it.
-  if (move.state.canary && move.state.canary->release == head.state.release) {
-    move = {head.channel, 0, {.release = move.state.release}};
-  }
-  return move;
+  if (!earlier.move->state.canary) return *earlier.move;
+  return Move{head.channel, 0, {.release = earlier.move->state.release}};
 }
 
 }  // namespace
@@ -142,7 +144,7 @@ absl::Status PromoteCommand(const Context& context) {
       MoveChannel(*server, options, head, [&](const Resolved& now) {
         return Promoted(*server, arguments, source.release, now);
       }));
-  return Finish(context, *server, outcome,
+  return Finish(context, *server, head, outcome,
                 head.move ? "" : ", in a new channel");
 }
 
@@ -163,7 +165,7 @@ absl::Status RollbackCommand(const Context& context) {
   ASSIGN_OR_RETURN(const MoveOutcome outcome,
                    MoveChannel(*server, options, head,
                                [&](const Resolved&) { return earlier.state; }));
-  return Finish(context, *server, outcome,
+  return Finish(context, *server, head, outcome,
                 earlier.generation > 0
                     ? absl::StrCat(", as ", earlier.Ref(), " was")
                     : ", on all hosts");

@@ -22,7 +22,7 @@ std::string DescribeState(const report::Move& move) {
     absl::StrAppend(&text, ", ", move.canary_percent(), "% on ",
                     move.canary_release().substr(0, Digest::kShortHexSize));
   }
-  return text;
+  return move.yanked() ? text + " (yanked)" : text;
 }
 
 }  // namespace modcast

@@ -35,18 +35,13 @@ PublishOptions OptionsFrom(const Context& context) {
           .scan = {arguments.include, arguments.exclude},
           .compose = {arguments.update, arguments.prune, arguments.remove},
           .preferred = arguments.prefer,
+          .only = arguments.only,
           .allow_syntax_errors = arguments.allow_syntax_errors,
           .dry_run = arguments.dry_run};
 }
 
 void SayWhatWasPublished(const report::Publish& report,
                          const Published& result) {
-  constexpr int kShownChanges = 20;
-  const int shown = std::min(report.changes_size(), kShownChanges);
-  for (int i = 0; i < shown; ++i) Say(FormatChange(report.changes(i)));
-  if (shown < report.changes_size()) {
-    Say(absl::StrCat("... and ", report.changes_size() - shown, " more"));
-  }
   Say(absl::StrCat(
       report.moved() ? "Published " : "Nothing changed: ", report.channel(),
       "@", report.generation(), report.moved() ? " as " : " is already ",
@@ -56,11 +51,24 @@ void SayWhatWasPublished(const report::Publish& report,
 }
 
 void SayNotes(const Published& result) {
-  if (result.left_out > 0) {
-    Say(absl::StrCat("Left out ", Plural(result.left_out, "path"),
-                     ": dot-files, __pycache__, virtual environments and what "
-                     "--exclude names"));
+  if (!result.left_out.empty()) {
+    Say(absl::StrCat("Left out ", Plural(result.left_out.size(), "path"), ": ",
+                     Abridge(result.left_out)));
   }
+  // "corp/billing" as an input is the top-level package "billing".
+  for (const Distribution& kept : result.release->distributions()) {
+    const std::string last = kept.name.substr(kept.name.rfind('.') + 1);
+    if (result.previous && kept.kind == Distribution::Kind::kSource &&
+        last != kept.name && result.previous->Named(last).empty() &&
+        !result.release->Named(last).empty()) {
+      Say(absl::StrCat("Note: '", last, "' is new, and does not replace '",
+                       kept.name,
+                       "'; for that, name the directory that holds the "
+                       "namespace, with --only ",
+                       kept.name));
+    }
+  }
+  if (result.ended_canary) Say("This ends the channel's canary");
   for (const std::string& glob : result.idle_globs) {
     Say(absl::StrCat(Printable(glob), " matched nothing"));
   }
@@ -94,7 +102,9 @@ absl::Status PublishCommand(const Context& context) {
   }
   report.set_uploaded_bytes(static_cast<double>(result.uploaded_bytes));
   report.set_distributions(result.release->distributions().size());
-  report.set_left_out(result.left_out);
+  report.set_left_out(result.left_out.size());
+  for (const std::string& path : result.left_out)
+    report.add_left_out_paths(Printable(path));
   report.mutable_changes()->Add(changes.begin(), changes.end());
 
   SayNotes(result);
@@ -103,6 +113,7 @@ absl::Status PublishCommand(const Context& context) {
     return absl::OkStatus();
   }
   if (result.outcome) {
+    SayChanges(changes);
     SayWhatWasPublished(report, result);
     PrintLine(report.release());
     return absl::OkStatus();

@@ -127,22 +127,20 @@ absl::Status CheckRemovals(const Release& published, const Release* current,
 }  // namespace
 
 absl::StatusOr<std::vector<Distribution>> Pick(
-    const Release& release, const std::vector<std::string>& names) {
-  std::vector<Distribution> picked = release.distributions();
+    std::vector<Distribution> all, const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     if (std::ranges::none_of(
-            picked, [&](const Distribution& d) { return IsNamed(d, name); })) {
+            all, [&](const Distribution& d) { return IsNamed(d, name); })) {
       return absl::NotFoundError(
-          absl::StrCat("release ", release.id().ShortHex(),
-                       " has no distribution '", name, "'"));
+          absl::StrCat("there is no distribution '", name, "' to take"));
     }
   }
-  std::erase_if(picked, [&](const Distribution& distribution) {
+  std::erase_if(all, [&](const Distribution& distribution) {
     return std::ranges::none_of(names, [&](const std::string& name) {
       return IsNamed(distribution, name);
     });
   });
-  return picked;
+  return all;
 }
 
 absl::StatusOr<ReleasePtr> Compose(std::vector<Distribution> published,

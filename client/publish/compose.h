@@ -21,10 +21,10 @@ absl::StatusOr<ReleasePtr> Compose(std::vector<Distribution> published,
                                    const Release* current,
                                    const ComposeRules& rules);
 
-// The distributions of `release` that have these names. NotFound for a name
+// Those of `all` that have these names. NotFound for a name
 // that none has.
 absl::StatusOr<std::vector<Distribution>> Pick(
-    const Release& release, const std::vector<std::string>& names);
+    std::vector<Distribution> all, const std::vector<std::string>& names);
 
 }  // namespace modcast
 

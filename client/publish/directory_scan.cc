@@ -143,6 +143,16 @@ DirectoryScanner::Verdict DirectoryScanner::Judge(
              : Verdict::kLeaveOut;
 }
 
+std::vector<std::string> DirectoryScanner::left_out() const {
+  const absl::MutexLock lock(&left_out_mu_);
+  std::vector<std::string> paths = left_out_;
+  std::ranges::sort(paths, {}, [](const std::string& path) {
+    return std::pair<bool, absl::string_view>(path.ends_with("__pycache__"),
+                                              path);
+  });
+  return paths;
+}
+
 absl::StatusOr<PathMap> DirectoryScanner::Scan(
     const fs::path& directory, const std::string& place,
     const std::set<std::string>& owned) {
@@ -160,10 +170,14 @@ absl::StatusOr<PathMap> DirectoryScanner::Scan(
       const Verdict verdict =
           Judge(entry, path, passages.contains(parent), owned);
       if (verdict == Verdict::kLeaveOut) {
-        ++left_out_;
+        const absl::MutexLock lock(&left_out_mu_);
+        left_out_.push_back(path);
         continue;
       }
-      RETURN_IF_ERROR(Annotate(CheckFileName(name), parent_directory.native()));
+      if (const absl::Status bad = CheckFileName(name); !bad.ok()) {
+        return Invalid(bad.message(), parent.empty() ? "" : ", in ", parent,
+                       "; rename it, or --exclude it");
+      }
       if (verdict == Verdict::kPassage) passages.insert(path);
       nodes[InSite(path)] = Node::EmptyDirectory();
       std::error_code ignored;

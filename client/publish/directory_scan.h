@@ -38,8 +38,8 @@ class DirectoryScanner {
   bool IsExcluded(const std::string& path);
   // Such as "--exclude tset", for each rule that has matched nothing.
   std::vector<std::string> IdleGlobs() const ABSL_LOCKS_EXCLUDED(mu_);
-  // How many files and directories the scans have left out.
-  size_t left_out() const { return left_out_; }
+  // The files and directories that the scans have left out, __pycache__ last.
+  std::vector<std::string> left_out() const;
 
  private:
   // A passage is a directory that is entered only for what --include names.
@@ -52,7 +52,8 @@ class DirectoryScanner {
 
   const ScanRules rules_;
   Workspace& workspace_;
-  std::atomic<size_t> left_out_ = 0;
+  mutable absl::Mutex left_out_mu_;
+  std::vector<std::string> left_out_ ABSL_GUARDED_BY(left_out_mu_);
   mutable absl::Mutex mu_;
   std::set<const std::string*> matched_ ABSL_GUARDED_BY(mu_);  // In `rules_`.
 };

@@ -10,6 +10,7 @@
 #include "client/publish/assemble.h"
 #include "client/publish/bytecode.h"
 #include "client/publish/inputs.h"
+#include "client/publish/next_state.h"
 #include "client/publish/uploader.h"
 #include "release/tree_walk.h"
 #include "release/validation.h"
@@ -34,6 +35,15 @@ absl::StatusOr<std::vector<Draft>> ReadInputs(const PublishOptions& options,
     std::ranges::move(some, std::back_inserter(drafts));
   }
   return drafts;
+}
+
+absl::Status KeepOnly(const std::vector<std::string>& names,
+                      std::vector<Draft>& drafts) {
+  ASSIGN_OR_RETURN(const auto picked, Pick(DistributionsOf(drafts), names));
+  std::erase_if(drafts, [&](const Draft& draft) {
+    return std::ranges::count(picked, draft.distribution) == 0;
+  });
+  return absl::OkStatus();
 }
 
 // Adds the blobs of `tree` that `old` does not have at the same path.
@@ -116,6 +126,7 @@ absl::StatusOr<Published> Publish(Server& server, const PublishOptions& options,
   InputReader reader(pythons, scanner, *workspace);
   ASSIGN_OR_RETURN(std::vector<Draft> drafts,
                    ReadInputs(options, reader, progress));
+  if (!options.only.empty()) RETURN_IF_ERROR(KeepOnly(options.only, drafts));
   ASSIGN_OR_RETURN(drafts,
                    Assemble(std::move(drafts), options.preferred, *workspace));
   // A refusal should come before the slow part.
@@ -146,12 +157,14 @@ absl::StatusOr<Published> Publish(Server& server, const PublishOptions& options,
                    NewBlobs(drafts, head.release.get(), *result.trees));
   const auto decide = [&](const Resolved& now) -> absl::StatusOr<ChannelState> {
     result.previous = now.release;
-    ASSIGN_OR_RETURN(result.release, Compose(distributions, now.release.get(),
-                                             options.compose));
-    RETURN_IF_ERROR(workspace->AddBytes(result.release->manifest()).status());
-    blobs.push_back(result.release->id());
-    RETURN_IF_ERROR(uploader.Upload(std::exchange(blobs, {})));
-    return ChannelState{.release = result.release->id()};
+    ASSIGN_OR_RETURN(const NextState next,
+                     ComposeState(server, distributions, now, options.compose));
+    result.release = next.releases[0];
+    result.ended_canary =
+        now.move && now.move->state.canary && !next.state.canary;
+    RETURN_IF_ERROR(
+        uploader.UploadManifests(next.releases, std::exchange(blobs, {})));
+    return next.state;
   };
   ASSIGN_OR_RETURN(result.outcome,
                    MoveChannel(server, move, std::move(head), decide));

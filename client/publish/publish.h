@@ -22,6 +22,7 @@ struct PublishOptions {
   ScanRules scan;
   ComposeRules compose;
   std::vector<std::string> preferred;  // Who wins a conflict; see Assemble.
+  std::vector<std::string> only;       // If any, the distributions to take.
   bool allow_syntax_errors = false;
   bool dry_run = false;  // Do all but upload and move.
 };
@@ -31,7 +32,8 @@ struct Published {
   ReleasePtr release;
   std::optional<MoveOutcome> outcome;  // Unset for a dry run.
   uint64_t uploaded_bytes = 0;
-  size_t left_out = 0;
+  std::vector<std::string> left_out;
+  bool ended_canary = false;
   std::vector<std::string> idle_globs;  // See DirectoryScanner::IdleGlobs.
   // The distributions that none of the Pythons can run, and so compile for.
   std::vector<std::string> without_bytecode;

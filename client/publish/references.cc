@@ -1,11 +1,15 @@
 #include "client/publish/references.h"
 
+#include <algorithm>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/text.h"
+#include "client/publish/elf.h"
 #include "release/limits.h"
+#include "release/names.h"
 
 namespace modcast {
 namespace {
@@ -38,10 +42,21 @@ absl::StatusOr<std::vector<fs::path>> Referents(const Draft& draft,
                                                 Workspace& workspace) {
   std::vector<fs::path> referents;
   for (const auto& [path, node] : Below(draft.files, kSiteRoot)) {
-    if (!node.is_symlink() && !path.ends_with(".pth")) continue;
+    const bool is_library =
+        path.ends_with(".so") || absl::StrContains(path, ".so.");
+    if (!node.is_symlink() && !is_library && !path.ends_with(".pth")) continue;
     const fs::path own = fs::path(path).lexically_relative(kSiteRoot);
     if (node.is_symlink()) {
       referents.push_back((own.parent_path() / node.target).lexically_normal());
+    } else if (node.is_file() && is_library) {
+      for (const std::string& text : LibrarySearchPath(node, workspace)) {
+        absl::string_view rest = text;
+        if (absl::ConsumePrefix(&rest, "$ORIGIN/") ||
+            absl::ConsumePrefix(&rest, "${ORIGIN}/")) {
+          referents.push_back(
+              (own.parent_path() / "." / std::string(rest)).lexically_normal());
+        }
+      }
     } else if (node.is_file() && !own.has_parent_path()) {
       ASSIGN_OR_RETURN(const auto directories,
                        Annotate(PthDirectories(node, workspace), own.native()));
@@ -55,20 +70,17 @@ absl::StatusOr<std::vector<fs::path>> Referents(const Draft& draft,
 
 absl::Status RequireReferents(std::vector<Draft>& drafts,
                               Workspace& workspace) {
-  // One owner will do: those that share an entry are fetched together.
-  absl::flat_hash_map<std::string, std::string> owners;
-  for (const Draft& draft : drafts) {
-    for (const std::string& entry : draft.distribution.entries) {
-      owners.try_emplace(entry, draft.distribution.name);
-    }
-  }
   for (Draft& draft : drafts) {
     ASSIGN_OR_RETURN(const auto referents,
                      Annotate(Referents(draft, workspace), draft.input));
     for (const fs::path& referent : referents) {
-      const auto it = owners.find(referent.begin()->native());
-      if (it != owners.end() && it->second != draft.distribution.name) {
-        draft.distribution.requirements.push_back(it->second);
+      const std::string top(TopLevelName(referent.begin()->native()));
+      const auto is_top = [&](const std::string& entry) {
+        return TopLevelName(entry) == top;
+      };
+      if (top != "." && top != ".." &&
+          std::ranges::none_of(draft.distribution.entries, is_top)) {
+        draft.distribution.requirements.push_back(top);
       }
     }
   }

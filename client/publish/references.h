@@ -8,9 +8,9 @@
 
 namespace modcast {
 
-// A symlink, or a path in a .pth file, may lead into another distribution. This
-// makes that one a requirement. It refuses a .pth file that names a directory
-// of this machine, which hosts would not have.
+// A symlink, a path in a .pth file or a library's RPATH may lead into another
+// distribution. This makes the top-level name there a requirement. It refuses a
+// .pth file that names a directory of this machine, which hosts would not have.
 absl::Status RequireReferents(std::vector<Draft>& drafts, Workspace& workspace);
 
 }  // namespace modcast

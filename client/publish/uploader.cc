@@ -91,6 +91,15 @@ absl::Status Uploader::Upload(std::vector<Digest> digests) {
                      [&](size_t i) { return server_.Upload(large[i]); });
 }
 
+absl::Status Uploader::UploadManifests(absl::Span<const ReleasePtr> releases,
+                                       std::vector<Digest> digests) {
+  for (const ReleasePtr& release : releases) {
+    RETURN_IF_ERROR(workspace_.AddBytes(release->manifest()).status());
+    digests.push_back(release->id());
+  }
+  return Upload(std::move(digests));
+}
+
 absl::Status Uploader::SendPieces(const std::vector<Piece>& pieces) {
   std::vector<absl::Span<const Piece>> batches;
   uint64_t total = 0;

@@ -8,6 +8,7 @@
 #include "client/publish/progress.h"
 #include "client/publish/workspace.h"
 #include "client/remote/server.h"
+#include "release/release.h"
 
 namespace modcast {
 
@@ -21,6 +22,10 @@ class Uploader {
 
   // What arrived of an upload that was cut short is not sent again.
   absl::Status Upload(std::vector<Digest> digests);
+
+  // The manifests of `releases`, and `digests` with them.
+  absl::Status UploadManifests(absl::Span<const ReleasePtr> releases,
+                               std::vector<Digest> digests = {});
 
   // Compressed, as they were sent.
   uint64_t uploaded_bytes() const { return uploaded_bytes_; }

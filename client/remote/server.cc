@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "modcast/v1/admin.grpc.pb.h"
 #include "modcast/v1/audit.grpc.pb.h"
 #include "modcast/v1/channels.grpc.pb.h"
 #include "modcast/v1/modules.grpc.pb.h"
@@ -24,6 +25,7 @@ struct Connection {
   std::unique_ptr<v1::Modules::Stub> modules;
   std::unique_ptr<v1::Channels::Stub> channels;
   std::unique_ptr<v1::Audit::Stub> audit;
+  std::unique_ptr<v1::Admin::Stub> admin;
   std::atomic<bool> has_answered = false;
 };
 
@@ -56,7 +58,7 @@ std::shared_ptr<Connection> Connect(const Access& access, size_t address) {
       arguments);
   return std::shared_ptr<Connection>(new Connection{
       address, v1::Modules::NewStub(channel), v1::Channels::NewStub(channel),
-      v1::Audit::NewStub(channel)});
+      v1::Audit::NewStub(channel), v1::Admin::NewStub(channel)});
 }
 
 bool IsOutage(const grpc::Status& status) {
@@ -314,6 +316,34 @@ absl::StatusOr<std::vector<v1::Host>> Server::ListHosts() {
       transport_->Stream(&Connection::audit, &v1::Audit::Stub::ListHosts,
                          v1::ListHostsRequest(), Reader<v1::Host>(keep)));
   return hosts;
+}
+
+absl::StatusOr<v1::CreateTokenResponse> Server::CreateToken(
+    const v1::CreateTokenRequest& request) {
+  return transport_->Unary(&Connection::admin, &v1::Admin::Stub::CreateToken,
+                           request);
+}
+
+absl::Status Server::ListTokens(Reader<v1::Token> read) {
+  return transport_->Stream(&Connection::admin, &v1::Admin::Stub::ListTokens,
+                            v1::ListTokensRequest(), read);
+}
+
+absl::Status Server::RevokeToken(const v1::RevokeTokenRequest& request) {
+  return transport_
+      ->Unary(&Connection::admin, &v1::Admin::Stub::RevokeToken, request)
+      .status();
+}
+
+absl::StatusOr<v1::CollectResponse> Server::Collect(
+    const v1::CollectRequest& request) {
+  return transport_->Unary(&Connection::admin, &v1::Admin::Stub::Collect,
+                           request);
+}
+
+absl::Status Server::Backup(Reader<v1::BackupResponse> read) {
+  return transport_->Stream(&Connection::admin, &v1::Admin::Stub::Backup,
+                            v1::BackupRequest(), read);
 }
 
 }  // namespace modcast

@@ -8,6 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
 #include "client/settings/settings.h"
+#include "modcast/v1/admin.pb.h"
 #include "modcast/v1/audit.pb.h"
 #include "modcast/v1/channels.pb.h"
 #include "modcast/v1/modules.pb.h"
@@ -69,6 +70,14 @@ class Server {
   absl::Status ListUnused(const v1::ListUnusedRequest& request,
                           Reader<v1::Unused> read);
   absl::StatusOr<std::vector<v1::Host>> ListHosts();
+
+  absl::StatusOr<v1::CreateTokenResponse> CreateToken(
+      const v1::CreateTokenRequest& request);
+  absl::Status ListTokens(Reader<v1::Token> read);
+  absl::Status RevokeToken(const v1::RevokeTokenRequest& request);
+  absl::StatusOr<v1::CollectResponse> Collect(
+      const v1::CollectRequest& request);
+  absl::Status Backup(Reader<v1::BackupResponse> read);
 
  private:
   class Transport;  // Keeps gRPC's headers out of this one.

@@ -24,7 +24,7 @@ namespace {
 constexpr auto kKeys = std::to_array<absl::string_view>(
     {"server", "token", "token_file", "ca_file", "trust", "channel",
      "cache_dir", "fetch", "offline", "host", "auto", "inherit", "trace",
-     "python", "agent_idle", "spool_size", "flush_at_exit"});
+     "python", "agent_idle", "cache_size", "spool_size", "flush_at_exit"});
 
 std::string VariableFor(absl::string_view key) {
   return "MODCAST_" + absl::AsciiStrToUpper(key);
@@ -190,6 +190,12 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
                                         const fs::path& directory) {
   ASSIGN_OR_RETURN(const Sources sources,
                    Sources::Load(environment, directory));
+  // It is what a command that failed leaves, and must not mean the default.
+  if (const auto it = environment.find("MODCAST_CHANNEL");
+      it != environment.end() && Trim(it->second).empty()) {
+    return Invalid(
+        "MODCAST_CHANNEL is set, but empty; name a ref, or unset it");
+  }
   if (const Value* trust = sources.Find("trust")) {
     return absl::UnimplementedError(
         trust->origin + " is set, but this modcast cannot check signatures");
@@ -214,6 +220,8 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
                    sources.Get("fetch", "auto", ParseFetchMode));
   ASSIGN_OR_RETURN(settings.agent_idle,
                    sources.Get("agent_idle", "10m", ParseLengthOfTime));
+  ASSIGN_OR_RETURN(settings.cache_size,
+                   sources.Get("cache_size", "10GiB", ParseSize));
   ASSIGN_OR_RETURN(settings.spool_size,
                    sources.Get("spool_size", "256MiB", ParseSize));
   ASSIGN_OR_RETURN(settings.flush_at_exit,

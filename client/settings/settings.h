@@ -56,6 +56,7 @@ struct Settings {
   std::string host;
   std::string python;
   absl::Duration agent_idle;
+  uint64_t cache_size = 0;
   uint64_t spool_size = 0;
   bool flush_at_exit = false;
   bool offline = false;

@@ -128,6 +128,8 @@ absl::StatusOr<FootprintFilter::Match> FootprintFilter::MatchDigest(
 
 absl::StatusOr<bool> FootprintFilter::Touches(const Distribution& distribution,
                                               const ModuleSet& set) {
+  ASSIGN_OR_RETURN(const auto files,
+                   store_.releases().FindTree(distribution.files.digest));
   ASSIGN_OR_RETURN(const ReleasePtr alone, Release::Create({distribution}));
   const Selection selection(alone, std::nullopt);
   const std::vector<std::string>& names = set.names();
@@ -138,6 +140,9 @@ absl::StatusOr<bool> FootprintFilter::Touches(const Distribution& distribution,
                               std::ranges::lower_bound(names, top + "/"));
     // Others may share a namespace, so what was imported in it decides.
     if (below.empty() && set.Contains(top)) return true;
+    // Of a collected release only the top-level names are known.
+    if (!files && (!below.empty() || set.Contains(top))) return true;
+    if (!files) continue;
     std::vector<std::string> imported(below.begin(), below.end());
     if (set.Contains(top)) imported.insert(imported.begin(), top);
     for (const std::string& name : imported) {

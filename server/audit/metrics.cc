@@ -54,6 +54,13 @@ absl::Status AddGauges(Store& store, absl::Duration host_timeout,
   for (const MoveRecord& head : heads) {
     out.Add({{"channel", head.move.channel.str()}}, head.move.generation);
   }
+  ASSIGN_OR_RETURN(const std::vector<Identity> tokens, store.tokens().List());
+  out.Begin("token_expiry_timestamp_seconds", "gauge",
+            "When a token stops working.");
+  for (const Identity& token : tokens) {
+    if (token.revoked || token.expires == absl::InfiniteFuture()) continue;
+    out.Add({{"token", token.name}}, absl::ToUnixSeconds(token.expires));
+  }
   ASSIGN_OR_RETURN(const AuditExtent extent, store.audit_log().Extent());
   out.Begin("audit_records_total", "counter",
             "Records ever added to the audit log.");

@@ -126,16 +126,30 @@ absl::StatusOr<Producer<v1::Unused>> AuditHandler::ListUnused(
   ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
   ASSIGN_OR_RETURN(const Resolution resolution,
                    services_.store.Resolve(ref, /*host=*/""));
+  RETURN_IF_ERROR(
+      services_.store.releases().CheckNotCollected(resolution.release->id()));
   ASSIGN_OR_RETURN(auto rows, FindUnused(services_.store, *resolution.release,
                                          FromProto(request.since())));
   return ProduceAll(std::move(rows));
 }
 
 absl::StatusOr<Producer<v1::Host>> AuditHandler::ListHosts(
-    const Caller& /*caller*/, const v1::ListHostsRequest& /*request*/) {
+    const Caller& caller, const v1::ListHostsRequest& /*request*/) {
   ASSIGN_OR_RETURN(auto hosts,
                    DescribeHosts(services_.store, services_.host_timeout));
-  return ProduceAll(std::move(hosts));
+  if (caller.identity.Has(Permission::kAudit))
+    return ProduceAll(std::move(hosts));
+  std::vector<v1::Host> followers;
+  for (const v1::Host& host : hosts) {
+    v1::Host follower;
+    follower.set_name(host.name());
+    for (const auto& [channel, generation] : host.holdings()) {
+      if (caller.identity.CheckChannel(channel).ok())
+        (*follower.mutable_holdings())[channel] = generation;
+    }
+    if (!follower.holdings().empty()) followers.push_back(std::move(follower));
+  }
+  return ProduceAll(std::move(followers));
 }
 
 }  // namespace modcast

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "release/audit_record.h"
-#include "server/store/tokens.h"
+#include "server/store/identity.h"
 
 namespace modcast {
 

@@ -9,6 +9,7 @@
 #include "release/patterns.h"
 #include "server/log.h"
 #include "server/rpc/move_messages.h"
+#include "server/store/authority.h"
 
 namespace modcast {
 namespace {
@@ -20,6 +21,17 @@ absl::StatusOr<std::vector<Digest>> ParseDigests(
     ASSIGN_OR_RETURN(digests.emplace_back(), Digest::FromBytes(bytes));
   }
   return digests;
+}
+
+v1::Move Listed(const MoveRecord& record, Store& store) {
+  const auto is_yanked = [&](const Digest& id) {
+    return absl::IsPermissionDenied(store.yanks().Check(id));
+  };
+  const ChannelState& state = record.move.state;
+  v1::Move message = ToProto(record);
+  message.set_yanked(is_yanked(state.release) ||
+                     (state.canary && is_yanked(state.canary->release)));
+  return message;
 }
 
 absl::StatusOr<Yank> ParseYank(const v1::YankRequest& request, Store& store) {
@@ -79,6 +91,7 @@ absl::StatusOr<v1::CommitResponse> ChannelsHandler::Commit(
     const Caller& caller, const v1::CommitRequest& request) {
   ASSIGN_OR_RETURN(const MoveRecord record,
                    ParseMoveRequest(request.move(), caller.identity));
+  RETURN_IF_ERROR(CheckMayMove(store_, caller.identity, record.move));
   RETURN_IF_ERROR(
       store_.channels().Commit(record, caller.Record(record.action)));
   const Move& move = record.move;
@@ -110,19 +123,23 @@ absl::StatusOr<v1::YankResponse> ChannelsHandler::Yank(
 }
 
 absl::StatusOr<Producer<v1::Move>> ChannelsHandler::ListChannels(
-    const Caller& /*caller*/, const v1::ListChannelsRequest& /*request*/) {
+    const Caller& caller, const v1::ListChannelsRequest& /*request*/) {
   ASSIGN_OR_RETURN(const std::vector<MoveRecord> heads,
                    store_.channels().Heads());
   std::vector<v1::Move> moves;
   moves.reserve(heads.size());
-  for (const MoveRecord& head : heads) moves.push_back(ToProto(head));
+  for (const MoveRecord& head : heads) {
+    if (caller.identity.CheckChannel(head.move.channel.str()).ok())
+      moves.push_back(Listed(head, store_));
+  }
   return ProduceAll(std::move(moves));
 }
 
 absl::StatusOr<Producer<v1::Move>> ChannelsHandler::ListMoves(
-    const Caller& /*caller*/, const v1::ListMovesRequest& request) {
+    const Caller& caller, const v1::ListMovesRequest& request) {
   static constexpr int64_t kPageSize = 500;
   ASSIGN_OR_RETURN(const auto channel, ChannelName::Parse(request.channel()));
+  RETURN_IF_ERROR(caller.identity.CheckChannel(channel.str()));
   if (request.limit() < 0) return Invalid("the limit is negative");
   ASSIGN_OR_RETURN(const MoveRecord last, store_.channels().Find(channel, 0));
   return [this, channel, newest = last.move.generation,
@@ -135,7 +152,7 @@ absl::StatusOr<Producer<v1::Move>> ChannelsHandler::ListMoves(
       std::ranges::reverse(page);
     }
     if (page.empty()) return Produced::kEnd;
-    out = ToProto(page.back());
+    out = Listed(page.back(), store_);
     page.pop_back();
     newest = out.generation() - 1;
     --left;

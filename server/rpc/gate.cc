@@ -45,7 +45,7 @@ absl::Status Gate::Authenticate(Call& call) {
   ASSIGN_OR_RETURN(caller.identity,
                    services_.store.tokens().Authenticate(
                        Trim(authorization.substr(kBearerPrefix.size()))));
-  return absl::OkStatus();
+  return caller.identity.Check(call.permission);
 }
 
 grpc::Status Gate::End(const Call& call, const absl::Status& status) {

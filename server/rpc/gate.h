@@ -28,11 +28,11 @@ class Gate {
                                                      const Request&);
 
   template <typename Handler, typename Request, typename Response>
-  grpc::Status Unary(const char* name, Handler& handler,
+  grpc::Status Unary(const char* name, Permission permission, Handler& handler,
                      Method<Handler, Request, Response> method,
                      const grpc::ServerContext* context, const Request* request,
                      Response* response) {
-    Call call{name, context};
+    Call call{name, permission, context};
     return End(call, [&]() -> absl::Status {
       RETURN_IF_ERROR(Authenticate(call));
       ASSIGN_OR_RETURN(*response, (handler.*method)(call.caller, *request));
@@ -43,11 +43,11 @@ class Gate {
   // For the short calls that a whole fleet makes. `answer(caller, done)` runs
   // on a pool, and sees that `done` is called once, from any thread.
   template <typename Answer>
-  grpc::ServerUnaryReactor* Pooled(const char* name,
+  grpc::ServerUnaryReactor* Pooled(const char* name, Permission permission,
                                    grpc::CallbackServerContext* context,
                                    Answer answer) {
     grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    const auto call = std::make_shared<Call>(Call{name, context});
+    const auto call = std::make_shared<Call>(Call{name, permission, context});
     unary_pool_.Schedule([=, this] {
       const auto done = [=, this, own = std::this_thread::get_id()](
                             const absl::Status& status) {
@@ -65,17 +65,23 @@ class Gate {
 
   template <typename Handler, typename Request, typename Response>
   grpc::ServerWriteReactor<Response>* Stream(
-      const char* name, Handler& handler,
+      const char* name, Permission permission, Handler& handler,
       Method<Handler, Request, Producer<Response>> method,
       const grpc::CallbackServerContext* context, const Request* request) {
-    const auto call = std::make_shared<Call>(Call{name, context});
+    const auto call = std::make_shared<Call>(Call{name, permission, context});
     return new StreamReactor<Response>(
         std::is_same_v<Response, v1::ResolveResponse> ? watch_pool_ : pool_,
         {.open = [=, this, &handler](std::function<void()> wake)
              -> absl::StatusOr<Producer<Response>> {
            RETURN_IF_ERROR(Authenticate(*call));
            call->caller.wake = std::move(wake);
-           return (handler.*method)(call->caller, *request);
+           ASSIGN_OR_RETURN(const auto produce,
+                            (handler.*method)(call->caller, *request));
+           // A stream may outlast its token.
+           return [=, this](Response& out) -> absl::StatusOr<Produced> {
+             RETURN_IF_ERROR(Authenticate(*call));
+             return produce(out);
+           };
          },
          .end =
              [=, this](const absl::Status& status, uint64_t bytes_sent) {
@@ -87,6 +93,7 @@ class Gate {
  private:
   struct Call {
     const char* name;
+    Permission permission;
     const grpc::ServerContextBase* context;
     absl::Time start = absl::Now();
     Caller caller;

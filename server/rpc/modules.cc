@@ -13,6 +13,7 @@
 #include "release/version.h"
 #include "server/audit/fetch_records.h"
 #include "server/rpc/move_messages.h"
+#include "server/store/authority.h"
 
 namespace modcast {
 namespace {
@@ -75,19 +76,33 @@ absl::StatusOr<DirectoryPtr> DirectoryAt(const Node& tree,
 
 absl::StatusOr<Resolution> ModulesHandler::ResolveFor(const Caller& caller,
                                                       const std::string& ref,
+                                                      Permission to_inspect,
                                                       absl::string_view host) {
   ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
-  ASSIGN_OR_RETURN(Resolution resolution, store_.Resolve(parsed, host));
-  if (!caller.inspecting) {
-    RETURN_IF_ERROR(store_.yanks().Check(resolution.release->id()));
+  if (parsed.channel()) {
+    RETURN_IF_ERROR(caller.identity.CheckChannel(parsed.channel()->str()));
   }
+  ASSIGN_OR_RETURN(Resolution resolution, store_.Resolve(parsed, host));
+  const Digest& id = resolution.release->id();
+  if (!parsed.channel()) {
+    ASSIGN_OR_RETURN(const bool readable, MayRead(store_, caller.identity, id));
+    if (!readable)
+      return absl::NotFoundError("there is no release " + parsed.str());
+  }
+  if (!caller.inspecting || !caller.identity.Has(to_inspect)) {
+    RETURN_IF_ERROR(store_.yanks().Check(id));
+  }
+  // A channel's present releases are never collected.
+  if (!parsed.follows_channel())
+    RETURN_IF_ERROR(store_.releases().CheckNotCollected(id));
   return resolution;
 }
 
 absl::StatusOr<v1::ResolveResponse> ModulesHandler::Resolve(
     const Caller& caller, const v1::ResolveRequest& request) {
-  ASSIGN_OR_RETURN(const auto resolution,
-                   ResolveFor(caller, request.ref(), request.host()));
+  ASSIGN_OR_RETURN(
+      const auto resolution,
+      ResolveFor(caller, request.ref(), Permission::kPublish, request.host()));
   return Describe(resolution, request.known_release());
 }
 
@@ -100,7 +115,8 @@ absl::StatusOr<Producer<v1::ResolveResponse>> ModulesHandler::Watch(
           subscription = signals_.Subscribe(ref.str(), caller.wake)](
              v1::ResolveResponse& out) mutable -> absl::StatusOr<Produced> {
     ASSIGN_OR_RETURN(const auto now,
-                     ResolveFor(caller, request.ref(), request.host()));
+                     ResolveFor(caller, request.ref(), Permission::kPublish,
+                                request.host()));
     const int64_t current = now.move ? now.move->move.generation : 0;
     if (std::exchange(generation, current) == current) {
       return Produced::kNothing;
@@ -220,6 +236,9 @@ absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::StreamBundles(
     ASSIGN_OR_RETURN(bundle.tree, TreeOf(*release, tree.digest()));
     if (tree.base().empty()) continue;
     ASSIGN_OR_RETURN(const Digest base, Digest::FromBytes(tree.base()));
+    ASSIGN_OR_RETURN(const bool readable,
+                     MayRead(store_, caller.identity, base));
+    if (!readable) continue;
     ASSIGN_OR_RETURN(bundle.base, store_.releases().FindTree(base));
   }
   DescribeBundleFetch(*release, wanted, fetch);
@@ -246,7 +265,7 @@ absl::StatusOr<Producer<v1::ReadDirectoriesResponse>>
 ModulesHandler::ReadDirectories(const Caller& caller,
                                 const v1::ReadDirectoriesRequest& request) {
   ASSIGN_OR_RETURN(const Resolution resolution,
-                   ResolveFor(caller, request.ref()));
+                   ResolveFor(caller, request.ref(), Permission::kPublish));
   return [this, &request, release = resolution.release,
           next = 0](v1::ReadDirectoriesResponse& out) mutable
              -> absl::StatusOr<Produced> {
@@ -266,6 +285,9 @@ absl::StatusOr<v1::WhoAmIResponse> ModulesHandler::WhoAmI(
   response.set_identity(caller.identity.name);
   response.set_role(caller.identity.role);
   response.set_server_version(kVersion);
+  if (caller.identity.expires != absl::InfiniteFuture()) {
+    *response.mutable_expires() = ToProto(caller.identity.expires);
+  }
   return response;
 }
 

@@ -42,10 +42,11 @@ class ModulesHandler {
  private:
   static constexpr size_t kSelectedDistributions = 200'000;
 
-  // Refuses a yanked release, unless the caller only wants to look.
-  absl::StatusOr<Resolution> ResolveFor(const Caller& caller,
-                                        const std::string& ref,
-                                        absl::string_view host = "");
+  // Refuses a yanked release, unless the caller only wants to look, and may. A
+  // publisher may see its names and digests, so as to replace it.
+  absl::StatusOr<Resolution> ResolveFor(
+      const Caller& caller, const std::string& ref,
+      Permission to_inspect = Permission::kAdmin, absl::string_view host = "");
   absl::StatusOr<std::shared_ptr<const Selection>> Select(
       const Caller& caller, const std::string& ref,
       const v1::Interpreter& interpreter);

@@ -9,10 +9,12 @@
 #include <chrono>
 #include <utility>
 
+#include "modcast/v1/admin.grpc.pb.h"
 #include "modcast/v1/audit.grpc.pb.h"
 #include "modcast/v1/channels.grpc.pb.h"
 #include "modcast/v1/modules.grpc.pb.h"
 #include "proto/transport.h"
+#include "server/rpc/admin.h"
 #include "server/rpc/audit.h"
 #include "server/rpc/channels.h"
 #include "server/rpc/gate.h"
@@ -23,29 +25,30 @@ namespace {
 
 // Streams, and the unary calls that every host makes, use the callback API. The
 // other unary calls are few and may be long, so they take a thread each.
-#define MODCAST_POOLED(Name)                                                \
+#define MODCAST_POOLED(permission, Name)                                    \
   grpc::ServerUnaryReactor* Name(grpc::CallbackServerContext* context,      \
                                  const v1::Name##Request* request,          \
                                  v1::Name##Response* response) override {   \
-    return gate_.Pooled(#Name, context,                                     \
+    return gate_.Pooled(#Name, Permission::permission, context,             \
                         [=, this](const Caller& caller, const auto& done) { \
                           auto result = handler_.Name(caller, *request);    \
                           if (result.ok()) *response = *std::move(result);  \
                           done(result.status());                            \
                         });                                                 \
   }
-#define MODCAST_UNARY(Name)                                               \
-  grpc::Status Name(grpc::ServerContext* context,                         \
-                    const v1::Name##Request* request,                     \
-                    v1::Name##Response* response) override {              \
-    return gate_.Unary(#Name, handler_, &Handler::Name, context, request, \
-                       response);                                         \
+#define MODCAST_UNARY(permission, Name)                             \
+  grpc::Status Name(grpc::ServerContext* context,                   \
+                    const v1::Name##Request* request,               \
+                    v1::Name##Response* response) override {        \
+    return gate_.Unary(#Name, Permission::permission, handler_,     \
+                       &Handler::Name, context, request, response); \
   }
-#define MODCAST_STREAM(Name, Request, Response)                             \
-  grpc::ServerWriteReactor<v1::Response>* Name(                             \
-      grpc::CallbackServerContext* context, const v1::Request* request)     \
-      override {                                                            \
-    return gate_.Stream(#Name, handler_, &Handler::Name, context, request); \
+#define MODCAST_STREAM(permission, Name, Request, Response)             \
+  grpc::ServerWriteReactor<v1::Response>* Name(                         \
+      grpc::CallbackServerContext* context, const v1::Request* request) \
+      override {                                                        \
+    return gate_.Stream(#Name, Permission::permission, handler_,        \
+                        &Handler::Name, context, request);              \
   }
 
 class ModulesService : public v1::Modules::WithCallbackMethod_Watch<
@@ -58,12 +61,12 @@ class ModulesService : public v1::Modules::WithCallbackMethod_Watch<
   ModulesService(Gate& gate, const Services& services, Signals& signals)
       : gate_(gate), handler_(services, signals) {}
 
-  MODCAST_POOLED(Resolve)
-  MODCAST_POOLED(FindSpec)
-  MODCAST_UNARY(WhoAmI)
-  MODCAST_STREAM(Watch, ResolveRequest, ResolveResponse)
-  MODCAST_STREAM(GetSource, GetSourceRequest, GetSourceResponse)
-  MODCAST_STREAM(ReadDirectories, ReadDirectoriesRequest,
+  MODCAST_POOLED(kRead, Resolve)
+  MODCAST_POOLED(kRead, FindSpec)
+  MODCAST_UNARY(kRead, WhoAmI)
+  MODCAST_STREAM(kRead, Watch, ResolveRequest, ResolveResponse)
+  MODCAST_STREAM(kRead, GetSource, GetSourceRequest, GetSourceResponse)
+  MODCAST_STREAM(kRead, ReadDirectories, ReadDirectoriesRequest,
                  ReadDirectoriesResponse)
 
  private:
@@ -79,12 +82,12 @@ class ChannelsService
   ChannelsService(Gate& gate, const Services& services, Signals& signals)
       : gate_(gate), handler_(services, signals) {}
 
-  MODCAST_UNARY(FindMissing)
-  MODCAST_UNARY(Upload)
-  MODCAST_UNARY(Commit)
-  MODCAST_UNARY(Yank)
-  MODCAST_STREAM(ListChannels, ListChannelsRequest, Move)
-  MODCAST_STREAM(ListMoves, ListMovesRequest, Move)
+  MODCAST_UNARY(kPublish, FindMissing)
+  MODCAST_UNARY(kPublish, Upload)
+  MODCAST_UNARY(kPublish, Commit)
+  MODCAST_UNARY(kAdmin, Yank)
+  MODCAST_STREAM(kRead, ListChannels, ListChannelsRequest, Move)
+  MODCAST_STREAM(kRead, ListMoves, ListMovesRequest, Move)
 
  private:
   using Handler = ChannelsHandler;
@@ -104,18 +107,37 @@ class AuditService
   grpc::ServerUnaryReactor* Report(grpc::CallbackServerContext* context,
                                    const v1::ReportRequest* request,
                                    v1::ReportResponse* response) override {
-    return gate_.Pooled("Report", context,
+    return gate_.Pooled("Report", Permission::kRead, context,
                         [=, this](const Caller& caller, const auto& done) {
                           handler_.Report(caller, *request, *response, done);
                         });
   }
-  MODCAST_UNARY(GetExtent)
-  MODCAST_STREAM(Search, SearchRequest, SearchResponse)
-  MODCAST_STREAM(ListUnused, ListUnusedRequest, Unused)
-  MODCAST_STREAM(ListHosts, ListHostsRequest, Host)
+  MODCAST_UNARY(kAudit, GetExtent)
+  MODCAST_STREAM(kAudit, Search, SearchRequest, SearchResponse)
+  MODCAST_STREAM(kAudit, ListUnused, ListUnusedRequest, Unused)
+  MODCAST_STREAM(kSeeHosts, ListHosts, ListHostsRequest, Host)
 
  private:
   using Handler = AuditHandler;
+  Gate& gate_;
+  Handler handler_;
+};
+
+class AdminService
+    : public v1::Admin::WithCallbackMethod_ListTokens<
+          v1::Admin::WithCallbackMethod_Backup<v1::Admin::Service>> {
+ public:
+  AdminService(Gate& gate, const Services& services, Signals& signals)
+      : gate_(gate), handler_(services, signals) {}
+
+  MODCAST_UNARY(kAdmin, CreateToken)
+  MODCAST_UNARY(kAdmin, RevokeToken)
+  MODCAST_UNARY(kAdmin, Collect)
+  MODCAST_STREAM(kAdmin, ListTokens, ListTokensRequest, Token)
+  MODCAST_STREAM(kAdmin, Backup, BackupRequest, BackupResponse)
+
+ private:
+  using Handler = AdminHandler;
   Gate& gate_;
   Handler handler_;
 };
@@ -136,7 +158,8 @@ class GrpcServer : public RpcServer {
       : gate_(services),
         modules_service_(gate_, services, signals_),
         channels_service_(gate_, services, signals_),
-        audit_service_(gate_, services, signals_) {}
+        audit_service_(gate_, services, signals_),
+        admin_service_(gate_, services, signals_) {}
 
   ~GrpcServer() override {
     if (!server_) return;
@@ -164,6 +187,7 @@ class GrpcServer : public RpcServer {
     builder.RegisterService(&modules_service_);
     builder.RegisterService(&channels_service_);
     builder.RegisterService(&audit_service_);
+    builder.RegisterService(&admin_service_);
     server_ = builder.BuildAndStart();
     if (!server_) {
       return absl::UnavailableError(
@@ -174,7 +198,7 @@ class GrpcServer : public RpcServer {
     }
     for (const char* service :
          {v1::Modules::service_full_name(), v1::Channels::service_full_name(),
-          v1::Audit::service_full_name()}) {
+          v1::Audit::service_full_name(), v1::Admin::service_full_name()}) {
       server_->GetHealthCheckService()->SetServingStatus(service, true);
     }
     return absl::OkStatus();
@@ -188,6 +212,7 @@ class GrpcServer : public RpcServer {
   ModulesService modules_service_;
   ChannelsService channels_service_;
   AuditService audit_service_;
+  AdminService admin_service_;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };

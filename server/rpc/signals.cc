@@ -17,6 +17,13 @@ std::shared_ptr<void> Signals::Subscribe(const std::string& topic,
           }};
 }
 
+void Signals::NotifyAll() {
+  const absl::MutexLock lock(&mu_);
+  for (const auto& [topic, watchers] : watchers_) {
+    for (const std::function<void()>& wake : watchers) wake();
+  }
+}
+
 void Signals::Notify(const std::string& topic) {
   const absl::MutexLock lock(&mu_);
   const auto it = watchers_.find(topic);

@@ -23,6 +23,7 @@ class Signals {
                                   std::function<void()> wake)
       ABSL_LOCKS_EXCLUDED(mu_);
 
+  void NotifyAll() ABSL_LOCKS_EXCLUDED(mu_);
   void Notify(const std::string& topic) ABSL_LOCKS_EXCLUDED(mu_);
 
  private:

@@ -4,17 +4,13 @@
 
 #include "base/compression.h"
 #include "release/limits.h"
+#include "server/store/claims.h"
 #include "server/store/values.h"
 
 namespace modcast {
 namespace {
 
 constexpr absl::Duration kLeaseTime = absl::Hours(24);
-
-absl::Status Absent(const Digest& digest) {
-  return absl::FailedPreconditionError(
-      absl::StrCat("blob ", digest.Hex(), " has not been uploaded"));
-}
 
 absl::Status Lease(sql::Transaction& txn, const Digest& digest,
                    const Identity& identity) {
@@ -45,7 +41,7 @@ absl::Status Insert(sql::Transaction& txn, const NewBlob& blob, uint64_t size) {
 // A blob that is not in chunks is its own chunk 0.
 absl::StatusOr<std::string> ReadChunk(sql::Transaction& txn,
                                       const Digest& digest, int64_t ordinal) {
-  absl::StatusOr<std::string> chunk = Absent(digest);
+  absl::StatusOr<std::string> chunk = BlobAbsent(digest);
   RETURN_IF_ERROR(txn.Query(
       "SELECT compressed FROM blobs WHERE digest = coalesce((SELECT chunk"
       " FROM blob_chunks WHERE digest = $1 AND ordinal = $2), $1)",
@@ -82,7 +78,7 @@ absl::StatusOr<uint64_t> Blobs::SizeOf(sql::Transaction& txn,
   ASSIGN_OR_RETURN(const auto size,
                    txn.QueryInteger("SELECT size FROM blobs WHERE digest = $1",
                                     {Column(digest)}));
-  if (!size) return Absent(digest);
+  if (!size) return BlobAbsent(digest);
   return *size;
 }
 
@@ -90,8 +86,10 @@ absl::StatusOr<std::vector<Digest>> Blobs::FindMissing(
     absl::Span<const Digest> digests, const Identity& identity) {
   std::vector<Digest> missing;
   RETURN_IF_ERROR(database_.Write([&](sql::Transaction& txn) -> absl::Status {
+    Claims claims(txn, identity);
     for (const Digest& digest : digests) {
-      const absl::Status found = SizeOf(txn, digest).status();
+      absl::Status found = SizeOf(txn, digest).status();
+      if (found.ok()) found = claims.Check(digest);
       if (absl::IsFailedPrecondition(found)) {
         missing.push_back(digest);
         continue;
@@ -131,6 +129,14 @@ absl::StatusOr<uint64_t> Blobs::Verify(const NewBlob& blob) {
 
 absl::Status Blobs::Add(absl::Span<const NewBlob> blobs,
                         const Identity& identity) {
+  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) -> absl::Status {
+    Claims claims(txn, identity);
+    for (const NewBlob& blob : blobs) {
+      for (const Digest& chunk : blob.chunks)
+        RETURN_IF_ERROR(claims.Check(chunk));
+    }
+    return absl::OkStatus();
+  }));
   std::vector<uint64_t> sizes;
   for (const NewBlob& blob : blobs) {
     ASSIGN_OR_RETURN(sizes.emplace_back(), Verify(blob));

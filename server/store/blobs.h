@@ -7,8 +7,8 @@
 
 #include "absl/types/span.h"
 #include "release/digest.h"
+#include "server/store/identity.h"
 #include "server/store/sql.h"
-#include "server/store/tokens.h"
 
 namespace modcast {
 
@@ -24,7 +24,8 @@ class Blobs {
  public:
   explicit Blobs(sql::Database& database) : database_(database) {}
 
-  // Returns the digests that are absent, and leases the others to `identity`.
+  // Returns the digests that are absent, or that `identity` cannot claim, and
+  // leases the others to it.
   absl::StatusOr<std::vector<Digest>> FindMissing(
       absl::Span<const Digest> digests, const Identity& identity);
 

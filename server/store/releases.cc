@@ -115,13 +115,15 @@ absl::Status Releases::CheckTree(const Node& root, CheckedRelease& checked) {
     if (linked) continue;
     ASSIGN_OR_RETURN(const DirectoryPtr directory, GetDirectory(digest));
     RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) -> absl::Status {
+      // It may have come from memory, and have been collected since.
+      RETURN_IF_ERROR(Blobs::SizeOf(txn, digest).status());
       for (const auto& [name, node] : directory->entries()) {
         if (node.is_symlink() || node == Node::EmptyDirectory()) continue;
         ASSIGN_OR_RETURN(const uint64_t size, Blobs::SizeOf(txn, node.digest));
         if (node.is_file() && size != node.size) {
           return Invalid(Printable(name), " is listed with the wrong size");
         }
-        checked.links.emplace_back(digest, node.digest);
+        checked.links.push_back({digest, node.digest, node.is_directory()});
       }
       return absl::OkStatus();
     }));
@@ -132,14 +134,15 @@ absl::Status Releases::CheckTree(const Node& root, CheckedRelease& checked) {
 
 absl::StatusOr<CheckedRelease> Releases::Check(const Digest& id) {
   CheckedRelease checked{.id = id};
-  ASSIGN_OR_RETURN(const bool exists,
-                   HasRow("SELECT 1 FROM releases WHERE id = $1", id));
+  ASSIGN_OR_RETURN(
+      const bool exists,
+      HasRow("SELECT 1 FROM releases WHERE id = $1 AND collected = 0", id));
   if (exists) return checked;
   ASSIGN_OR_RETURN(const ReleasePtr release, Get(id));
   for (const Distribution& distribution : release->distributions()) {
     for (const Node& root : distribution.Trees()) {
       RETURN_IF_ERROR(Annotate(CheckTree(root, checked), distribution.Label()));
-      checked.links.emplace_back(id, root.digest);
+      checked.links.push_back({id, root.digest, true});
     }
   }
   RETURN_IF_ERROR(CheckRelease(*release, *this));
@@ -147,22 +150,42 @@ absl::StatusOr<CheckedRelease> Releases::Check(const Digest& id) {
 }
 
 absl::Status Releases::Create(sql::Transaction& txn,
-                              const CheckedRelease& release) {
-  for (const auto& [parent, child] : release.links) {
+                              const CheckedRelease& release,
+                              const std::string& token) {
+  const auto end_lease = [&](const Digest& blob) {
+    return txn.Execute(
+        "DELETE FROM leases WHERE token = $2 AND digest IN"
+        " (SELECT $1 UNION SELECT chunk FROM blob_chunks WHERE digest = $1)",
+        {Column(blob), token});
+  };
+  RETURN_IF_ERROR(Blobs::SizeOf(txn, release.id).status());
+  for (const auto& [parent, child, is_directory] : release.links) {
     RETURN_IF_ERROR(
-        txn.Execute("INSERT INTO blob_links (parent, child) VALUES ($1, $2)"
-                    " ON CONFLICT DO NOTHING",
-                    {Column(parent), Column(child)}));
+        txn.Execute("INSERT INTO blob_links (parent, child, is_directory)"
+                    " VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+                    {Column(parent), Column(child), int64_t{is_directory}}));
+    RETURN_IF_ERROR(end_lease(child));
   }
   for (const Digest& tree : release.new_trees) {
     RETURN_IF_ERROR(txn.Execute(
         "INSERT INTO trees (digest) VALUES ($1) ON CONFLICT DO NOTHING",
         {Column(tree)}));
   }
+  RETURN_IF_ERROR(end_lease(release.id));
   return txn.Execute(
-      "INSERT INTO releases (id, created_at) VALUES ($1, $2)"
-      " ON CONFLICT DO NOTHING",
+      "INSERT INTO releases (id, created_at, collected) VALUES ($1, $2, 0)"
+      " ON CONFLICT (id) DO UPDATE SET collected = 0",
       {Column(release.id), Column(absl::Now())});
+}
+
+absl::Status Releases::CheckNotCollected(const Digest& id) {
+  ASSIGN_OR_RETURN(
+      const bool collected,
+      HasRow("SELECT 1 FROM releases WHERE id = $1 AND collected = 1", id));
+  if (!collected) return absl::OkStatus();
+  return absl::NotFoundError(
+      absl::StrCat("the files of release ", id.ShortHex(),
+                   " were dropped by 'modcast gc'; publish them again"));
 }
 
 }  // namespace modcast

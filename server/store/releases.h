@@ -16,9 +16,15 @@ namespace modcast {
 
 // A release that was found whole and valid, with the rows that would create it.
 struct CheckedRelease {
+  struct Link {
+    Digest parent;
+    Digest child;
+    bool is_directory;
+  };
+
   Digest id;
   std::vector<Digest> new_trees;
-  std::vector<std::pair<Digest, Digest>> links;  // Parent, child.
+  std::vector<Link> links;
 };
 
 // Releases and their trees. Both are immutable, so they are cached.
@@ -47,9 +53,16 @@ class Releases : public DirectorySource {
   // that no release has yet are read in full. FailedPrecondition if a blob is
   // absent.
   absl::StatusOr<CheckedRelease> Check(const Digest& id);
-  // Creates the release, unless it exists.
+  // Creates the release, unless it exists, and ends the leases that `token` had
+  // on what the release now holds.
   static absl::Status Create(sql::Transaction& txn,
-                             const CheckedRelease& release);
+                             const CheckedRelease& release,
+                             const std::string& token);
+  // Hold this, shared, from Check() until Create() has been committed.
+  absl::Mutex& collection_lock() { return collection_lock_; }
+
+  // NotFound if only the release's manifest is left.
+  absl::Status CheckNotCollected(const Digest& id);
 
  private:
   // Bounds on the bytes of encodings that are kept, decoded, in memory.
@@ -62,6 +75,7 @@ class Releases : public DirectorySource {
 
   sql::Database& database_;
   Blobs& blobs_;
+  absl::Mutex collection_lock_;
   LruCache<Digest, const Release> releases_{kManifestCacheSize};
   LruCache<Digest, const Directory> directories_{kDirectoryCacheSize};
 };

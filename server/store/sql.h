@@ -12,7 +12,7 @@
 #include <variant>
 
 #include "absl/functional/function_ref.h"
-#include "base/status.h"
+#include "base/file.h"
 
 namespace modcast::sql {
 
@@ -79,6 +79,9 @@ class Database {
   // Commits if `body` returns OK, and else rolls back. What was committed is on
   // disk before this returns.
   virtual absl::Status Write(Body body) = 0;
+
+  // A consistent copy of all of it, in a file that has no name.
+  virtual absl::StatusOr<File> Snapshot() = 0;
 
   // One statement, in a snapshot of its own.
   absl::Status Query(absl::string_view statement, Parameters parameters,

@@ -178,6 +178,18 @@ class SqliteDatabase : public Database {
     return writer_->Run("BEGIN IMMEDIATE", body);
   }
 
+  absl::StatusOr<File> Snapshot() override {
+    // One statement is one read transaction, so writers neither wait nor
+    // restart it.
+    ASSIGN_OR_RETURN(const auto scratch,
+                     ScopedDirectory::CreateIn(path_.parent_path()));
+    const std::string copy = scratch.path() / "copy";
+    ASSIGN_OR_RETURN(const auto reader,
+                     Connection::Open(path_, SQLITE_OPEN_READONLY));
+    RETURN_IF_ERROR(reader->Execute("VACUUM INTO $1", {copy}));
+    return File::Open(copy, O_RDONLY);
+  }
+
  private:
   absl::StatusOr<std::unique_ptr<Connection>> TakeReader() {
     if (const absl::MutexLock lock(&readers_mu_); !idle_readers_.empty()) {

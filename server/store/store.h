@@ -28,8 +28,12 @@ class Store {
   static absl::StatusOr<std::unique_ptr<Store>> Open(
       std::unique_ptr<sql::Database> database);
 
-  // What `ref` names now for `host`. NotFound if nothing. It may be yanked.
+  // What `ref` names now for `host`. NotFound if nothing. It may be yanked
+  // or collected.
   absl::StatusOr<Resolution> Resolve(const Ref& ref, absl::string_view host);
+
+  // Only for the functions of this directory.
+  sql::Database& database() { return *database_; }
 
   Tokens& tokens() { return tokens_; }
   Blobs& blobs() { return blobs_; }

@@ -3,12 +3,33 @@
 #include <openssl/rand.h>
 
 #include <cstdlib>
+#include <utility>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/times.h"
 #include "server/store/audit_chain.h"
 #include "server/store/values.h"
 
 namespace modcast {
+namespace {
+
+std::string Describe(const Identity& token) {
+  std::string text =
+      absl::StrCat("created ", token.name, ", role ", token.role);
+  if (!token.channels.empty())
+    absl::StrAppend(&text, ", channels ", absl::StrJoin(token.channels, " "));
+  if (!token.distributions.empty()) {
+    absl::StrAppend(&text, ", distributions ",
+                    absl::StrJoin(token.distributions, " "));
+  }
+  if (token.expires != absl::InfiniteFuture())
+    absl::StrAppend(&text, ", until ", FormatUtc(token.expires));
+  return text;
+}
+
+}  // namespace
 
 std::string Tokens::NewSecret() {
   std::string random(32, '\0');
@@ -19,43 +40,99 @@ std::string Tokens::NewSecret() {
   return "modcast_" + absl::BytesToHexString(random);
 }
 
-absl::StatusOr<bool> Tokens::HasAdmin() {
-  bool found = false;
-  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) -> absl::Status {
-    ASSIGN_OR_RETURN(
-        const auto row,
-        txn.QueryInteger("SELECT 1 FROM tokens WHERE name = 'admin'", {}));
-    found = row.has_value();
-    return absl::OkStatus();
-  }));
-  return found;
-}
-
-absl::Status Tokens::SetAdminSecret(absl::string_view secret) {
+absl::Status Tokens::Create(const Identity& token, absl::string_view secret,
+                            AuditRecord record, bool replace) {
+  RETURN_IF_ERROR(token.CheckWellFormed());
   const absl::Time now = absl::Now();
+  if (token.expires <= now)
+    return Invalid("the token would have expired already");
+  record.kind = "token";
+  record.detail = Describe(token);
   return database_.Write([&](sql::Transaction& txn) -> absl::Status {
-    RETURN_IF_ERROR(AuditChain::AppendOne(
-        txn,
-        {.record = {.kind = "token", .detail = "admin has a new secret"}}));
+    RETURN_IF_ERROR(AuditChain::AppendOne(txn, {.record = record}));
+    ASSIGN_OR_RETURN(
+        const auto working,
+        txn.QueryInteger("SELECT 1 FROM tokens WHERE name = $1 AND revoked = 0"
+                         " AND (expires_at IS NULL OR expires_at > $2)",
+                         {token.name, Column(now)}));
+    if (working && !replace) {
+      return absl::AlreadyExistsError("there is a token '" + token.name +
+                                      "'; revoke it, or choose another name");
+    }
+    // What an earlier token of this name uploaded is not this one's to claim.
+    RETURN_IF_ERROR(
+        txn.Execute("DELETE FROM leases WHERE token = $1", {token.name}));
+    RETURN_IF_ERROR(
+        txn.Execute("DELETE FROM tokens WHERE name = $1", {token.name}));
     return txn.Execute(
-        "INSERT INTO tokens (name, secret_hash, role, created_at)"
-        " VALUES ('admin', $1, 'admin', $2)"
-        " ON CONFLICT (name) DO UPDATE SET secret_hash = $1, created_at = $2",
-        {Column(Digest::Of(secret)), Column(now)});
+        "INSERT INTO tokens (name, secret_hash, role, channels, distributions, "
+        "created_at,"
+        " expires_at, revoked) VALUES ($1, $2, $3, $4, $5, $6, $7, 0)",
+        {token.name, Column(Digest::Of(secret)), token.role,
+         absl::StrJoin(token.channels, " "),
+         absl::StrJoin(token.distributions, " "), Column(now),
+         token.expires == absl::InfiniteFuture() ? sql::Value()
+                                                 : Column(token.expires)});
   });
 }
 
+absl::Status Tokens::Revoke(const std::string& name, AuditRecord record) {
+  record.kind = "token";
+  record.detail = "revoked " + name;
+  return database_.Write([&](sql::Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(AuditChain::AppendOne(txn, {.record = record}));
+    ASSIGN_OR_RETURN(
+        const auto found,
+        txn.QueryInteger(
+            "UPDATE tokens SET revoked = 1 WHERE name = $1 RETURNING 1",
+            {name}));
+    // The name is not repeated, since it may be a secret given by mistake.
+    return found ? absl::OkStatus()
+                 : absl::NotFoundError(
+                       "no token has that name; see 'modcast token list'");
+  });
+}
+
+absl::StatusOr<std::vector<Identity>> Tokens::Select(
+    absl::string_view clauses, sql::Parameters parameters) {
+  std::vector<Identity> tokens;
+  RETURN_IF_ERROR(database_.Query(
+      absl::StrCat("SELECT name, role, channels, distributions, expires_at, "
+                   "created_at, revoked"
+                   " FROM tokens ",
+                   clauses),
+      parameters, [&](const sql::Row& row) {
+        tokens.push_back({row.String(0), row.String(1),
+                          absl::StrSplit(row.Bytes(2), ' ', absl::SkipEmpty()),
+                          absl::StrSplit(row.Bytes(3), ' ', absl::SkipEmpty()),
+                          row.IsNull(4) ? absl::InfiniteFuture()
+                                        : absl::FromUnixMicros(row.Integer(4)),
+                          absl::FromUnixMicros(row.Integer(5)),
+                          row.Integer(6) != 0});
+        return absl::OkStatus();
+      }));
+  return tokens;
+}
+
+absl::StatusOr<std::vector<Identity>> Tokens::List() {
+  return Select("ORDER BY name", {});
+}
+
 absl::StatusOr<Identity> Tokens::Authenticate(absl::string_view secret) {
-  absl::StatusOr<Identity> identity =
-      absl::UnauthenticatedError("the token is not known");
-  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) {
-    return txn.Query("SELECT name, role FROM tokens WHERE secret_hash = $1",
-                     {Column(Digest::Of(secret))}, [&](const sql::Row& row) {
-                       identity = Identity{row.String(0), row.String(1)};
-                       return absl::OkStatus();
-                     });
-  }));
-  return identity;
+  ASSIGN_OR_RETURN(auto found, Select("WHERE secret_hash = $1",
+                                      {Column(Digest::Of(secret))}));
+  if (found.empty())
+    return absl::UnauthenticatedError("the token is not known");
+  Identity& token = found[0];
+  if (token.revoked) {
+    return absl::UnauthenticatedError("the token '" + token.name +
+                                      "' has been revoked");
+  }
+  if (token.expires <= absl::Now()) {
+    return absl::UnauthenticatedError(absl::StrCat(
+        "the token '", token.name, "' expired at ", FormatUtc(token.expires)));
+  }
+  return std::move(token);
 }
 
 }  // namespace modcast

@@ -59,8 +59,9 @@ absl::Status CheckNoChannelIsAt(sql::Transaction& txn, const Yank& yank) {
                 }));
   if (channels.empty()) return absl::OkStatus();
   return absl::FailedPreconditionError(
-      absl::StrCat("nothing could start from ", Abridge(channels),
-                   "; move that to another release first, or pass --force"));
+      absl::StrCat("it is still the release of ", Abridge(channels),
+                   "; move that channel first, or pass --force to stop "
+                   "programs starting from it"));
 }
 
 absl::Status RecordEach(AuditChain& chain, AuditRecord record, const Yank& yank,

@@ -84,6 +84,7 @@ Page ErrorPage(const absl::Status& status) {
       Html::Format(R"(<p class="problem">{}</p>)", Name(status.message()));
   if (absl::IsNotFound(status)) return {"Not found", body, 404};
   if (absl::IsInvalidArgument(status)) return {"Bad request", body, 400};
+  if (absl::IsPermissionDenied(status)) return {"Refused", body, 403};
   LogError(status.message());
   return {"Server error", body, 500};
 }
@@ -109,10 +110,14 @@ absl::StatusOr<Identity> Dashboard::CheckToken(const HttpRequest& request,
                                                absl::string_view token) {
   absl::StatusOr<Identity> identity =
       services_.store.tokens().Authenticate(Trim(token));
-  if (absl::IsUnauthenticated(identity.status())) {
+  const absl::Status status =
+      identity.ok() ? identity->Check(Permission::kAudit) : identity.status();
+  if (absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status)) {
     services_.recorder.AddRefusal(
-        {.peer = request.peer,
-         .detail = absl::StrCat("dashboard: ", identity.status().message())});
+        {.identity = identity.ok() ? identity->name : "",
+         .peer = request.peer,
+         .detail = absl::StrCat("dashboard: ", status.message())});
+    return absl::UnauthenticatedError(status.message());
   }
   return identity;
 }

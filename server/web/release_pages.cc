@@ -22,6 +22,8 @@ absl::StatusOr<ReleasePtr> ReleaseAt(const Visit& visit,
                    Ref::Parse(visit.request.Parameter(parameter)));
   ASSIGN_OR_RETURN(const auto resolution,
                    visit.services.store.Resolve(ref, /*host=*/""));
+  RETURN_IF_ERROR(visit.services.store.releases().CheckNotCollected(
+      resolution.release->id()));
   return resolution.release;
 }
 
@@ -36,6 +38,9 @@ absl::StatusOr<std::string> ReadStart(const Visit& visit,
                                       absl::string_view path,
                                       const std::optional<Node>& node) {
   if (!node || !node->is_file()) return node ? "-> " + node->target + "\n" : "";
+  if (!visit.identity.Has(Permission::kAdmin)) {
+    RETURN_IF_ERROR(visit.services.store.yanks().Check(release.id()));
+  }
   NewRecord fetch{.record = {.kind = "fetch",
                              .identity = visit.identity.name,
                              .peer = visit.request.peer,

@@ -20,7 +20,8 @@ def test_a_flag_wins_over_the_environment_which_wins_over_the_file(host):
 
     assert channel() == "main"
     configure(host, 'channel = "file"')
-    assert channel() == channel(MODCAST_CHANNEL="") == "file"
+    assert channel() == "file"
+    assert "set, but empty" in host.error("resolve", env={"MODCAST_CHANNEL": ""})
     elsewhere = write_tree(host.home / "xdg", {"modcast/config.toml": 'channel = "xdg"'})
     assert channel(XDG_CONFIG_HOME=elsewhere) == "xdg"
     assert channel(MODCAST_CHANNEL="env") == "env"

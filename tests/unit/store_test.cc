@@ -35,7 +35,8 @@ class StoreTest : public testing::Test, protected Corpus {
  protected:
   void SetUp() override {
     Reopen();
-    ASSERT_OK(store_->tokens().SetAdminSecret("secret"));
+    ASSERT_OK(store_->tokens().Create({.name = "admin", .role = "admin"},
+                                      "secret", {}));
   }
 
   void Reopen() {

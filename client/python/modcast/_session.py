@@ -16,7 +16,7 @@ from modcast._view import View, rebase_path, say
 
 # The keywords of install(). Each stands for the variable MODCAST_<NAME>.
 _KEYWORDS = (
-    "server", "token", "token_file", "ca_file", "trust", "cache_dir", "fetch",
+    "server", "token", "token_file", "ca_file", "trust", "cache_dir", "cache_size", "fetch",
     "offline", "host", "inherit", "trace", "python", "agent_idle", "spool_size", "flush_at_exit",
 )  # fmt: skip
 

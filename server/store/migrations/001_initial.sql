@@ -5,7 +5,12 @@ CREATE TABLE tokens (
   -- SHA-256 of the secret, which is random and is never stored.
   secret_hash BLOB NOT NULL UNIQUE,
   role        TEXT NOT NULL CHECK (role IN ('read', 'publish', 'audit', 'admin')),
-  created_at  BIGINT NOT NULL
+  -- Globs, with spaces between them. Empty for all.
+  channels      TEXT NOT NULL,
+  distributions TEXT NOT NULL,
+  created_at  BIGINT NOT NULL,
+  expires_at  BIGINT,
+  revoked     BIGINT NOT NULL CHECK (revoked IN (0, 1))
 );
 
 -- Files, directories, manifests, and the chunks of large ones. A row is written
@@ -31,7 +36,9 @@ CREATE INDEX blob_chunks_by_chunk ON blob_chunks (chunk);
 CREATE TABLE blob_links (
   parent BLOB NOT NULL REFERENCES blobs (digest) ON DELETE CASCADE,
   child  BLOB NOT NULL REFERENCES blobs (digest),
-  PRIMARY KEY (parent, child)
+  -- A file may have a directory's bytes, but gives no right to what they name.
+  is_directory BIGINT NOT NULL CHECK (is_directory IN (0, 1)),
+  PRIMARY KEY (parent, child, is_directory)
 );
 CREATE INDEX blob_links_by_child ON blob_links (child);
 
@@ -53,7 +60,9 @@ CREATE TABLE trees (
 CREATE TABLE releases (
   -- The digest of its manifest.
   id         BLOB PRIMARY KEY NOT NULL REFERENCES blobs (digest),
-  created_at BIGINT NOT NULL
+  created_at BIGINT NOT NULL,
+  -- If so, only its manifest is left.
+  collected  BIGINT NOT NULL CHECK (collected IN (0, 1))
 );
 
 -- A channel is its moves, and points where the last one says. The key is what
@@ -72,6 +81,8 @@ CREATE TABLE moves (
   PRIMARY KEY (channel, generation),
   CHECK ((canary_id IS NULL) = (canary_percent = 0))
 );
+CREATE INDEX moves_by_release ON moves (release_id, channel);
+CREATE INDEX moves_by_canary ON moves (canary_id, channel);
 
 -- What may not run: a release's id, "name==version", or a file's digest.
 CREATE TABLE yanks (

@@ -72,7 +72,7 @@ def contents(directory, python):
     wheels = [
         make_wheel(directory, "p", package, tag=tag),
         make_wheel(directory, "bundled", bundled, tag=tag),
-        make_wheel(directory, "borrower", borrower, tag=tag, requires=["q"]),
+        make_wheel(directory, "borrower", borrower, tag=tag),
         make_wheel(directory, "q", {"q/lib/libh.so": library}, tag=tag),
     ]
     return {"wheels": wheels}

@@ -1,0 +1,61 @@
+#include "client/agent/views.h"
+
+#include "client/audit/process_log.h"
+
+namespace modcast {
+namespace {
+
+// From the processes' own logs, since some may be older than this agent.
+absl::StatusOr<absl::flat_hash_set<Digest>> RunningReleases(
+    const CacheLayout& layout) {
+  absl::flat_hash_set<Digest> releases;
+  ASSIGN_OR_RETURN(const auto scopes, ListDirectory(layout.scopes()));
+  for (const fs::path& scope : scopes) {
+    for (const fs::path& path :
+         ListDirectory(scope / kProcessLogs)
+             .value_or(std::vector<fs::directory_entry>())) {
+      ProcessLog log(path);
+      if (log.Poll().ok() && !log.ended() && log.process()) {
+        releases.insert(log.process()->release.value_or(Digest()));
+      }
+    }
+  }
+  return releases;
+}
+
+}  // namespace
+
+std::shared_ptr<View> Views::Find(const Digest& release, const Target& target) {
+  const std::string name = ViewPlan::ViewName(release, target);
+  const absl::ReaderMutexLock in_use(&eviction_mu_);
+  std::shared_ptr<View> view = open_.Find(name);
+  if (view && view->IsOnDisk()) {
+    TouchView(view->placement().data);
+    return view;
+  }
+  if (view) open_.Erase(name);
+  return nullptr;
+}
+
+absl::StatusOr<std::shared_ptr<View>> Views::Open(const ReleasePtr& release,
+                                                  const Target& target) {
+  const absl::MutexLock lock(&opening_mu_);
+  if (std::shared_ptr<View> view = Find(release->id(), target)) return view;
+  const absl::ReaderMutexLock in_use(&eviction_mu_);
+  ASSIGN_OR_RETURN(const auto view, View::Open(layout_, release, target));
+  TouchView(view->placement().data);
+  return open_.Insert(ViewPlan::ViewName(release->id(), target), view,
+                      view->plan().groups().size());
+}
+
+absl::StatusOr<Evicted> Views::TrimTo(uint64_t capacity) {
+  // Measuring takes a while, and programs should not wait for it needlessly.
+  if (const uint64_t size = DiskUsage(layout_.root()); size <= capacity) {
+    return Evicted{.size = size};
+  }
+  const absl::WriterMutexLock lock(&eviction_mu_);
+  ASSIGN_OR_RETURN(const auto running, RunningReleases(layout_));
+  return Evict(layout_, capacity, running);
+}
+
+}  // namespace modcast

@@ -1,0 +1,49 @@
+#ifndef MODCAST_CLIENT_AGENT_VIEWS_H_
+#define MODCAST_CLIENT_AGENT_VIEWS_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/synchronization/mutex.h"
+#include "base/lru_cache.h"
+#include "client/cache/eviction.h"
+#include "client/cache/view.h"
+
+namespace modcast {
+
+// Opens the cache's views, and keeps the cache to its size without taking what
+// a process may still import. Thread-safe.
+class Views {
+ public:
+  explicit Views(CacheLayout layout) : layout_(std::move(layout)) {}
+
+  // These count as a use of the view. Find() gives null unless it is open.
+  std::shared_ptr<View> Find(const Digest& release, const Target& target)
+      ABSL_LOCKS_EXCLUDED(eviction_mu_);
+  absl::StatusOr<std::shared_ptr<View>> Open(const ReleasePtr& release,
+                                             const Target& target)
+      ABSL_LOCKS_EXCLUDED(eviction_mu_, opening_mu_);
+
+  // The size that the last process to ask has in its settings.
+  void set_capacity(uint64_t bytes) { capacity_ = bytes; }
+  absl::StatusOr<Evicted> Trim() { return TrimTo(capacity_); }
+  absl::StatusOr<Evicted> TrimTo(uint64_t capacity)
+      ABSL_LOCKS_EXCLUDED(eviction_mu_);
+
+ private:
+  static constexpr size_t kMaxPlannedGroups = 20'000;
+
+  const CacheLayout layout_;
+  // Shared while a view is looked for or opened, until it has been touched.
+  absl::Mutex eviction_mu_;
+  absl::Mutex opening_mu_;
+  LruCache<std::string, View> open_{kMaxPlannedGroups};
+  std::atomic<uint64_t> capacity_ = UINT64_MAX;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_AGENT_VIEWS_H_

@@ -1,0 +1,182 @@
+#include "client/cache/eviction.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "release/encoding.h"
+
+namespace modcast {
+namespace {
+
+constexpr absl::string_view kFormat = "modcast view note 1";
+
+fs::path NotePath(const fs::path& view) { return view / ".modcast/note"; }
+
+std::vector<fs::directory_entry> Entries(const fs::path& directory) {
+  return ListDirectory(directory).value_or(std::vector<fs::directory_entry>());
+}
+
+absl::flat_hash_set<std::string> PinnedViews(const CacheLayout& layout) {
+  absl::flat_hash_set<std::string> names;
+  for (const fs::path& pin : Entries(layout.pins())) {
+    std::error_code gone;
+    const fs::path inside =
+        fs::canonical(pin, gone).lexically_relative(layout.views());
+    if (gone || inside.empty() || *inside.begin() == "..") {
+      unlink(pin.c_str());
+    } else {
+      names.insert(*inside.begin());
+    }
+  }
+  return names;
+}
+
+struct Candidate {
+  fs::path path;
+  absl::Time used;
+  ViewNote note;
+};
+
+// Takes the directory out of sight at once; the rest may take a while.
+absl::Status Discard(const CacheLayout& layout, const fs::path& path) {
+  const fs::path hidden = TemporarySibling(layout.staging() / "");
+  RETURN_IF_ERROR(Rename(path, hidden));
+  std::error_code error;
+  fs::remove_all(hidden, error);
+  return error ? FileError("remove", hidden, error) : absl::OkStatus();
+}
+
+absl::Status DiscardUnneeded(const CacheLayout& layout,
+                             absl::Span<const Candidate> views) {
+  absl::flat_hash_set<std::string> needed;
+  for (const Candidate& view : views) {
+    needed.insert(view.note.layer);
+    needed.insert(view.note.files.begin(), view.note.files.end());
+  }
+  for (const fs::path& directory :
+       {layout.layers(), layout.indexes(), layout.bytecode(), layout.trees()}) {
+    for (const fs::path& path : Entries(directory)) {
+      // A link goes with its target; a dot-file is being written.
+      std::error_code plain;
+      const fs::path target = fs::read_symlink(path, plain);
+      const std::string name = plain ? path.filename() : target;
+      if (name[0] != '.' && !needed.contains(name))
+        RETURN_IF_ERROR(Discard(layout, path));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+ViewNote ViewNote::Of(const ViewPlan& plan) {
+  ViewNote note{plan.selection().release().id(), plan.target(),
+                plan.layer_name()};
+  for (const Group& group : plan.groups()) {
+    note.files.push_back(group.key);
+    for (const Group::Member& member : group.members) {
+      note.files.insert(note.files.end(), {member.files.digest.Hex(),
+                                           member.bytecode.digest.Hex()});
+    }
+  }
+  return note;
+}
+
+absl::Status ViewNote::Write(const fs::path& view) const {
+  Encoder out(kFormat);
+  out.Hash(release);
+  out.String(target.interpreter.extension_suffix);
+  out.Number(target.interpreter.glibc_minor);
+  out.Number(target.bytecode.magic);
+  out.Number(target.bytecode.optimize);
+  out.String(layer);
+  out.Strings(files);
+  return ReplaceFileIfDifferent(NotePath(view), std::move(out).Finish());
+}
+
+absl::StatusOr<ViewNote> ViewNote::Read(const fs::path& view) {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(NotePath(view)));
+  Decoder in(kFormat, bytes);
+  ViewNote note{.release = in.Hash()};
+  const std::string suffix(in.String());
+  ASSIGN_OR_RETURN(note.target.interpreter,
+                   Interpreter::Parse(suffix, absl::StrCat("2.", in.Number())));
+  note.target.bytecode.magic = in.Number(UINT32_MAX);
+  note.target.bytecode.optimize = in.Number(UINT32_MAX);
+  note.layer = std::string(in.String());
+  note.files = in.Strings();
+  RETURN_IF_ERROR(in.Finish());
+  return note;
+}
+
+void TouchView(const fs::path& view) {
+  utimensat(AT_FDCWD, NotePath(view).c_str(), nullptr, 0);
+}
+
+absl::Status PinThroughLink(const CacheLayout& layout, const fs::path& link) {
+  RETURN_IF_ERROR(MakeDirectories(layout.pins()));
+  return ReplaceSymlink(layout.pins() / CacheKey(link.native()), link);
+}
+
+uint64_t DiskUsage(const fs::path& directory) {
+  constexpr uint64_t kBlockSize = 512;
+  uint64_t size = 0;
+  absl::flat_hash_set<ino_t> shared;
+  for (std::vector<fs::path> queue = {directory}; !queue.empty();) {
+    const fs::path next = std::move(queue.back());
+    queue.pop_back();
+    for (const fs::path& path : Entries(next)) {
+      struct stat info;
+      if (lstat(path.c_str(), &info) != 0) continue;
+      if (S_ISDIR(info.st_mode)) queue.push_back(path);
+      if (S_ISDIR(info.st_mode) || info.st_nlink == 1 ||
+          shared.insert(info.st_ino).second) {
+        size += kBlockSize * info.st_blocks;
+      }
+    }
+  }
+  return size;
+}
+
+absl::StatusOr<Evicted> Evict(const CacheLayout& layout, uint64_t capacity,
+                              const absl::flat_hash_set<Digest>& running) {
+  const absl::flat_hash_set<std::string> pinned = PinnedViews(layout);
+  std::vector<Candidate> views;
+  for (const fs::path& path : Entries(layout.views())) {
+    // A view with no note was never opened whole, so nobody has been given it.
+    Candidate& view = views.emplace_back(Candidate{
+        path, absl::InfinitePast(), ViewNote::Read(path).value_or(ViewNote())});
+    if (struct stat info; stat(NotePath(path).c_str(), &info) == 0) {
+      view.used = absl::TimeFromTimespec(info.st_mtim);
+    }
+    if (pinned.contains(path.filename().native()) ||
+        running.contains(view.note.release)) {
+      view.used = absl::InfiniteFuture();
+    }
+  }
+  std::ranges::sort(views, {}, &Candidate::used);
+  const auto evictable = static_cast<size_t>(
+      std::ranges::lower_bound(views, absl::Now() - kViewGraceTime, {},
+                               &Candidate::used) -
+      views.begin());
+  Evicted evicted{.size = DiskUsage(layout.root())};
+  while (evicted.size > capacity && evicted.views < evictable) {
+    // Measuring costs a walk of the cache, so many views go between two of
+    // those.
+    const size_t end =
+        evicted.views + std::max<size_t>((evictable - evicted.views) / 4, 1);
+    for (; evicted.views < end; ++evicted.views) {
+      RETURN_IF_ERROR(Discard(layout, views[evicted.views].path));
+    }
+    RETURN_IF_ERROR(
+        DiscardUnneeded(layout, absl::MakeConstSpan(views).subspan(end)));
+    evicted.size = DiskUsage(layout.root());
+  }
+  return evicted;
+}
+
+}  // namespace modcast

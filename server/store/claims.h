@@ -1,0 +1,41 @@
+#ifndef MODCAST_SERVER_STORE_CLAIMS_H_
+#define MODCAST_SERVER_STORE_CLAIMS_H_
+
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "release/release.h"
+#include "server/store/identity.h"
+#include "server/store/sql.h"
+
+namespace modcast {
+
+// Which blobs a token may be told of, or build on. Knowing a digest gives no
+// right to its content: the token must have uploaded it, or be able to read a
+// release that holds it. An admin may use any. For one transaction.
+class Claims {
+ public:
+  Claims(sql::Transaction& txn, const Identity& identity)
+      : txn_(txn), identity_(identity) {}
+
+  // Whether one of the token's channels has pointed at a release that is, or
+  // holds, `blob`.
+  absl::StatusOr<bool> CanRead(const Digest& blob, bool as_directory = false);
+  absl::StatusOr<bool> CanUse(const Digest& blob);
+
+  // FailedPrecondition, as for an absent blob, unless the token can use `blob`.
+  absl::Status Check(const Digest& blob);
+  // The same for all that is in a release.
+  absl::Status CheckAll(const Release& release, DirectorySource& trees);
+
+ private:
+  sql::Transaction& txn_;
+  const Identity& identity_;
+  absl::flat_hash_map<std::pair<Digest, bool>, bool> readable_;
+};
+
+absl::Status BlobAbsent(const Digest& blob);
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_STORE_CLAIMS_H_
