@@ -20,7 +20,7 @@ namespace {
 constexpr absl::string_view kSetFormat = "modcast modules 1";
 
 constexpr auto kToldKinds = std::to_array<absl::string_view>(
-    {"import", "shadowed", "start", "exit", "swap", "swap-failed",
+    {"import", "shadowed", "fork", "start", "exit", "swap", "swap-failed",
      "restart-required", "gap"});
 constexpr auto kSeenKinds = std::to_array<absl::string_view>(
     {"fetch", "publish", "promote", "rollback", "yank", "unyank", "token",

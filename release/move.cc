@@ -2,9 +2,22 @@
 
 #include <utility>
 
+#include "absl/strings/strip.h"
 #include "release/encoding.h"
 
 namespace modcast {
+
+absl::Status YankRefusal(const Digest& release, absl::string_view reason) {
+  return absl::PermissionDeniedError(
+      absl::StrCat("release ", release.Hex(), " is yanked", reason));
+}
+
+std::optional<Digest> RefusedRelease(const absl::Status& refusal) {
+  const absl::StatusOr<Digest> id =
+      Digest::FromHex(absl::StripPrefix(refusal.message(), "release ")
+                          .substr(0, 2 * Digest::kSize));
+  return id.ok() ? std::optional(*id) : std::nullopt;
+}
 
 std::string Move::Encode() const {
   Encoder out("modcast move 1");

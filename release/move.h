@@ -30,6 +30,11 @@ struct ChannelState {
   std::optional<Canary> canary;
 };
 
+// The refusal of a yanked release, and the release that a refusal is of. The id
+// travels in the message, which every gRPC client and proxy hands on.
+absl::Status YankRefusal(const Digest& release, absl::string_view reason);
+std::optional<Digest> RefusedRelease(const absl::Status& refusal);
+
 // A channel's whole new state.
 struct Move {
   // The bytes that stand for the move in the audit log and under a signature.

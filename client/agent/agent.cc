@@ -86,7 +86,9 @@ absl::StatusOr<ReleasePtr> Agent::Choose(const Call& call, Message& reply) {
       .Add("env", Bequeath(own, settings, call.environment,
                            call.request.Get("bootstrap")));
   // In a container or a batch job, an agent dies with those who started it.
-  if (IsNew()) reply.Add("env", "MODCAST_FLUSH_AT_EXIT=1");
+  if (settings.flush_at_exit.value_or(IsNew())) {
+    reply.Add("env", "MODCAST_FLUSH_AT_EXIT=1").Add("flush", "1");
+  }
   has_chosen_ = true;
   const fs::path& logs =
       reporters_.For(scope->server().access(), settings).logs();
@@ -105,7 +107,7 @@ absl::StatusOr<Message> Agent::Report(const Call& call) {
   Reporter& reporter = reporters_.For(access, call.settings);
   if (call.request.Get("op") == "gap") {
     reporter.NoteUnlogged(Printable(call.request.Get("detail")));
-  } else if ((call.settings.flush_at_exit || IsNew()) &&
+  } else if (call.settings.flush_at_exit.value_or(IsNew()) &&
              !call.settings.offline) {
     reporter.Flush(absl::Now() + kFlushTimeout);
   }

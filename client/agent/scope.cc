@@ -1,7 +1,5 @@
 #include "client/agent/scope.h"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -13,14 +11,6 @@ namespace {
 // The server said that the ref names nothing, which a cache must not overrule.
 bool IsDenialOfRef(const absl::Status& status) {
   return absl::IsNotFound(status) || absl::IsInvalidArgument(status);
-}
-
-// The release that a refusal names, if it does.
-std::optional<std::string> RefusedRelease(const absl::Status& refusal) {
-  static const LazyRE2 kId = {R"(^release ([0-9a-f]{64}))"};
-  std::string id;
-  if (RE2::PartialMatch(std::string(refusal.message()), *kId, &id)) return id;
-  return std::nullopt;
 }
 
 }  // namespace
@@ -70,8 +60,9 @@ absl::Status Scope::Record(const std::string& ref, uint64_t ticket,
   if (!is_newest(ref)) return absl::OkStatus();
   if (!IsRefusal(answer.status())) return records_.Forget(ref);
   // Other refs may lead to the same release.
-  if (const auto id = RefusedRelease(answer.status()); id && is_newest(*id)) {
-    RETURN_IF_ERROR(records_.RecordRefusal(*id, answer.status()));
+  if (const auto id = RefusedRelease(answer.status());
+      id && is_newest(id->Hex())) {
+    RETURN_IF_ERROR(records_.RecordRefusal(id->Hex(), answer.status()));
   }
   return records_.RecordRefusal(ref, answer.status());
 }
@@ -81,7 +72,11 @@ absl::StatusOr<Resolved> Scope::Ask(const Ref& ref,
   const uint64_t ticket = ++next_ticket_;
   absl::StatusOr<Resolved> resolved = modcast::Resolve(server_, ref, options);
   if (resolved.ok()) {
-    RETURN_IF_ERROR(Record(ref.str(), ticket, resolved->release));
+    // The server has answered, so this must not pass for an outage.
+    if (const absl::Status kept = Record(ref.str(), ticket, resolved->release);
+        !kept.ok()) {
+      return absl::FailedPreconditionError(kept.message());
+    }
   } else if (IsRefusal(resolved.status()) || IsDenialOfRef(resolved.status())) {
     Record(ref.str(), ticket, resolved.status()).IgnoreError();
   }
@@ -104,7 +99,8 @@ absl::StatusOr<Choice> Scope::Resolve(const Ref& ref,
       return Choice{resolved->release,
                     resolved->move ? resolved->move->generation : 0};
     }
-    if (IsRefusal(resolved.status()) || IsDenialOfRef(resolved.status())) {
+    if (IsRefusal(resolved.status()) || IsDenialOfRef(resolved.status()) ||
+        absl::IsFailedPrecondition(resolved.status())) {
       return resolved.status();
     }
     outage = std::string(resolved.status().message());

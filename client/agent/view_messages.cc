@@ -78,6 +78,7 @@ void DescribeView(const CacheLayout& layout, const View& view, Message& reply) {
       .Add("complete", ready.size() == usable.size() ? "1" : "")
       .Add("startup", plan.ForStartup().empty() ? "" : "1")
       .Add("site", view.placement().site.native())
+      .Add("layer", view.layer().site.native())
       .Add("scripts", view.placement().scripts.native())
       .Add("indexes", layout.indexes().native())
       .Add("bytecode", layout.bytecode().native());

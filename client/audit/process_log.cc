@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/escaping.h"
@@ -135,11 +136,33 @@ ToldRecord& ProcessLog::NewRecord(absl::string_view kind, absl::Time time) {
   return told;
 }
 
+ToldRecord& ProcessLog::RecordFor(const std::string& kind,
+                                  const std::string& module,
+                                  const std::string& origin, absl::Time time) {
+  // Imports share a record, and so does a shadowed package with its modules.
+  for (ToldRecord& told : pending_ | std::views::reverse) {
+    if (told.modules.empty() || time - told.record.time >= kLongestRecord)
+      break;
+    if (kind == "i" ? told.record.kind == "import"
+                    : told.record.kind == kind &&
+                          module.starts_with(told.modules[0] + ".")) {
+      return told;
+    }
+  }
+  ToldRecord& told = NewRecord(kind == "i" ? "import" : kind, time);
+  told.record.detail = origin;
+  return told;
+}
+
 void ProcessLog::AddEntry(absl::string_view line, bool is_new) {
   std::vector<std::string> fields = absl::StrSplit(line, '\t');
   int64_t nanoseconds = 0;
   if (fields.size() < 3 || !absl::SimpleAtoi(fields[1], &nanoseconds)) return;
   for (std::string& field : fields) field = Clean(field);
+  if (fields[0] == "inherited") {
+    if (is_new) inherited_.assign(fields.begin() + 2, fields.end());
+    return;
+  }
   fields.resize(7);
   const std::string& kind = fields[0];
   const absl::Time time = absl::FromUnixMicros(nanoseconds / 1000);
@@ -157,13 +180,8 @@ void ProcessLog::AddEntry(absl::string_view line, bool is_new) {
   ended_ |= kind == "exit";
   if (!is_new || kind == "exit") return;
   if (kind == "i" || kind == "shadowed") {
-    const bool joins = kind == "i" && !pending_.empty() &&
-                       pending_.back().record.kind == "import" &&
-                       time - pending_.back().record.time < kLongestRecord;
-    ToldRecord& told = joins ? pending_.back()
-                             : NewRecord(kind == "i" ? "import" : kind, time);
-    if (!fields[2].empty()) told.modules.push_back(fields[2]);
-    told.record.detail = fields[3];
+    if (!fields[2].empty())
+      RecordFor(kind, fields[2], fields[3], time).modules.push_back(fields[2]);
   } else if (IsToldByHosts(kind)) {
     NewRecord(kind, time).record.detail = std::move(detail);
   }
@@ -175,6 +193,10 @@ std::optional<ProcessLog::Harvest> ProcessLog::Take(absl::Time cutoff) {
   const bool due = (is_first || !pending_.empty()) &&
                    (pending_since_ <= cutoff || pending_since_ > absl::Now());
   if (!process_ || (!ended_ && !due)) return std::nullopt;
+  if (!inherited_.empty() && !(pending_.empty() && ended_)) {
+    NewRecord("fork", process_->time).modules = std::exchange(inherited_, {});
+    std::ranges::rotate(pending_, pending_.end() - 1);
+  }
   // A process that came and went without running served code leaves no record.
   if (pending_.empty() && !(is_first && ended_)) {
     NewRecord(ended_ ? "exit" : "start", ended_ ? absl::Now() : process_->time);

@@ -63,6 +63,8 @@ class ProcessLog {
  private:
   void AddEntry(absl::string_view line, bool is_new);
   void Identify(absl::Span<const std::string> fields, absl::Time time);
+  ToldRecord& RecordFor(const std::string& kind, const std::string& module,
+                        const std::string& origin, absl::Time time);
   ToldRecord& NewRecord(absl::string_view kind, absl::Time time);
 
   const fs::path path_;
@@ -71,6 +73,7 @@ class ProcessLog {
   uid_t owner_ = 0;
   bool ended_ = false;
   std::optional<AuditRecord> process_;
+  std::vector<std::string> inherited_;  // What a fork found imported.
   std::vector<ToldRecord> pending_;
   absl::Time pending_since_;
 };

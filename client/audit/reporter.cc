@@ -67,6 +67,8 @@ Reporter::~Reporter() {
 void Reporter::Flush(absl::Time deadline) {
   const absl::MutexLock lock(&mu_);
   const uint64_t wanted = ++flushes_asked_;
+  // A server that hangs must not cost every program its whole wait.
+  deadline = std::min(deadline, step_started_ + (deadline - absl::Now()));
   changed_.SignalAll();
   while (flushes_done_ < wanted && !changed_.WaitWithDeadline(&mu_, deadline)) {
   }
@@ -97,7 +99,7 @@ bool Reporter::IsFollowed(const std::string& host,
 }
 
 void Reporter::Loop() {
-  Spool spool(options_.directory / "spool", logs_);
+  absl::StatusOr<Spool> spool;
   while (true) {
     uint64_t asked = 0;
     bool urgent = false;
@@ -109,10 +111,13 @@ void Reporter::Loop() {
       if (stopping_) return;
       asked = flushes_asked_;
       urgent = asked > flushes_done_;
+      step_started_ = absl::Now();
     }
-    Step(spool, urgent);
+    if (!spool.ok()) spool = Spool::Open(options_.directory / "spool", logs_);
+    if (spool.ok()) Step(*spool, urgent);
     const absl::MutexLock lock(&mu_);
     flushes_done_ = asked;
+    step_started_ = absl::InfiniteFuture();
     changed_.SignalAll();
   }
 }

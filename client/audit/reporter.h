@@ -75,6 +75,7 @@ class Reporter {
 
   mutable absl::Mutex mu_;
   absl::CondVar changed_;
+  absl::Time step_started_ ABSL_GUARDED_BY(mu_) = absl::InfiniteFuture();
   uint64_t flushes_asked_ ABSL_GUARDED_BY(mu_) = 0;
   uint64_t flushes_done_ ABSL_GUARDED_BY(mu_) = 0;
   std::map<std::string, int64_t> gaps_

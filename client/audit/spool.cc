@@ -51,6 +51,13 @@ absl::StatusOr<Contents> Decode(absl::string_view frame) {
   return contents;
 }
 
+// Only a batch that is gone counts as empty. Other faults may pass.
+absl::StatusOr<std::string> ReadBatch(const fs::path& path) {
+  absl::StatusOr<std::string> frame = ReadFile(path);
+  if (absl::IsNotFound(frame.status())) return "";
+  return frame;
+}
+
 std::string RandomId() {
   std::string id(16, '\0');
   if (getrandom(id.data(), id.size(), 0) != std::ssize(id)) std::abort();
@@ -67,22 +74,28 @@ uint64_t SizeOnDisk(size_t bytes) {
 Spool::Spool(fs::path directory, fs::path logs)
     : directory_(std::move(directory)),
       logs_(std::move(logs)),
-      id_(RandomId()) {
-  for (const fs::path& path :
-       ListDirectory(directory_).value_or(std::vector<fs::directory_entry>())) {
-    if (uint64_t number = 0;
-        absl::SimpleAtoi(path.filename().native(), &number)) {
-      last_file_ = number;
-      const std::string frame = ReadFile(path).value_or("");
-      Batch& batch =
-          batches_.emplace_back(Batch{path, SizeOnDisk(frame.size())});
-      batch.unapplied = Decode(frame).value_or(Contents()).progress;
-      size_ += batch.size;
-      ApplyProgress(batch);
-    } else {
+      id_(RandomId()) {}
+
+absl::StatusOr<Spool> Spool::Open(fs::path directory, fs::path logs) {
+  Spool spool(std::move(directory), std::move(logs));
+  const auto entries = ListDirectory(spool.directory_);
+  if (absl::IsNotFound(entries.status())) return spool;
+  RETURN_IF_ERROR(entries.status());
+  for (const fs::path& path : *entries) {
+    uint64_t number = 0;
+    if (!absl::SimpleAtoi(path.filename().native(), &number)) {
       unlink(path.c_str());  // It was being written.
+      continue;
     }
+    ASSIGN_OR_RETURN(const std::string frame, ReadBatch(path));
+    Batch& batch =
+        spool.batches_.emplace_back(Batch{path, SizeOnDisk(frame.size())});
+    batch.unapplied = Decode(frame).value_or(Contents()).progress;
+    spool.last_file_ = number;
+    spool.size_ += batch.size;
+    spool.ApplyProgress(batch);
   }
+  return spool;
 }
 
 void Spool::Add(const std::vector<ToldRecord>& records,
@@ -120,8 +133,10 @@ void Spool::ApplyProgress(Batch& batch) const {
 absl::Status Spool::Drain(Sender send, int64_t& lost) {
   for (; !batches_.empty(); batches_.pop_front()) {
     Batch& batch = batches_.front();
-    const absl::StatusOr<Contents> contents = Decode(
-        batch.unwritten ? *batch.unwritten : ReadFile(batch.path).value_or(""));
+    ASSIGN_OR_RETURN(const std::string frame, batch.unwritten
+                                                  ? *batch.unwritten
+                                                  : ReadBatch(batch.path));
+    const absl::StatusOr<Contents> contents = Decode(frame);
     const absl::Status sent =
         contents.ok() ? send(contents->request) : absl::OkStatus();
     if (!sent.ok() && !absl::IsInvalidArgument(sent)) return sent;

@@ -23,7 +23,7 @@ class Spool {
   using Sender = absl::FunctionRef<absl::Status(const v1::ReportRequest&)>;
 
   // Takes up what an earlier agent left in `directory`, for the logs in `logs`.
-  Spool(fs::path directory, fs::path logs);
+  static absl::StatusOr<Spool> Open(fs::path directory, fs::path logs);
 
   // Names this agent's series of batches.
   const std::string& id() const { return id_; }
@@ -50,11 +50,13 @@ class Spool {
     std::optional<std::string> unwritten;
   };
 
+  Spool(fs::path directory, fs::path logs);
+
   void ApplyProgress(Batch& batch) const;
 
-  const fs::path directory_;
-  const fs::path logs_;
-  const std::string id_;
+  fs::path directory_;
+  fs::path logs_;
+  std::string id_;
   int64_t last_number_ = 0;
   uint64_t last_file_ = 0;
   uint64_t size_ = 0;

@@ -26,6 +26,7 @@ class View {
   const Digest& release_id() const { return plan_.selection().release().id(); }
   // As programs see it.
   const Placement& placement() const { return view_; }
+  const Placement& layer() const { return layer_; }
   // Where the files of `group` really are.
   Placement PlacementOf(size_t group) const;
   // Is the same for views that share the files of `group`.

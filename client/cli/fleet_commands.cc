@@ -131,7 +131,10 @@ absl::Status FleetCommand(const Context& context) {
   if (!filter.release.empty()) {
     ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(filter.release));
     ASSIGN_OR_RETURN(const Resolved resolved, Resolve(*server, ref));
-    KeepOnly(std::vector{resolved.release->id().Hex()}, hosts);
+    std::vector releases = {resolved.release->id().Hex()};
+    if (resolved.move && resolved.move->state.canary)
+      releases.push_back(resolved.move->state.canary->release.Hex());
+    KeepOnly(releases, hosts);
   }
   if (context.arguments.json) {
     for (const v1::Host& host : hosts) PrintJson(Report(host));

@@ -11,7 +11,13 @@ _here = os.path.dirname(os.path.abspath(__file__))
 _supported = sys.version_info >= (3, 10) and sys.implementation.name == "cpython"
 
 if _supported:
-    from modcast import _startup
+    sys.path.insert(0, _here)  # Before any other "modcast".
+    try:
+        from modcast import _startup
+    except BaseException as _error:
+        # site would swallow this, and the program would import local copies.
+        os.write(2, ("modcast: activation failed: %r\n" % _error).encode())
+        os._exit(1)
 
 sys.path[:] = [_path for _path in sys.path if os.path.abspath(_path) != _here]
 

@@ -224,8 +224,10 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
                    sources.Get("cache_size", "10GiB", ParseSize));
   ASSIGN_OR_RETURN(settings.spool_size,
                    sources.Get("spool_size", "256MiB", ParseSize));
-  ASSIGN_OR_RETURN(settings.flush_at_exit,
-                   sources.Get("flush_at_exit", "0", ParseSwitch));
+  if (sources.Find("flush_at_exit") != nullptr) {
+    ASSIGN_OR_RETURN(settings.flush_at_exit,
+                     sources.Get("flush_at_exit", "0", ParseSwitch));
+  }
   ASSIGN_OR_RETURN(settings.offline, sources.Get("offline", "0", ParseSwitch));
   ASSIGN_OR_RETURN(settings.inherit, sources.Get("inherit", "1", ParseSwitch));
   ASSIGN_OR_RETURN(settings.automatic, sources.Get("auto", "0", ParseSwitch));

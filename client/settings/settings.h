@@ -58,7 +58,7 @@ struct Settings {
   absl::Duration agent_idle;
   uint64_t cache_size = 0;
   uint64_t spool_size = 0;
-  bool flush_at_exit = false;
+  std::optional<bool> flush_at_exit;
   bool offline = false;
   bool inherit = true;
   bool automatic = false;

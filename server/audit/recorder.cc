@@ -61,7 +61,7 @@ void Recorder::SetListener(std::function<void()> listener) {
   listener_ = std::move(listener);
 }
 
-void Recorder::QueueRefusalsAndGap() {
+void Recorder::QueueRefusals() {
   Batch batch;
   for (auto& [key, refusals] : std::exchange(refusals_, {})) {
     AuditRecord& record = refusals.first;
@@ -73,6 +73,9 @@ void Recorder::QueueRefusalsAndGap() {
     batch.records.push_back({.record = std::move(record)});
   }
   if (!batch.records.empty()) queue_.push_back({.batch = std::move(batch)});
+}
+
+void Recorder::WriteGap() {
   if (lost_ == 0) return;
   NewRecord gap{.record = {.kind = "gap",
                            .detail = "the server could not write " +
@@ -122,10 +125,11 @@ void Recorder::Loop() {
         changed_.WaitWithDeadline(&mu_, next_tick);
       stopping = stopping_;
       tick = absl::Now() >= next_tick;
-      if (tick || stopping) QueueRefusalsAndGap();
+      if (tick || stopping) QueueRefusals();
       jobs.swap(queue_);
     }
     if (!jobs.empty()) Write(absl::MakeSpan(jobs));
+    if (tick || stopping) WriteGap();
     if (tick) {
       Tidy();
       next_tick = absl::Now() + kTick;

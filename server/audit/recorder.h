@@ -53,8 +53,9 @@ class Recorder {
   };
 
   void Loop() ABSL_LOCKS_EXCLUDED(mu_);
-  void QueueRefusalsAndGap() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void QueueRefusals() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void Write(absl::Span<Job> jobs);
+  void WriteGap();
   void Tidy();
 
   Store& store_;

@@ -29,10 +29,7 @@ absl::StatusOr<FootprintFilter::Wanted> ParseWanted(
     ASSIGN_OR_RETURN(wanted.digest, Digest::FromHex(Trim(filter.digest())));
   }
   if (!filter.release().empty()) {
-    ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(filter.release()));
-    ASSIGN_OR_RETURN(const Resolution resolution,
-                     store.Resolve(ref, /*host=*/""));
-    wanted.release = resolution.release->id();
+    ASSIGN_OR_RETURN(wanted.release, store.ResolveOne(filter.release()));
   }
   return wanted;
 }

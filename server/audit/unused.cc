@@ -21,7 +21,7 @@ void AddWithParents(std::string name, Names& names) {
 }
 
 absl::StatusOr<Names> ImportedNames(AuditLog& log, absl::Time since) {
-  RecordQuery query{.newest_first = true, .kind = "import", .since = since};
+  RecordQuery query{.newest_first = true, .since = since};
   ASSIGN_OR_RETURN(query.first, log.FirstReceivedSince(since));
   ASSIGN_OR_RETURN(const auto footprints, log.Footprints());
   absl::flat_hash_set<Digest> counted;
@@ -29,8 +29,15 @@ absl::StatusOr<Names> ImportedNames(AuditLog& log, absl::Time since) {
   for (const Footprint& footprint : footprints) {
     if (!footprint.modules || counted.contains(*footprint.modules)) continue;
     query.footprint = footprint.id;
-    ASSIGN_OR_RETURN(const auto records, log.Read(query, 1));
-    if (records.empty()) continue;
+    bool used = false;
+    // A module that a local copy stands in for is one that somebody needs.
+    for (const char* kind : {"import", "shadowed"}) {
+      query.kind = kind;
+      ASSIGN_OR_RETURN(const auto records, log.Read(query, 1));
+      used = !records.empty();
+      if (used) break;
+    }
+    if (!used) continue;
     counted.insert(*footprint.modules);
     ASSIGN_OR_RETURN(const auto set, log.Set(*footprint.modules));
     for (const std::string& name : set->names()) AddWithParents(name, names);

@@ -51,10 +51,8 @@ absl::StatusOr<Yank> ParseYank(const v1::YankRequest& request, Store& store) {
                      Digest::FromHex(Trim(request.digest())));
     return Yank{"digest", digest.Hex(), request.message()};
   }
-  ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
-  ASSIGN_OR_RETURN(const Resolution resolution,
-                   store.Resolve(ref, /*host=*/""));
-  return Yank{"release", resolution.release->id().Hex(), request.message()};
+  ASSIGN_OR_RETURN(const Digest id, store.ResolveOne(request.ref()));
+  return Yank{"release", id.Hex(), request.message()};
 }
 
 }  // namespace

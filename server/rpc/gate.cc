@@ -53,6 +53,7 @@ grpc::Status Gate::End(const Call& call, const absl::Status& status) {
                               absl::Now() - call.start);
   if (absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status)) {
     AuditRecord record = call.caller.Record("denied");
+    record.release = RefusedRelease(status);
     record.detail = absl::StrCat(call.name, ": ", status.message());
     services_.recorder.AddRefusal(std::move(record));
   } else if (absl::IsInternal(status) || absl::IsDataLoss(status)) {

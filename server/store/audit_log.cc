@@ -278,6 +278,12 @@ absl::StatusOr<bool> AuditLog::Prune(absl::Time time) {
     RETURN_IF_ERROR(txn.Execute(
         "UPDATE audit_head SET pruned_sequence = $1, pruned_hash = $2",
         {last, Column(start->hash)}));
+    // Those that went silent before then have no records left to mark.
+    RETURN_IF_ERROR(
+        txn.Execute("DELETE FROM processes WHERE (token, spool) IN (SELECT "
+                    "token, id FROM spools"
+                    " WHERE seen_at < $1)",
+                    {Column(std::min(time, absl::Now() - absl::Hours(24)))}));
     return chain.Close();
   }));
   return true;

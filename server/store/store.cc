@@ -12,6 +12,16 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(
   return std::unique_ptr<Store>(new Store(std::move(database)));
 }
 
+absl::StatusOr<Digest> Store::ResolveOne(absl::string_view ref) {
+  ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
+  ASSIGN_OR_RETURN(const Resolution found, Resolve(parsed, /*host=*/""));
+  if (!found.move || !found.move->move.state.canary) return found.release->id();
+  const ChannelState::Canary& canary = *found.move->move.state.canary;
+  return Invalid(parsed.str(), " is ", found.release->id().ShortHex(),
+                 ", with ", canary.percent, "% of hosts on ",
+                 canary.release.ShortHex(), "; name one of the two");
+}
+
 absl::StatusOr<Resolution> Store::Resolve(const Ref& ref,
                                           absl::string_view host) {
   Resolution resolution;

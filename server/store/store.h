@@ -32,6 +32,9 @@ class Store {
   // or collected.
   absl::StatusOr<Resolution> Resolve(const Ref& ref, absl::string_view host);
 
+  // The same, for all hosts. InvalidArgument for a canary, which has two.
+  absl::StatusOr<Digest> ResolveOne(absl::string_view ref);
+
   // Only for the functions of this directory.
   sql::Database& database() { return *database_; }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "release/move.h"
 #include "release/patterns.h"
 #include "server/store/values.h"
 
@@ -23,10 +24,12 @@ absl::StatusOr<std::vector<Digest>> SelectIds(sql::Transaction& txn,
 }
 
 absl::Status Refusal(const Digest& release, const Yank& yank) {
-  return absl::PermissionDeniedError(absl::StrCat(
-      "release ", release.Hex(), " is yanked",
-      yank.kind == "release" ? "" : absl::StrCat(", as it holds ", yank.target),
-      yank.message.empty() ? "" : ": ", Printable(yank.message)));
+  return YankRefusal(
+      release,
+      absl::StrCat(yank.kind == "release"
+                       ? ""
+                       : absl::StrCat(", as it holds ", yank.target),
+                   yank.message.empty() ? "" : ": ", Printable(yank.message)));
 }
 
 absl::StatusOr<bool> Forbids(sql::Transaction& txn, const Yank& yank,

@@ -130,7 +130,7 @@ def test_a_server_with_no_channels(host):
     assert host.reports("channels") == []
     result = host.modcast("channels")
     assert result.stdout == "" and "modcast publish" in result.stderr
-    assert "main does not exist" in host.modcast("status").stdout
+    assert "there is no channel 'main'" in host.modcast("status").stdout
 
 
 def test_ls(host, releases):

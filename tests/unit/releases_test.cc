@@ -158,7 +158,8 @@ TEST_F(ComposeTest, RemovesByProjectOrNamespaceName) {
   EXPECT_THAT(Publish({}, {.update = true, .removed = {"ns"}}).value(),
               ElementsAre(for311_, for312_));
   EXPECT_TRUE(Fails(Publish({}, {.removed = {"n"}}), Code::kNotFound, "'n'"));
-  EXPECT_TRUE(IsInvalid(Publish({a_}, {.removed = {"ns"}}), "both published"));
+  EXPECT_THAT(Publish({a_}, {.update = true, .removed = {"ns"}}).value(),
+              ElementsAre(for311_, for312_, a_));
 }
 
 }  // namespace

@@ -97,7 +97,13 @@ class Agent:
             return reply
         raise Unreachable(f"the agent keeps exiting; see {self._cache}/agent.log")
 
-    def _try(self, fields: dict[str, str], meanwhile: "Callable[[], None] | None") -> Reply | None:
+    def notify(self, fields: dict[str, str]) -> bool:
+        """Send a request, and wait for nothing. Returns False if no agent is there."""
+        return self._try(fields, None, wait=False) is not None
+
+    def _try(
+        self, fields: dict[str, str], meanwhile: "Callable[[], None] | None", wait: bool = True
+    ) -> Reply | None:
         """Return None if no agent is there, or it goes away before it answers."""
         request = [f"{key}={value}" for key, value in (self._fields | fields).items()]
         request += [f"env={name}={value}" for name, value in self.environment.items()]
@@ -112,7 +118,7 @@ class Agent:
             connection.sendall(os.fsencode("\0".join(request)) + b"\0\0", _socket.MSG_NOSIGNAL)
             if meanwhile is not None:
                 meanwhile()
-            return self._receive(connection)
+            return self._receive(connection) if wait else Reply(b"")
         except OSError as error:
             if error.errno is None:
                 raise  # It is from one of the program's signal handlers.

@@ -69,12 +69,13 @@ class Observer:
             return
         name = spec.name
         top = name.partition(".")[0]
-        if origin.startswith(self._prefix):
+        in_view, in_layer = self._view.prefixes
+        if origin.startswith(self._view.prefixes):
             self._seen.add(origin)
             self._recorder.imported(name)
-            if not origin.startswith(top, len(self._prefix)):
+            path = origin.removeprefix(in_view).removeprefix(in_layer).partition(".")[0]
+            if not path.startswith(top):
                 # Searches go by its place in the release too.
-                path = origin[len(self._prefix) :].partition(".")[0]
                 self._recorder.imported(path.removesuffix("/__init__").replace("/", "."))
         elif (top in self._view.ready or top in self._view.pending) and self._hides(name, top):
             self._seen.add(origin)
@@ -103,10 +104,8 @@ class Observer:
         return next((path for path in portions if path.startswith(self._prefix)), None)
 
     def _hides(self, name: str, top: str) -> bool:
-        """Whether the release has `name`, and its parent has not been reported."""
-        if name == top:
+        """Whether the release has `name`, or the package that it is in."""
+        if name == top or name.rpartition(".")[0] in self._shadowed:
             return True
-        if top in self._shadowed or name.rpartition(".")[0] in self._shadowed:
-            return False
         path = self._prefix + name.replace(".", "/")
         return os.path.exists(path + ".py") or os.path.exists(path + "/__init__.py")

@@ -61,8 +61,8 @@ class ReleaseLoader(SourceFileLoader):
         if self.bytecode is not None and SourceFileLoader.get_code is _STANDARD_GET_CODE:
             try:
                 code: CodeType = marshal.loads(read_range(*self.bytecode))
-            except (FileNotFoundError, EOFError):
-                pass  # The pack was deleted or cut short. The source is still there.
+            except (FileNotFoundError, EOFError, ValueError, TypeError):
+                pass  # The pack is damaged, until it is next verified. The source serves.
             else:
                 _imp._fix_co_filename(code, self.path)  # type: ignore[attr-defined]
                 return code

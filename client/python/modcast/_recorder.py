@@ -13,7 +13,7 @@ import time
 from _frozen_importlib import BuiltinImporter, module_from_spec
 from _frozen_importlib_external import PathFinder
 
-from modcast._agent import Agent
+from modcast._agent import Agent, Reply
 from modcast._types import Error
 
 TYPE_CHECKING = False
@@ -57,16 +57,18 @@ _mappings: "list[mmap]" = []
 
 
 class Recorder:
-    """Logs one process's imports and swaps. It never raises, and never waits.
+    """Logs one process's imports and swaps. It never raises, and no import waits for it.
 
     The Session has one. A swap is told to it with `swapped`, just before the new
     code runs; a swap that did not happen, with `swap_failed`.
     """
 
-    def __init__(self, agent: Agent, directory: str, host: str, program: str) -> None:
+    def __init__(self, agent: Agent, reply: Reply, program: str) -> None:
         self._agent = agent
-        self._directory = directory
-        self._host = host
+        self._directory = reply["logs"]
+        self._host = reply["host"]
+        self._flush = "flush" in reply
+        self._names: list[str] = []
         self._program = program
         self._release = self._ref = ""
         self._lock = _thread.RLock()
@@ -84,6 +86,7 @@ class Recorder:
         """Log a served module, or a start-up file, that is about to run."""
         if not name.isprintable():
             name = name.translate(_SEPARATORS)
+        self._names.append(name)
         self._write(f"i\t{time.time_ns()}\t{name}\n")
 
     def shadowed(self, name: str, origin: str) -> None:
@@ -111,7 +114,7 @@ class Recorder:
             if self._log is not None:
                 self._log_event("exit", "")
             self._close()
-        self._tell_agent({"op": "exit"})
+        self._tell_agent({"op": "exit"}, wait=self._flush)
 
     def _log_event(self, kind: str, *fields: str) -> None:
         texts = [field.translate(_SEPARATORS) for field in fields]
@@ -182,9 +185,10 @@ class Recorder:
             except OSError:
                 continue
 
-    def _tell_agent(self, request: dict[str, str]) -> None:
-        try:  # noqa: SIM105 (contextlib is not loaded)
-            self._agent.ask(request)
+    def _tell_agent(self, request: dict[str, str], wait: bool = False) -> None:
+        try:
+            if wait or not self._agent.notify(request):
+                self._agent.ask(request)
         except Error:
             pass  # The next agent finds the log.
 
@@ -193,6 +197,7 @@ class Recorder:
         self._close()
         self._broken = False
         self._open()
+        self._write("\t".join(["inherited", str(time.time_ns()), *self._names]) + "\n")
 
 
 _recorders: list[Recorder] = []

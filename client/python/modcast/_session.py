@@ -34,7 +34,7 @@ class Session:
         self.ref = reply["ref"]
         self._program = _program_name()
         self.view = self.open_view(reply)
-        self.recorder = Recorder(agent, reply["logs"], reply["host"], self._program)
+        self.recorder = Recorder(agent, reply, self._program)
         self._observer = Observer(self.view, self.recorder)
         self._finder = ReleaseFinder(self.view)
         self._hook = make_path_hook(self.view)
@@ -81,6 +81,8 @@ class Session:
                 self.recorder.imported(name)
         known = set(sys.path)
         site.addsitedir(self.view.site)
+        if self.view.failure is not None:
+            raise self.view.failure
         # What they appended belongs just after the view.
         appended: list[str] = []
         while sys.path[-1] not in known:
@@ -120,7 +122,7 @@ class Session:
         if spec is None or isinstance(spec.loader, ExtensionFileLoader):
             return False
         places = [spec.origin] if spec.has_location else spec.submodule_search_locations or []
-        return any(place.startswith(self.view.site + "/") for place in places)
+        return any(place.startswith(self.view.prefixes) for place in places)
 
     def _forget_finders(self) -> None:
         for path in list(sys.path_importer_cache):
@@ -203,7 +205,11 @@ def start(variables: dict[str, str | None], only_if_auto: bool = False) -> Sessi
     session.export(variables | reply.environment)
     session.hook()
     if reply["startup"]:
-        session.run_startup_files()
+        try:
+            session.run_startup_files()
+        except Error:
+            uninstall()
+            raise
     return session
 
 

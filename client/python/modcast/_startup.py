@@ -4,6 +4,8 @@ import os
 
 from modcast._types import Error
 
+_AROUND_A_KEY = b" \t\"'\xef\xbb\xbf"
+
 
 def activate(only_if_auto: bool = False) -> None:
     """Attach to the release, or end the process.
@@ -44,7 +46,8 @@ def _config_may_set_auto() -> bool:
     for directory in (base, "/etc"):
         try:
             with open(directory + "/modcast/config.toml", "rb") as config:
-                if any(b"auto" in line.partition(b"=")[0].lower() for line in config):
+                keys = (line.partition(b"=")[0].strip(_AROUND_A_KEY).lower() for line in config)
+                if b"auto" in keys:
                     return True
         except OSError:
             continue

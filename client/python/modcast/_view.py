@@ -71,6 +71,8 @@ class View:
 
     def __init__(self, agent: Agent, reply: Reply, program: str) -> None:
         self.site = reply["site"]
+        #: How the path of a served file starts: in the view, or with its links resolved.
+        self.prefixes = (self.site + "/", reply["layer"] + "/")
         self.scripts = reply["scripts"]
         self.trace = bool(reply["trace"])
         #: The top-level names that the release has, but the disk may not.
@@ -83,6 +85,8 @@ class View:
         self.waited: dict[str, float] = {}
         #: Is shown the specs of modules that may run without the Observer seeing it.
         self.notice_early: Callable[[ModuleSpec], None] = lambda spec: None
+        #: The last error in getting files, for where a caller swallows it.
+        self.failure: Error | None = None
         self._agent = agent
         self._request = {"op": "require", "release": reply["release"], "program": program}
         self._index_directory = reply["indexes"]
@@ -129,7 +133,8 @@ class View:
         try:
             reply = self._agent.ask(self._request | fields)
         except Error as error:
-            raise type(error)(f"cannot {purpose}: {error}") from None
+            self.failure = type(error)(f"cannot {purpose}: {error}")
+            raise self.failure from None
         # Another tool's finder on the view would go by its old listing.
         finder = sys.path_importer_cache.get(self.site)
         if finder is not None and hasattr(finder, "invalidate_caches"):
