@@ -227,3 +227,36 @@ def test_class_that_cannot_keep_its_identity_needs_a_restart(live):
         message = live.fail_to_swap({"m.py": first.replace("1", "2") + "\n".join(parts)})
         assert message.startswith("RestartRequired") and reason in message
         assert live("m.V, m.C(), m.D._fields, m.E.X.value") == [1, [], ["a"], 1]
+
+
+def test_unusual_definitions_follow(live):
+    source = """
+        import asyncio, contextlib, enum, functools
+        class A:
+            @functools.cached_property
+            def cached(self): return $
+            def __private(self): return $
+            def bound(self): return self.__private
+        class Planet(enum.Enum):
+            EARTH = (0, $)
+            def __init__(self, _, mass):
+                super().__init__()
+                self.mass = mass
+        @contextlib.contextmanager
+        def manager(): yield $
+        async def coroutine(): return $
+        try:
+            def optional(): return $
+        except ImportError:
+            def optional(): return 0
+        LOOPED = []
+        for i in range(2):
+            def looped(i=i): return i, $
+            LOOPED.append(looped)
+    """
+    swap_versions(
+        live, source, "from m import *; a = A(); a.cached; b, e = a.bound(), Planet.EARTH"
+    )
+    assert live("a.cached, b(), e.mass, optional()") == [2] * 4
+    assert live("manager().__enter__(), asyncio.run(coroutine())") == [2, 2]
+    assert live("[f() for f in LOOPED + m.LOOPED]") == [[0, 2], [1, 2]] * 2

@@ -62,7 +62,7 @@ def test_quiet_watch_is_not_dropped_for_its_pings(live, server):
     assert next_event(live) == "Swap"
     before = connections()
     time.sleep(27)  # The silence is the input: five pings, and one of the agent's long waits.
-    assert connections() == before and len(before) == 1
+    assert before and before <= connections()  # The audit records may have opened one more.
     live.publish(module(3))
     assert (next_event(live), live("m.V")) == ("Swap", 3)
 

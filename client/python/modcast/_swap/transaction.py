@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import os
+import sys
 import time
 
 from modcast import _session
@@ -25,8 +26,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _INHERITED = "MODCAST_RELEASE"
-# After a longer fetch, the program may have made functions that the scan lacks.
-_SCAN_LIFETIME = 0.05
+# After a longer fetch, the program may have made functions that a survey lacks.
+_SURVEY_LIFETIME = 0.05
 
 
 class _State:
@@ -54,7 +55,7 @@ def refresh(timeout: float, is_wanted: Callable[[], bool] | None = None) -> Swap
     """Swap to the channel's release.
 
     A watcher passes `is_wanted`, which has the last word. Since it has seen the
-    channel move, the heap is then scanned while the agent fetches.
+    channel move, the process is then surveyed while the agent fetches.
     """
     session = _session.running()
     if _State.thread == _thread.get_ident():
@@ -69,6 +70,22 @@ def refresh(timeout: float, is_wanted: Callable[[], bool] | None = None) -> Swap
             _State.thread = None
 
 
+class _Survey:
+    """What the process has loaded and made, at one moment."""
+
+    def __init__(self, site: str) -> None:
+        self._site = site
+        self._names = list(sys.modules)
+        self.loaded = modules.find_loaded(site)
+        self.heap = Heap()
+        self.time = time.monotonic()
+
+    def lacks_modules(self) -> bool:
+        if list(sys.modules) == self._names:
+            return False
+        return modules.find_loaded(self._site).keys() != self.loaded.keys()
+
+
 class _Transaction:
     def __init__(
         self, session: _session.Session, timeout: float, is_wanted: Callable[[], bool] | None
@@ -77,8 +94,7 @@ class _Transaction:
         self._timeout = timeout
         self._is_expected = is_wanted is not None
         self._is_wanted = is_wanted or (lambda: True)
-        self._heap: Heap | None = None
-        self._heap_expiry = 0.0
+        self._survey: _Survey | None = None
         self._old = session.release
         self._old_view = session.view
         self._runner: Runner | None = None
@@ -88,13 +104,12 @@ class _Transaction:
         if _State.site != session.view.site:
             forget_sources()
             _State.site = session.view.site
-        loaded = modules.find_loaded(session.view.site)
-        reply = self._prepare(loaded)
+        reply = self._prepare()
         if reply["release"] == self._old.id:
             session.release = _session.release_in(reply)
             return None
         try:
-            return self._swap(loaded, reply)
+            return self._swap(reply)
         except (Exception, SystemExit) as cause:
             if isinstance(cause, Error) and not isinstance(cause, SwapError) and not self._runner:
                 raise  # The agent's answer stands for itself.
@@ -120,17 +135,23 @@ class _Transaction:
         error.is_transient = isinstance(cause, Error) and self._runner is None
         return error
 
-    def _prepare(self, loaded: dict[str, modules.Loaded]) -> Reply:
+    def _tops_in_use(self) -> set[str]:
+        return self._old_view.ready.copy().keys() & sys.modules.copy().keys()
+
+    def _prepare(self) -> Reply:
         """Have the channel's release laid out, as far as this process has loaded its own."""
-        self._tops = {modules.top_of(each.path.partition("/")[0]) for each in loaded.values()}
+        self._tops = self._tops_in_use()
         request = {"op": "prepare", "release": self._old.id, "loaded": "/".join(self._tops)}
-        return self._session.agent.ask(request, self._scan if self._is_expected else None)
+        return self._session.agent.ask(request, self._look_ahead if self._is_expected else None)
 
-    def _scan(self) -> None:
-        self._heap, self._heap_expiry = Heap(), time.monotonic() + _SCAN_LIFETIME
+    def _look_ahead(self) -> None:
+        self._survey = _Survey(self._old_view.site)
 
-    def _swap(self, loaded: dict[str, modules.Loaded], reply: Reply) -> Swap | None:
-        plan = self._plan(loaded, reply)
+    def _swap(self, reply: Reply) -> Swap | None:
+        survey = self._survey
+        if survey is None or time.monotonic() > survey.time + _SURVEY_LIFETIME:
+            survey = _Survey(self._old_view.site)
+        plan = self._plan(survey, reply)
         deadline = time.monotonic() + self._timeout
         served = self._old_view.ready.keys() | self._old_view.pending
         try:
@@ -144,12 +165,13 @@ class _Transaction:
                 gate.shut(deadline)
             if not self._is_wanted():
                 return None
-            if (now := modules.find_loaded(self._old_view.site)).keys() != loaded.keys():
-                if any(modules.top_of(name) not in self._tops for name in now):
-                    reply = self._prepare(now)
-                    if reply["release"] == self._old.id:
-                        return None
-                plan = self._plan(now, reply)
+            if not self._tops_in_use() <= self._tops:
+                reply = self._prepare()
+                if reply["release"] == self._old.id:
+                    return None
+                plan = self._plan(_Survey(self._old_view.site), reply)
+            elif survey.lacks_modules():
+                plan = self._plan(_Survey(self._old_view.site), reply)
             for name in plan.reruns.keys() & under_way[0]:
                 raise SwapError(f"{name} is still being imported")
             swap = self._apply(plan, reply)
@@ -161,14 +183,12 @@ class _Transaction:
         plan.heap.rebase_code(self._old_view.site, self._view.site, self._changes.paths)
         return swap
 
-    def _plan(self, loaded: dict[str, modules.Loaded], reply: Reply) -> Plan:
+    def _plan(self, survey: _Survey, reply: Reply) -> Plan:
         self._view = self._session.open_view(reply)
         self._changes = Changes(reply["changes"])
         self._source_tops = set(reply["sources"].split("/"))
-        heap, self._heap = self._heap, None
-        if heap is None or time.monotonic() > self._heap_expiry:
-            heap = Heap()
-        return Plan(loaded, self._changes, (self._old_view, self._view), self._source_tops, heap)
+        views = (self._old_view, self._view)
+        return Plan(survey.loaded, self._changes, views, self._source_tops, survey.heap)
 
     def _apply(self, plan: Plan, reply: Reply) -> Swap:
         journal = _State.journal
