@@ -12,6 +12,17 @@
 #include "base/text.h"
 
 namespace modcast {
+namespace {
+
+// What the last digit of a clock time counts: `unit`, or a fraction of it.
+absl::Duration LastDigitOf(const std::string& time, absl::Duration unit) {
+  std::string fraction;
+  RE2::PartialMatch(time, R"(:\d+\.(\d{1,6}))", &fraction);
+  for (size_t i = 0; i < fraction.size(); ++i) unit /= 10;
+  return unit;
+}
+
+}  // namespace
 
 absl::StatusOr<absl::Duration> ParseLengthOfTime(absl::string_view text) {
   static const LazyRE2 kTerm = {
@@ -35,7 +46,12 @@ absl::StatusOr<absl::Duration> ParseLengthOfTime(absl::string_view text) {
                             : absl::Seconds(count * seconds);
     }
   }
-  if (rest.empty() && total > absl::ZeroDuration()) return total;
+  // "6M" is months to many, and taking it as minutes could prune a whole log.
+  if (rest.empty() && total > absl::ZeroDuration() &&
+      total < absl::InfiniteDuration() &&
+      !RE2::PartialMatch(std::string(text), R"(\d\s*M\s*$)")) {
+    return total;
+  }
   return Invalid("'", Printable(text),
                  "' is not a length of time such as 30s, 2h or 7d");
 }
@@ -49,7 +65,8 @@ absl::StatusOr<TimeSpan> ParseTimeSpan(absl::string_view text, absl::Time now,
   if (word == "now") return TimeSpan{now, now};
   if (word == "today") return whole_day(absl::ToCivilDay(now, zone));
   if (word == "yesterday") return whole_day(absl::ToCivilDay(now, zone) - 1);
-  if (const auto age = ParseLengthOfTime(absl::StripSuffix(word, " ago"));
+  const size_t age_size = absl::StripSuffix(word, " ago").size();
+  if (const auto age = ParseLengthOfTime(Trim(text).substr(0, age_size));
       age.ok()) {
     return TimeSpan{now - *age, now - *age};
   }
@@ -76,9 +93,7 @@ absl::StatusOr<TimeSpan> ParseTimeSpan(absl::string_view text, absl::Time now,
           continue;
         }
         if (!*clock) return whole_day(absl::ToCivilDay(time, zone));
-        return TimeSpan{
-            time, absl::UnixEpoch() +
-                      absl::Floor(time - absl::UnixEpoch(), length) + length};
+        return TimeSpan{time, time + LastDigitOf(word, length)};
       }
     }
   }
