@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_replace.h"
+#include "base/text.h"
 #include "proto/audit_conversions.h"
 #include "release/version.h"
 #include "server/audit/hosts.h"
@@ -29,11 +30,10 @@ class Exposition {
     absl::StrAppend(&text_, name_, suffix);
     absl::string_view separator = "{";
     for (const auto& [label, text] : labels) {
-      absl::StrAppend(
-          &text_, std::exchange(separator, ","), label, "=\"",
-          absl::StrReplaceAll(text,
-                              {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}),
-          "\"");
+      absl::StrAppend(&text_, std::exchange(separator, ","), label, "=\"",
+                      absl::StrReplaceAll(Printable(text),
+                                          {{"\\", "\\\\"}, {"\"", "\\\""}}),
+                      "\"");
     }
     absl::StrAppend(&text_, labels.size() > 0 ? "} " : " ", value, "\n");
   }

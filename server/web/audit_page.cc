@@ -31,7 +31,7 @@ constexpr auto kFields =
                           {"kind", "Kind", "import"},
                           {"host", "Host", ""},
                           {"user", "User", ""},
-                          {"identity", "Token", ""},
+                          {"identity", "Token's name", ""},
                           {"since", "Since (UTC)", "2h"},
                           {"until", "Until (UTC)", "2027-01-02"}});
 
@@ -63,13 +63,15 @@ Html What(const v1::Record& record, const ModuleSet* set,
                        ? record.detail()
                        : absl::StrCat(record.ref(), " ", record.detail()));
   if (set == nullptr || !IsToldByHosts(record.kind())) return what;
-  const std::vector<std::string> names = set->Matching(glob);
-  if (set->names().size() <= 3) {
-    return Html::Format("{} {}", Name(absl::StrJoin(set->names(), ", ")), what);
-  }
-  return Html::Format("<details><summary>{}</summary>{}</details>",
-                      Name(Abridge(glob.empty() ? set->TopLevel() : names)),
-                      Name(absl::StrJoin(set->names(), ", ")));
+  const Html all = Name(absl::StrJoin(set->names(), ", "));
+  const Html names =
+      set->names().size() <= 3
+          ? all
+          : Html::Format("<details><summary>{}</summary>{}</details>",
+                         Name(Abridge(glob.empty() ? set->TopLevel()
+                                                   : set->Matching(glob))),
+                         all);
+  return Html::Format(R"({} <span class="muted">{}</span>)", names, what);
 }
 
 Html KindBadge(const v1::Record& record) {
@@ -147,10 +149,11 @@ absl::StatusOr<Page> AuditPage(const Visit& visit) {
   }
   Page page{
       "Audit",
-      Section("Search",
-              Html::Format(
-                  R"(<form action="/audit">{}<button>Search</button></form>)",
-                  inputs))};
+      Section(
+          "Search",
+          Html::Format(
+              R"(<form class="search" action="/audit">{}<button>Search</button></form>)",
+              inputs))};
   const absl::StatusOr<Html> results = Results(visit, query);
   // A mistake in a field is shown beside the form that has it.
   if (absl::IsInvalidArgument(results.status()) ||
@@ -161,7 +164,7 @@ absl::StatusOr<Page> AuditPage(const Visit& visit) {
     return page;
   }
   RETURN_IF_ERROR(results.status());
-  page.body.Append("{}", Section("Records, newest first", *results));
+  page.body.Append("{}", Section("Records, last received first", *results));
   return page;
 }
 

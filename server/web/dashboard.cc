@@ -71,10 +71,11 @@ Page SignInPage(const std::string& target, absl::string_view problem) {
   Html body;
   if (!problem.empty()) body.Append(R"(<p class="problem">{}</p>)", problem);
   body.Append(
-      R"(<section><form method="post" action="/sign-in">)"
+      R"(<section class="sign-in"><form method="post" action="/sign-in">)"
       R"(<input type="hidden" name="next" value="{}"><label class="wide">Token )"
       R"(<input type="password" name="token" required autofocus></label>)"
-      "<button>Sign in</button></form></section>",
+      R"(<button>Sign in</button></form><p class="more">The first token is in )"
+      "<code>admin.token</code>, in the server's data directory.</p></section>",
       target);
   return {"Sign in", body, 401};
 }
@@ -201,12 +202,13 @@ HttpResponse Dashboard::Route(const HttpRequest& request) {
 
 HttpResponse Dashboard::Answer(const HttpRequest& request) {
   const auto is_text = [](const auto& parameter) {
-    return IsUtf8(parameter.second);
+    return IsUtf8(parameter.second) &&
+           !absl::StrContains(parameter.second, '\0');
   };
   HttpResponse response =
       std::ranges::all_of(request.parameters, is_text)
           ? Route(request)
-          : HttpResponse{400, kPlainText, "the query is not UTF-8\n"};
+          : HttpResponse{400, kPlainText, "the query is not UTF-8 text\n"};
   // No page has a script, so none may run, whatever slips into one.
   response.headers.insert(
       {{"Content-Security-Policy",

@@ -11,7 +11,8 @@ namespace {
 constexpr int kRowsShown = 500;
 
 Html Count(int count, absl::string_view tone) {
-  return count == 0 ? Html() : Badge(absl::StrCat(count), tone);
+  return count == 0 ? Html::Format(R"(<span class="muted">0</span>)")
+                    : Badge(absl::StrCat(count), tone);
 }
 
 Html ProcessState(const v1::Host::Process& process) {

@@ -4,16 +4,17 @@
 #include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
 #include <event2/http.h>
-#include <event2/keyvalq_struct.h>
 #include <event2/thread.h>
 #include <netinet/in.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <sys/socket.h>
 
+#include <cstdlib>
 #include <thread>
 #include <utility>
 
+#include "absl/strings/str_split.h"
 #include "base/file.h"
 #include "base/threads.h"
 
@@ -56,6 +57,13 @@ absl::StatusOr<Owned<SSL_CTX, SSL_CTX_free>> TlsContext(
 
 std::string Text(const char* text) { return text == nullptr ? "" : text; }
 
+std::string Unescape(const std::string& value) {
+  size_t size = 0;
+  const Owned<char, std::free> text(
+      evhttp_uridecode(value.c_str(), /*decode_plus=*/1, &size));
+  return {text.get(), size};
+}
+
 HttpRequest Parse(evhttp_request* raw) {
   const evhttp_uri* uri = evhttp_request_get_evhttp_uri(raw);
   const evkeyvalq* headers = evhttp_request_get_input_headers(raw);
@@ -75,13 +83,13 @@ HttpRequest Parse(evhttp_request* raw) {
     encoded.resize(evbuffer_get_length(body));
     evbuffer_remove(body, encoded.data(), encoded.size());
   }
-  evkeyvalq pairs;
-  evhttp_parse_query_str(encoded.c_str(), &pairs);
-  for (const evkeyval* it = pairs.tqh_first; it != nullptr;
-       it = it->next.tqe_next) {
-    request.parameters.try_emplace(it->key, it->value);
+  // libevent's own parser drops every pair if one has no "=", which would turn
+  // a search into one for everything.
+  for (const absl::string_view pair : absl::StrSplit(encoded, '&')) {
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(pair, absl::MaxSplits('=', 1));
+    request.parameters.try_emplace(parts.first, Unescape(parts.second));
   }
-  evhttp_clear_headers(&pairs);
   return request;
 }
 

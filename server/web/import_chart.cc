@@ -47,11 +47,10 @@ std::vector<std::string> LeadingReleases(
   return releases;
 }
 
-// The least of 4, 8, 20, 40, 80, ... that is at least `value`: its quarters are
-// round.
+// A number a little above `value` whose quarters are round.
 int64_t AxisTop(int64_t value) {
   for (int64_t power = 1;; power *= 10) {
-    for (const int64_t factor : {4, 8, 20}) {
+    for (const int64_t factor : {4, 8, 12, 16, 20, 24, 32}) {
       if (factor * power >= value) return factor * power;
     }
   }

@@ -210,12 +210,12 @@ absl::StatusOr<Page> DiffPage(const Visit& visit) {
   ASSIGN_OR_RETURN(const ReleasePtr after, ReleaseAt(visit, "new"));
   const std::string only = request.Parameter("path");
 
-  Table distributions({"", "Distribution", "From", "To"});
+  Table distributions({"Distribution", "Change", "From", "To"});
   Html files;
   int patches = 0;
   for (const auto& [then, now] : CompareReleases(before.get(), *after)) {
-    distributions.AddRow(ChangeBadge(then != nullptr, now != nullptr),
-                         Name((now ? now : then)->name),
+    distributions.AddRow(Name((now ? now : then)->name),
+                         ChangeBadge(then != nullptr, now != nullptr),
                          Name(then ? then->version : ""),
                          Name(now ? now->version : ""));
     if (!then || !now) continue;
