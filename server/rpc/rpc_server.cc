@@ -32,7 +32,7 @@ namespace {
     return gate_.Pooled(#Name, Permission::permission, context,             \
                         [=, this](const Caller& caller, const auto& done) { \
                           auto result = handler_.Name(caller, *request);    \
-                          if (result.ok()) *response = *std::move(result);  \
+                          if (result.ok()) *response = std::move(*result);  \
                           done(result.status());                            \
                         });                                                 \
   }
