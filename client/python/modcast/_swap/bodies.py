@@ -35,6 +35,16 @@ def _key(code: CodeType) -> tuple[str, int]:
     return code.co_name, code.co_firstlineno
 
 
+def is_compiled_from(code: CodeType, source: Source) -> bool:
+    """Whether `code` is of this version of its file. A name and a line mean nothing otherwise."""
+    if code.co_filename == source.path:
+        return True
+    known = [source.compiled()]
+    for each in known:
+        known += _nested(each)
+    return code in known
+
+
 def find_static(namespace: dict[str, Any], qualname: str) -> Any:
     """Return what a module has under a dotted name, or MISSING."""
     first, *rest = qualname.split(".")
@@ -89,7 +99,9 @@ class Patch:
             pairs = self._pairs.get(_key(code), [])
             if len(pairs) > 1:
                 pairs = [pair for pair in pairs if pair[0] == code]
-            if pairs and pairs[0][0].co_freevars == code.co_freevars:
+            if not pairs or pairs[0][0].co_freevars != code.co_freevars:
+                continue
+            if pairs[0][0] == code or is_compiled_from(code, self._old):
                 self._targets.append((function, pairs[0][1]))
         # A method that starts to use `super()` needs its class.
         for function, code in self._targets:

@@ -6,12 +6,13 @@ import _thread
 import sys
 
 from modcast._swap import classes, syntax
-from modcast._swap.bodies import find_static
+from modcast._swap.bodies import find_static, is_compiled_from
 from modcast._swap.classes import Classes
 from modcast._swap.functions import Functions, end_redirect, redirect
 from modcast._swap.kinds import MISSING, CodeType, FunctionType, ast, is_a, is_enum, layers
 from modcast._swap.loaded import Loaded
 from modcast._swap.source import Scope, Source
+from modcast._swap.successors import Successors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class Identities:
         self._classes = classes
         self._before = loaded.globals.copy()
         self._old_scopes = {scope.site: scope for scope in self._old.scopes}
-        self._new_scopes = {scope.site: scope for scope in self._new.scopes}
+        self._successors = Successors(*sources)
         self._old_classes = {
             scope.qualname: cls
             for scope in self._old.scopes
@@ -88,7 +89,8 @@ class Identities:
         for function in live:
             code = function.__code__
             scope = definitions.get((code.co_name, code.co_firstlineno))
-            if scope and scope.is_static and code.co_filename.endswith("/" + loaded.path):
+            is_ours = code.co_filename.endswith("/" + loaded.path)
+            if scope and scope.is_static and is_ours and is_compiled_from(code, self._old):
                 self._held.setdefault(scope.site, []).append(function)
         self._defined: dict[Site, FunctionType] = {}
         self._fresh_names = self._new.scopes[0].bound | self._new.scopes[0].imported
@@ -99,10 +101,13 @@ class Identities:
         """Return the object that is to stand for the new source's definition `number`."""
         scope = self._new.scopes[number]
         if scope.is_class:
-            return self._keep_class(self._old_classes.get(scope.qualname), value)
+            return self._keep_class(self._old_class(scope), value)
         self._defined[scope.site] = value
-        held = [f for f in self._held.get(scope.site, ()) if f.__closure__ is None]
-        if not held or value.__closure__ or not self._is_same_definition(scope):
+        before = self._successors.old_of.get(scope)
+        if before is None or value.__closure__ or not _can_stand_for(before, scope):
+            return value
+        held = [f for f in self._held.get(before.site, ()) if f.__closure__ is None]
+        if not held:
             return value
         bound = layers(find_static(self._before, scope.qualname))
         old = next((function for function in held if function in bound), held[0])
@@ -112,20 +117,14 @@ class Identities:
         self._guard(scope, old, former, value)
         return old
 
-    def _is_same_definition(self, scope: Scope) -> bool:
-        old = self._old_scopes.get(scope.site)
-        if old is None or not self._is_unambiguous(scope.qualname) or old.in_loop or scope.in_loop:
-            return False
-        # One that gains a decorator must lead its holders to the decorated version.
-        return bool(old.decorators) or not scope.decorators
-
-    def _is_unambiguous(self, qualname: str) -> bool:
-        """Whether both versions define this name equally often, as `@_.register` makes them."""
-        counts = [0, 0]
-        for side, scopes in enumerate((self._old_scopes, self._new_scopes)):
-            while (qualname, counts[side]) in scopes:
-                counts[side] += 1
-        return counts[0] == counts[1]
+    def _old_class(self, scope: Scope) -> Any:
+        """Return the class that a class statement of the new source is to keep, or None."""
+        if self._successors.is_reused(scope.qualname):
+            before = self._successors.old_of.get(scope)
+            # The name leads only to the last of those that had it.
+            if before is None or (before.qualname, before.site[1] + 1) in self._old_scopes:
+                return None
+        return self._old_classes.get(scope.qualname)
 
     def _guard(
         self, scope: Scope, kept: FunctionType, old: FunctionType, new: FunctionType
@@ -164,7 +163,7 @@ class Identities:
             (s for s in self._new.scopes if s.name == name and syntax.first_line(s.node) == line),
             None,
         )
-        old = self._old_classes.get(scope.qualname) if scope and scope.is_static else None
+        old = self._old_class(scope) if scope and scope.is_static else None
         if scope is None or old is None or scope.in_loop:
             return build(body, name, *bases, **keywords)
         chosen = keywords.pop("metaclass", type)
@@ -202,7 +201,7 @@ class Identities:
 
     def bind(self, name: str, value: Any) -> Any:
         """Return what to bind a global to: a class that a call made keeps its identity too."""
-        old = self._before.get(name, MISSING)
+        old = MISSING if self._successors.is_reused(name) else self._before.get(name, MISSING)
         if is_a(old, type) and is_a(value, type) and value not in self._classes.kept:
             names = [(cls.__module__, cls.__qualname__) for cls in (old, value)]
             made_here = names[0][0] in (self._loaded.name, "types", "abc")
@@ -230,8 +229,9 @@ class Identities:
                 for name in scope.bound:
                     self._forward_binding(scope, name, done)
         for site, held in self._held.items():
-            new = self._defined.get(site)
-            if new is None or not self._is_unambiguous(site[0]):
+            successor = self._successors.new_of.get(self._old_scopes[site])
+            new = self._defined.get(successor.site) if successor else None
+            if new is None:
                 continue
             for old in held:
                 if old in done:
@@ -244,13 +244,16 @@ class Identities:
     def _forward_binding(self, scope: Scope, name: str, done: set[FunctionType]) -> None:
         """Send what a name was bound to, if it was made for that name, to what it is bound to."""
         qualname = f"{scope.qualname}.{name}".lstrip(".")
+        if self._successors.is_reused(qualname):
+            return
         old = self._members.get(qualname, MISSING)
         new = find_static(self._loaded.globals, qualname)
         if not is_a(old, FunctionType) or old in done or new is MISSING or not callable(new):
             return
         definition = self._old_scopes.get((qualname, 0))
         held = self._held.get((qualname, 0), ())
-        if old in held and self._defined.get((qualname, 0)) is new:
+        successor = self._successors.new_of.get(definition) if definition else None
+        if old in held and successor and self._defined.get(successor.site) is new:
             return  # It can simply take the new code.
         is_ours = definition is not None and (old in held or old.__qualname__ == qualname)
         is_made = "<locals>" in getattr(old.__code__, "co_qualname", old.__qualname__)
@@ -261,6 +264,11 @@ class Identities:
             return
         self._functions.forward(old, new)
         done.add(old)
+
+
+def _can_stand_for(old: Scope, new: Scope) -> bool:
+    # One that gains a decorator must lead its holders to the decorated version.
+    return not (old.in_loop or new.in_loop) and (bool(old.decorators) or not new.decorators)
 
 
 def _signature(code: CodeType) -> object:

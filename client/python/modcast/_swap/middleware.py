@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 
 class _ByName:
     def __init__(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError(
+                f"{type(self).__name__} takes the application's name, not a {type(name).__name__}, "
+                "since a swap may replace the object; write 'module:attribute'"
+            )
         self._module, _, self._attribute = name.partition(":")
         if not self._module or not self._attribute:
             raise ValueError(f"{name!r} does not name an application; write 'module:attribute'")

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import _thread
 import builtins
+import sys
 from _collections_abc import MutableMapping
 
 from modcast._swap import syntax
-from modcast._swap.kinds import MISSING, ast
+from modcast._swap.kinds import MISSING, ModuleType, ast
 from modcast._swap.source import Source
 
 TYPE_CHECKING = False
@@ -33,6 +35,9 @@ class FreshGlobals(Base):
         # A function with a `global` statement writes past this mapping.
         return name in self._stale and self._stale[name] is self._real.get(name, MISSING)
 
+    def mark_bound(self, name: str) -> None:
+        self._stale.pop(name, None)
+
     def __contains__(self, name: Any) -> bool:
         return name in self._real and not self.is_stale(name)
 
@@ -54,7 +59,7 @@ class FreshGlobals(Base):
 
     def __setitem__(self, name: str, value: Any) -> None:
         self._real[name] = self._bind(name, value)
-        self._stale.pop(name, None)
+        self.mark_bound(name)
 
     def __delitem__(self, name: str) -> None:
         if name not in self:
@@ -82,6 +87,69 @@ class FreshLocals(FreshGlobals):
         if name in vars(builtins):
             return vars(builtins)[name]
         raise NameError(f"name {name!r} is not defined", name=name)
+
+
+# The thread that is running each module, by the module's id, and what that thread may see.
+_runs: dict[int, tuple[int, FreshGlobals]] = {}
+
+
+class _RunningModule(ModuleType):
+    """Has no stale attributes for the thread that runs it, as in a cycle of imports."""
+
+    __slots__ = ()
+
+    def __getattribute__(self, name: str) -> Any:
+        thread, fresh = _runs.get(id(self), (None, None))
+        if fresh is None or thread != _thread.get_ident() or not fresh.is_stale(name):
+            return ModuleType.__getattribute__(self, name)
+        if (submodule := sys.modules.get(f"{self.__name__}.{name}")) is not None:
+            return submodule
+        if "__getattr__" in fresh:
+            return fresh["__getattr__"](name)
+        raise AttributeError(
+            f"partially initialized module {self.__name__!r} has no attribute {name!r}"
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        ModuleType.__setattr__(self, name, value)
+        if run := _runs.get(id(self)):
+            run[1].mark_bound(name)
+
+
+def hide_stale_attributes(module: Any, fresh: FreshGlobals) -> None:
+    """Have this thread see only `fresh` in the module, until `show_all_attributes`."""
+    if type(module) is ModuleType:
+        _runs[id(module)] = _thread.get_ident(), fresh
+        module.__class__ = _RunningModule
+
+
+def show_all_attributes(module: Any) -> None:
+    _runs.pop(id(module), None)
+    if type(module) is _RunningModule:  # It may have chosen a class of its own.
+        ModuleType.__setattr__(module, "__class__", ModuleType)
+
+
+def for_star_import(module: Any) -> Any:
+    """Return what `import *` is to read, since it lists a module's real dictionary."""
+    _, fresh = _runs.get(id(module), (None, None))
+    if fresh is None or "__all__" in fresh:
+        return module
+    bound_so_far = ModuleType(module.__name__)
+    vars(bound_so_far).update(fresh)
+    return bound_so_far
+
+
+def probed_names(old: Source, new: Source) -> set[str]:
+    """Return the globals that functions of `new` may test for, and its top level does not bind.
+
+    Functions read the real dictionary, so these must really go before the module runs.
+    """
+    top = new.scopes[0]
+    probing = [scope for scope in new.scopes[1:] if scope.words & {"NameError", "globals"}]
+    names = set().union(*(scope.words for scope in probing)) - top.bound - top.imported
+    if "*" in top.imported:  # It may bind any of the others.
+        names &= old.scopes[0].bound.union(*(scope.globals for scope in old.scopes))
+    return names
 
 
 def only_looks_into_globals(source: Source) -> bool:

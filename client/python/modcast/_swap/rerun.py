@@ -14,6 +14,7 @@ from modcast._swap.identities import HOOK, Identities
 from modcast._swap.imports import absolute
 from modcast._swap.kinds import MISSING, CodeType, FunctionType, ModuleType, is_a, layers
 from modcast._swap.loaded import Loaded
+from modcast._swap.moves import check_no_class_moved
 from modcast._swap.source import Source
 from modcast._types import RestartRequired
 
@@ -53,13 +54,14 @@ class Runner:
         self._thread = _thread.get_ident()
         self._running: dict[int, Identities] = {}
         self._namespaces: dict[str, namespace.FreshGlobals] = {}
+        self._globals: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
         self._covered: list[tuple[Any, type]] = []
         self._import = builtins.__import__
         self._build_class = builtins.__build_class__
         self._gcd_import = _bootstrap._gcd_import  # type: ignore[attr-defined]
         #: The modules that have run, in the order that they ended.
         self.finished: list[str] = []
-        #: The innermost module that raised.
+        #: The innermost module, or hook, that raised.
         self.failed: str | None = None
         self._error: BaseException | None = None
 
@@ -72,6 +74,7 @@ class Runner:
         try:
             while self._pending:
                 self._reach(next(iter(self._pending)))
+            check_no_class_moved(self._globals, self._classes.kept)
             self._classes.finish()
         finally:
             self._unhook()
@@ -101,6 +104,9 @@ class Runner:
                     if f"{full}.{tail}" in self._pending:
                         self._reach(f"{full}.{tail}")
                     self._bind_submodule(full, tail)
+            if fromlist == ("*",):
+                module = self._import(name, globals, locals, fromlist, level)
+                return namespace.for_star_import(module)
         return self._import(name, globals, locals, fromlist, level)
 
     def _bind_submodule(self, package: str, name: str) -> None:
@@ -153,12 +159,18 @@ class Runner:
             for name, value in real.items()
             if name not in _SET_BY_IMPORT and value is not _submodule(loaded, name)
         }
+        for name in namespace.probed_names(*rerun.sources) & stale.keys():
+            del real[name], stale[name]
         fresh = namespace.FreshLocals(real, stale, identities.bind)
         fresh.disguise = namespace.only_looks_into_globals(rerun.sources[1])
         self._running[id(real)], self._namespaces[loaded.name] = identities, fresh
+        self._globals[loaded.name] = before, real
+        self._journal.on_undo(lambda: namespace.show_all_attributes(loaded.module))
+        namespace.hide_stale_attributes(loaded.module, fresh)
         try:
             exec(code, real, fresh)
         finally:
+            namespace.show_all_attributes(loaded.module)
             del self._running[id(real)], self._namespaces[loaded.name]
             identities.release_guards()
         gone = {name for name in stale if fresh.is_stale(name)}
@@ -170,7 +182,11 @@ class Runner:
                 real[name] = submodule
         identities.finish([] if rerun.code else _functions_in(real, before))
         if (hook := real.get("__on_swap__")) is not None:
-            hook(before.copy())
+            try:
+                _call_hook(hook, before.copy())
+            except BaseException:
+                self.failed = self.failed or f"{loaded.name}.__on_swap__"
+                raise
         self.finished.append(loaded.name)
 
     @staticmethod
@@ -201,6 +217,14 @@ class Runner:
 
         self._covered.append((loaded.module, kind))
         loaded.module.__class__ = Covered
+
+
+def _call_hook(hook: Any, old: dict[str, Any]) -> None:
+    result = hook(old)
+    if type(result).__name__ in ("coroutine", "generator", "async_generator"):
+        if hasattr(result, "close"):
+            result.close()  # Or Python warns that it was never awaited.
+        raise TypeError("its body would never run; write it with neither `async` nor `yield`")
 
 
 def _give_spec(loaded: Loaded, spec: ModuleSpec) -> None:
