@@ -37,6 +37,12 @@ std::vector<size_t> NextGroups(const View& view) {
   return next;
 }
 
+void LogFailure(const absl::Status& status) {
+  // An outage is no news; the processes that it affects report it.
+  if (status.ok() || absl::IsUnavailable(status)) return;
+  std::cerr << absl::Now() << " " << status.message() << "\n";
+}
+
 }  // namespace
 
 Completer::Completer(Installer& installer, Views& views)
@@ -96,7 +102,8 @@ absl::StatusOr<bool> Completer::Step(const Item& item) {
   ASSIGN_OR_RETURN(const bool more, FetchSome(item));
   if (more) return true;
   RETURN_IF_ERROR(item.view->Sync());
-  RETURN_IF_ERROR(views_.Trim().status());
+  ASSIGN_OR_RETURN(const bool fits, views_.Trim());
+  trim_again_at_ = fits ? absl::InfiniteFuture() : absl::Now() + kViewGraceTime;
   malloc_trim(0);
   return false;
 }
@@ -104,9 +111,16 @@ absl::StatusOr<bool> Completer::Step(const Item& item) {
 void Completer::Loop() {
   const absl::MutexLock lock(&mu_);
   while (!stopping_) {
+    if (absl::Now() >= trim_again_at_) {
+      trim_again_at_ = absl::InfiniteFuture();
+      mu_.Unlock();
+      LogFailure(views_.Trim().status());
+      mu_.Lock();
+      continue;
+    }
     if (queue_.empty() || absl::Now() < quiet_at_) {
-      changed_.WaitWithDeadline(
-          &mu_, queue_.empty() ? absl::InfiniteFuture() : quiet_at_);
+      changed_.WaitWithDeadline(&mu_,
+                                queue_.empty() ? trim_again_at_ : quiet_at_);
       continue;
     }
     Item item = std::move(queue_.front());
@@ -114,10 +128,7 @@ void Completer::Loop() {
     working_ = true;
     mu_.Unlock();
     const absl::StatusOr<bool> more = Step(item);
-    // An outage is no news; the processes that it affects report it.
-    if (!more.ok() && !absl::IsUnavailable(more.status())) {
-      std::cerr << absl::Now() << " " << more.status().message() << "\n";
-    }
+    LogFailure(more.status());
     mu_.Lock();
     working_ = false;
     // After a failed fetch, what did arrive is still to be flushed.

@@ -55,6 +55,8 @@ class Completer {
   bool working_ ABSL_GUARDED_BY(mu_) = false;
   bool stopping_ ABSL_GUARDED_BY(mu_) = false;
   absl::Time quiet_at_ ABSL_GUARDED_BY(mu_);
+  // When views that were too fresh to evict no longer are. Only for `thread_`.
+  absl::Time trim_again_at_ = absl::InfiniteFuture();
   std::jthread thread_;
 };
 

@@ -48,14 +48,21 @@ absl::StatusOr<std::shared_ptr<View>> Views::Open(const ReleasePtr& release,
                       view->plan().groups().size());
 }
 
-absl::StatusOr<Evicted> Views::TrimTo(uint64_t capacity) {
+absl::StatusOr<bool> Views::Trim() {
+  const uint64_t capacity = capacity_;
+  ASSIGN_OR_RETURN(const Evicted evicted,
+                   TrimTo(capacity, /*spare_last=*/true));
+  return evicted.size <= capacity;
+}
+
+absl::StatusOr<Evicted> Views::TrimTo(uint64_t capacity, bool spare_last) {
   // Measuring takes a while, and programs should not wait for it needlessly.
   if (const uint64_t size = DiskUsage(layout_.root()); size <= capacity) {
     return Evicted{.size = size};
   }
   const absl::WriterMutexLock lock(&eviction_mu_);
   ASSIGN_OR_RETURN(const auto running, RunningReleases(layout_));
-  return Evict(layout_, capacity, running);
+  return Evict(layout_, capacity, running, spare_last);
 }
 
 }  // namespace modcast

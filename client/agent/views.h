@@ -29,8 +29,10 @@ class Views {
 
   // The size that the last process to ask has in its settings.
   void set_capacity(uint64_t bytes) { capacity_ = bytes; }
-  absl::StatusOr<Evicted> Trim() { return TrimTo(capacity_); }
-  absl::StatusOr<Evicted> TrimTo(uint64_t capacity)
+  // Trims to that size, and returns whether it was reached. The last view used
+  // stays, or a release that does not fit would be fetched at every start.
+  absl::StatusOr<bool> Trim();
+  absl::StatusOr<Evicted> TrimTo(uint64_t capacity, bool spare_last = false)
       ABSL_LOCKS_EXCLUDED(eviction_mu_);
 
  private:

@@ -143,7 +143,8 @@ uint64_t DiskUsage(const fs::path& directory) {
 }
 
 absl::StatusOr<Evicted> Evict(const CacheLayout& layout, uint64_t capacity,
-                              const absl::flat_hash_set<Digest>& running) {
+                              const absl::flat_hash_set<Digest>& running,
+                              bool spare_last) {
   const absl::flat_hash_set<std::string> pinned = PinnedViews(layout);
   std::vector<Candidate> views;
   for (const fs::path& path : Entries(layout.views())) {
@@ -159,10 +160,15 @@ absl::StatusOr<Evicted> Evict(const CacheLayout& layout, uint64_t capacity,
     }
   }
   std::ranges::sort(views, {}, &Candidate::used);
-  const auto evictable = static_cast<size_t>(
-      std::ranges::lower_bound(views, absl::Now() - kViewGraceTime, {},
-                               &Candidate::used) -
-      views.begin());
+  const auto used_before = [&](absl::Time time) {
+    return static_cast<size_t>(
+        std::ranges::lower_bound(views, time, {}, &Candidate::used) -
+        views.begin());
+  };
+  size_t evictable = used_before(absl::Now() - kViewGraceTime);
+  if (spare_last && evictable > 0 &&
+      evictable == used_before(absl::InfiniteFuture()))
+    --evictable;
   Evicted evicted{.size = DiskUsage(layout.root())};
   while (evicted.size > capacity && evicted.views < evictable) {
     // Measuring costs a walk of the cache, so many views go between two of

@@ -43,10 +43,11 @@ struct Evicted {
 
 // Removes the least recently used views, and what only they need, until the
 // cache is within `capacity`. Spares those that are pinned, have just been
-// used, or are of a release that is `running`. No view may be opened or used
-// meanwhile.
+// used, or are of a release that is `running`; and with `spare_last`, the last
+// used of the others. No view may be opened or used meanwhile.
 absl::StatusOr<Evicted> Evict(const CacheLayout& layout, uint64_t capacity,
-                              const absl::flat_hash_set<Digest>& running);
+                              const absl::flat_hash_set<Digest>& running,
+                              bool spare_last);
 
 }  // namespace modcast
 
