@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 from modcast._swap.heap import Heap, instances_of
+from modcast._swap.journal import Journal
 from modcast._swap.kinds import FunctionType, ModuleType, ast, attributes, is_a, layers
 from modcast._swap.source import Scope
 
@@ -72,9 +73,9 @@ class Caches:
         for cache in self._wrappers:
             cache.cache_clear()
 
-    def clear(self) -> None:
+    def clear(self, journal: Journal) -> None:
         self.clear_functions()
         # This scan cannot be made earlier, since instances come and go.
         for instance in instances_of(self._properties) if self._properties else ():
             for name in self._properties[type(instance)]:
-                attributes(instance).pop(name, None)
+                journal.remove(attributes(instance), name)

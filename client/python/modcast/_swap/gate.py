@@ -26,6 +26,8 @@ _current: ContextVar[Hold | None] = ContextVar("modcast.hold", default=None)
 class _Gate:
     def __init__(self) -> None:
         self.open_holds: dict[Hold, int] = {}  # Each with its thread.
+        #: How long a hold waits before it takes the swap to be stuck.
+        self.patience = _LONGEST_WAIT
         self.reset()
 
     def reset(self) -> None:
@@ -57,8 +59,9 @@ class _Gate:
     def is_held_here(self) -> bool:
         return _thread.get_ident() in self.open_holds.copy().values()
 
-    def shut(self, deadline: float) -> None:
+    def shut(self, deadline: float, timeout: float) -> None:
         """Return once no hold is open and none can open. Call `reopen` in any case."""
+        self.patience = min(max(timeout, 0) + _LONGEST_WAIT, _thread.TIMEOUT_MAX)
         wait, shut = _FIRST_WAIT, True
         while True:
             drained = _thread.allocate_lock()
@@ -92,6 +95,16 @@ gate = _Gate()
 os.register_at_fork(after_in_child=gate.keep_only_this_thread)
 
 
+def _stuck() -> SwapError:
+    """The swap may be waiting for the caller, who would see two releases if it were let in."""
+    error = SwapError(
+        f"hold() waited {gate.patience:g} s for a swap; if import-time code needs a lock, "
+        "take that lock inside the hold, and if it is slow, raise the swap's timeout"
+    )
+    error.is_transient = True
+    return error
+
+
 class Hold:
     """One use of `hold()`. It may be ended by another thread or task than began it."""
 
@@ -111,7 +124,8 @@ class Hold:
         signal.acquire()
         # To block an event loop would keep its other tasks from ending their holds.
         while not self._try(gate.is_held_here(), signal.release):
-            signal.acquire()
+            if not signal.acquire(timeout=gate.patience):
+                raise _stuck()
         return self
 
     async def begin_async(self) -> Hold:
@@ -125,7 +139,10 @@ class Hold:
                 loop.call_soon_threadsafe(event.set)
 
         while not self._try(False, wake):
-            await event.wait()
+            try:
+                await asyncio.wait_for(event.wait(), gate.patience)
+            except asyncio.TimeoutError:
+                raise _stuck() from None
             event.clear()
         return self
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from modcast._swap import syntax
 from modcast._swap.kinds import FunctionType, ModuleType, ast, attributes, is_a
 from modcast._swap.loaded import Loaded, top_of
 from modcast._swap.source import Scope, Source
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 _BY_NAME = {"import_module", "__import__", "import_string", "resolve_name"}
 _BY_LISTING = {"iter_modules", "walk_packages"}
+_OWN_NAMES = {"__name__", "__package__"}
 
 
 def absolute(name: str, level: int, package: str) -> str:
@@ -29,6 +31,8 @@ class Imports:
         self.statements: list[tuple[Scope, str, str]] = []
         #: How the names of the modules that it imports by computed names begin.
         self.prefixes: list[tuple[Scope, str]] = []
+        #: The scopes that import by names of which nothing can be told.
+        self.unresolved: set[Scope] = set()
         self.words: set[str] = set().union(*(scope.words for scope in source.scopes))
         for scope in source.scopes:
             for node in scope.nodes:
@@ -44,24 +48,41 @@ class Imports:
             case ast.Call(ast.Name(function) | ast.Attribute(_, function), arguments):
                 if function in _BY_LISTING and self._package:
                     self.prefixes.append((scope, self._package + "."))
-                elif function in _BY_NAME and arguments:
-                    self._read_computed(scope, arguments[0])
+                elif function in _BY_NAME:
+                    self._read_computed(scope, node)
+                elif any(syntax.last_name(a) in _BY_NAME for a in arguments if _is_name(a)):
+                    self.unresolved.add(scope)  # As in `map(import_module, names)`.
 
-    def _read_computed(self, scope: Scope, name: ast.expr) -> None:
-        match name:
-            case ast.Constant(str(text)):
-                self.statements.append((scope, self._resolve(text), "*"))
-            case ast.JoinedStr([ast.Constant(str(text)), *_]) | ast.BinOp(ast.Constant(str(text))):
-                self.prefixes.append((scope, self._resolve(text.partition("%")[0]) or "."))
-            case _ if scope.words & {"__name__", "__package__"} and self._package:
+    def _read_computed(self, scope: Scope, call: ast.Call) -> None:
+        is_near = bool(self._package) and _mentions_own_name(call)
+        match call.args:
+            case [ast.Constant(str(text)), *_] if is_near or not text.startswith("."):
+                self.statements.append((scope, self._resolve(text.partition(":")[0]), "*"))
+            case [
+                ast.JoinedStr([ast.Constant(str(text)), *_]) | ast.BinOp(ast.Constant(str(text))),
+                *_,
+            ] if (start := text.partition("%")[0]) and (is_near or not start.startswith(".")):
+                self.prefixes.append((scope, self._resolve(start)))
+            case _ if is_near:
                 self.prefixes.append((scope, self._package + "."))
-            case _ if scope.runs_on_import:
-                # It is likely to be going through a list of names.
-                self.statements += [(scope, word, "*") for word in scope.words if "." in word]
+            case _:
+                self.unresolved.add(scope)
+                if scope.runs_on_import:  # It is likely to be going through a list of names.
+                    self.statements += [(scope, word, "*") for word in scope.words if "." in word]
 
     def _resolve(self, text: str) -> str:
         name = text.lstrip(".")
         return absolute(name, len(text) - len(name), self._package)
+
+
+def _is_name(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name | ast.Attribute)
+
+
+def _mentions_own_name(node: ast.AST) -> bool:
+    if isinstance(node, ast.Name):
+        return node.id in _OWN_NAMES
+    return any(map(_mentions_own_name, syntax.children(node)))
 
 
 def imports_of(source: Source) -> Imports:
@@ -74,10 +95,15 @@ class Graph:
     """The imports among loaded modules. It parses only those that might matter."""
 
     def __init__(
-        self, loaded: dict[str, Loaded], sources: dict[str, Source], added: Collection[str]
+        self,
+        loaded: dict[str, Loaded],
+        sources: dict[str, Source],
+        added: Collection[str],
+        source_tops: set[str],
     ) -> None:
         self.loaded = loaded
         self.sources = sources
+        self._source_tops = source_tops
         self._known = loaded.keys() | set(added)
         self._edges: dict[str, dict[str, set[Scope]]] = {}
         self._importers: dict[str, dict[str, set[Scope]]] = {}
@@ -98,7 +124,7 @@ class Graph:
         if (top := top_of(name)) not in self._searched:
             self._searched.add(top)
             for other, source in self.sources.items():
-                if source.may_import(top) or top_of(other) == top:
+                if source.may_import(top) or top_of(other) == top or self._may_compute(source):
                     self.imported_by(other)
         return self._importers.get(name, {})
 
@@ -121,10 +147,24 @@ class Graph:
             queue += fresh
         return found
 
+    def _may_compute(self, source: Source) -> bool:
+        return top_of(source.name) in self._source_tops and any(map(source.may_import, _BY_NAME))
+
+    def _candidates(self, name: str, words: set[str]) -> list[str]:
+        """Return what a module may import by a name that cannot be told."""
+        is_optional = not words.isdisjoint({"ImportError", "ModuleNotFoundError"})
+        names = self._known if is_optional else self.loaded.keys()
+        if top_of(name) in self._source_tops:
+            return list(names)
+        # Most frameworks have such an import, and must not run again with every application.
+        return [other for other in names if top_of(other) == top_of(name)]
+
     def _find_edges(self, name: str) -> Iterable[tuple[Scope, str]]:
         source = self.sources[name]
         imports = imports_of(source)
         for scope, base, item in imports.statements:
+            if item == "*" and base not in self._known:
+                base = base.rpartition(".")[0]  # As in `import_string("module.attribute")`.
             if item and self._is_submodule(base, item):
                 reached = [f"{base}.{item}"]
             else:
@@ -145,6 +185,8 @@ class Graph:
                     yield from ((scope, one) for one in below if self._is_attribute(one, source))
         for scope, prefix in imports.prefixes:
             yield from ((scope, other) for other in self._known if other.startswith(prefix))
+        for scope in imports.unresolved:
+            yield from ((scope, other) for other in self._candidates(name, imports.words))
         # What it holds says what a computed import, or a module without source, took.
         for key, value in self.loaded[name].globals.copy().items():
             if is_a(value, ModuleType) and (held := attributes(value).get("__name__")):

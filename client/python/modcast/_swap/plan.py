@@ -77,7 +77,7 @@ class Plan:
         ]
         changes.check_swappable(touched, self._site)
         added = changes.added_modules() - loaded.keys()
-        self._graph = Graph(loaded, self._old, added)
+        self._graph = Graph(loaded, self._old, added, source_tops)
         seeds = added | changes.readers_of_data(loaded, self._old, source_tops)
         seeds |= {module.name for module in touched if not self._examine(module)}
         names = self._settle(seeds) & loaded.keys() - {module.name for module in self.removed}
@@ -135,8 +135,7 @@ class Plan:
             for name, functions in suspects.items():
                 if not functions:
                     continue
-                users = graph.dependents([name], lazy_too=True)
-                reach = Reach(self._program_around(users), library, functions)
+                users, reach = self._follow(name, functions, library)
                 self._callers |= reach.callers
                 if called_by := reach.modules & users:
                     doubted |= {name, *called_by}
@@ -144,11 +143,26 @@ class Plan:
                 return names
             seeds = names | doubted
 
-    def _program_around(self, names: set[str]) -> Program:
-        tops = self._source_tops | set(map(top_of, names))
-        own = {name for name in self._old if top_of(name) in tops}
-        members = self._graph.dependencies(names, own)
-        return Program(self.loaded, [self._old[name] for name in self._old if name in members])
+    def _follow(self, name: str, functions: set[Scope], library: Library) -> tuple[set[str], Reach]:
+        """Return the modules that can get at some functions of `name`, and what they do."""
+        holders = {name}
+        while True:
+            users = self._graph.dependents(holders, lazy_too=True)
+            tops = self._source_tops | set(map(top_of, users))
+            own = {each for each in self._old if top_of(each) in tops}
+            members = self._graph.dependencies(users, own)
+            sources = [source for each, source in self._old.items() if each in members]
+            reach = Reach(Program(self.loaded, sources), library, functions)
+            # Whoever imports a module with a registry can call what others have put there.
+            registries = {
+                source.name
+                for source in sources
+                if source.name not in users
+                and not reach.stores.isdisjoint(imports_of(source).words)
+            }
+            if not registries:
+                return users, reach
+            holders |= registries
 
     def _in_order(self, names: set[str]) -> list[str]:
         """Order modules as their imports ended, but enter a cycle where the process did."""
@@ -199,6 +213,25 @@ class Plan:
             if is_a(value, type) and value.__module__ == name
         ]
         return caches.Caches(self.heap, classes, is_stale)
+
+    def tainted(self, imported: dict[str, Loaded], different: set[str]) -> set[str]:
+        """Return the imports of a failed swap that are `different`, or may have used what is."""
+        if different == imported.keys():
+            return different
+        sources = {
+            name: Source(name, f"{self._view.site}/{m.path}") for name, m in imported.items()
+        }
+        tops = self._changes.tops
+        graph = Graph(self.loaded | imported, self._old | sources, tops, self._source_tops)
+        found = different | tops | {*self.reruns, *self.patches, *(m.name for m in self.removed)}
+        while True:
+            found = graph.dependents(found, lazy_too=True)
+            # A package that is imported anew would lack the submodules that stayed.
+            gone = found & imported.keys()
+            orphans = {name for name in imported if name.rpartition(".")[0] in gone} - gone
+            if not orphans:
+                return gone
+            found |= orphans
 
     def remember(self) -> None:
         """Keep the new sources for the next swap, now that this one has been made."""

@@ -79,6 +79,8 @@ class Reach:
         self.callers: set[Scope] = set()
         #: The modules whose import may have called one.
         self.modules: set[str] = set()
+        #: The names of the containers, objects and variables that one may have been put in.
+        self.stores: set[str] = set()
         self._learned = True
         for scope in functions:
             self._calls(scope)
@@ -220,17 +222,20 @@ class Reach:
             match target:
                 case ast.Name(name):
                     self._raise(self._key(scope, name), level)
+                    if name in scope.globals:
+                        self.stores.add(name)
                     if scope.is_class and scope.parent is not None and level >= CALLER:
                         # It may be a field's default, which making an instance calls.
                         self._raise(self._key(scope.parent, scope.name), FRAGILE)
                 case ast.Attribute(_, name):
                     self._raise("." + name, level)
+                    self.stores.add(name)
                     if is_a(self._program.resolve(scope, target.value), ModuleType):
                         self._raise(name, level)
                 case ast.Subscript(base) | ast.Call(ast.Attribute(base)):
                     if level > REGISTRY and syntax.last_name(base) in scope.parameters:
                         self._calls(scope)  # It is lost from sight in the caller's container.
-                    self._bind(scope, [base], level)
+                    self._put_in(scope, base, level)
                 case _:
                     self._bind(scope, syntax.children(target), level)
             if level == RESULT and isinstance(target, ast.Name | ast.Attribute):
@@ -238,6 +243,11 @@ class Reach:
                 if scope.parent is None if live is MISSING else not holds(live, self._program.owns):
                     self._calls(scope)
         return level
+
+    def _put_in(self, scope: Scope, container: ast.expr, level: int) -> None:
+        if isinstance(container, ast.Name):
+            self.stores.add(container.id)
+        self._bind(scope, [container], level)
 
     def _definition(self, scope: Scope, inner: Scope) -> int:
         node = inner.node
@@ -335,7 +345,7 @@ class Reach:
         if is_called:
             self._calls(scope)
         if call.given and call.receiver is not None and not is_a(owner, (ModuleType, type)):
-            self._bind(scope, [call.receiver], REGISTRY)
+            self._put_in(scope, call.receiver, REGISTRY)
         return RESULT if call.given > REGISTRY or held else CLEAN
 
 

@@ -25,6 +25,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from modcast._view import View
+
 _INHERITED = "MODCAST_RELEASE"
 # After a longer fetch, the program may have made functions that a survey lacks.
 _SURVEY_LIFETIME = 0.05
@@ -73,17 +75,25 @@ def refresh(timeout: float, is_wanted: Callable[[], bool] | None = None) -> Swap
 class _Survey:
     """What the process has loaded and made, at one moment."""
 
-    def __init__(self, site: str) -> None:
-        self._site = site
+    def __init__(self, view: View) -> None:
+        self._site = view.site
         self._names = list(sys.modules)
-        self.loaded = modules.find_loaded(site)
+        self.loaded = modules.find_loaded(view.site)
+        # A module that is still being imported has yet to make some of its functions.
+        self._is_partial = bool(_imports_under_way(view)[1])
         self.heap = Heap()
         self.time = time.monotonic()
 
-    def lacks_modules(self) -> bool:
+    def is_outdated(self) -> bool:
+        if self._is_partial:
+            return True
         if list(sys.modules) == self._names:
             return False
-        return modules.find_loaded(self._site).keys() != self.loaded.keys()
+        return list(modules.find_loaded(self._site)) != list(self.loaded)
+
+
+def _imports_under_way(view: View) -> tuple[list[str], list[str]]:
+    return modules.imports_under_way(view.ready.copy().keys() | view.pending)
 
 
 class _Transaction:
@@ -110,7 +120,9 @@ class _Transaction:
             return None
         try:
             return self._swap(reply)
-        except (Exception, SystemExit) as cause:
+        except BaseException as cause:
+            if isinstance(cause, KeyboardInterrupt) and not self._is_expected:
+                raise  # It is the user's. On a watcher's thread, only a module can raise it.
             if isinstance(cause, Error) and not isinstance(cause, SwapError) and not self._runner:
                 raise  # The agent's answer stands for itself.
             error = self._explain(cause, reply["release"])
@@ -145,34 +157,28 @@ class _Transaction:
         return self._session.agent.ask(request, self._look_ahead if self._is_expected else None)
 
     def _look_ahead(self) -> None:
-        self._survey = _Survey(self._old_view.site)
+        self._survey = _Survey(self._old_view)
 
     def _swap(self, reply: Reply) -> Swap | None:
         survey = self._survey
         if survey is None or time.monotonic() > survey.time + _SURVEY_LIFETIME:
-            survey = _Survey(self._old_view.site)
+            survey = _Survey(self._old_view)
         plan = self._plan(survey, reply)
         deadline = time.monotonic() + self._timeout
-        served = self._old_view.ready.keys() | self._old_view.pending
         try:
-            gate.shut(deadline)
-            # An import that is under way would end with a module of the old release.
-            while (under_way := modules.imports_under_way(served))[1]:
-                gate.reopen()
-                if time.monotonic() > deadline:
-                    raise SwapError(f"the import of {under_way[1][0]} did not end")
-                time.sleep(0.005)
-                gate.shut(deadline)
-            if not self._is_wanted():
-                return None
-            if not self._tops_in_use() <= self._tops:
-                reply = self._prepare()
-                if reply["release"] == self._old.id:
+            while True:
+                importing = self._pause(deadline)
+                if not self._is_wanted():
                     return None
-                plan = self._plan(_Survey(self._old_view.site), reply)
-            elif survey.lacks_modules():
-                plan = self._plan(_Survey(self._old_view.site), reply)
-            for name in plan.reruns.keys() & under_way[0]:
+                if not self._tops_in_use() <= self._tops:
+                    reply = self._prepare()
+                    if reply["release"] == self._old.id:
+                        return None
+                elif not survey.is_outdated():
+                    break
+                survey = _Survey(self._old_view)
+                plan = self._plan(survey, reply)
+            for name in plan.reruns.keys() & importing:
                 raise SwapError(f"{name} is still being imported")
             swap = self._apply(plan, reply)
         finally:
@@ -182,6 +188,19 @@ class _Transaction:
         time.sleep(0.002)  # The holds that waited go first: what follows keeps the GIL.
         plan.heap.rebase_code(self._old_view.site, self._view.site, self._changes.paths)
         return swap
+
+    def _pause(self, deadline: float) -> list[str]:
+        """Shut the gate while no other thread is importing. Returns this thread's imports."""
+        while True:
+            gate.shut(deadline, self._timeout)
+            mine, others = _imports_under_way(self._old_view)
+            if not others:
+                return mine
+            # That import would end with a module of the old release.
+            gate.reopen()
+            if time.monotonic() > deadline:
+                raise SwapError(f"the import of {others[0]} did not end")
+            time.sleep(0.005)
 
     def _plan(self, survey: _Survey, reply: Reply) -> Plan:
         self._view = self._session.open_view(reply)
@@ -211,9 +230,9 @@ class _Transaction:
                 plan.loaded[name].globals.update(__spec__=spec, __loader__=spec.loader)
                 self._session.recorder.imported(name)
                 patch.apply(functions)
-            plan.caches.clear()
+            plan.caches.clear(journal)
             if plan.reruns:
-                journal.on_undo(plan.caches.clear)
+                journal.on_undo(lambda: plan.caches.clear(Journal()))
                 self._runner = Runner(plan.reruns, functions, Classes(journal))
                 self._runner.run_all()
                 plan.caches.clear_functions()  # Other threads may have refilled them.
@@ -228,15 +247,15 @@ class _Transaction:
 
     def _take_back_imports(self, plan: Plan) -> None:
         """Deal with the modules that a failed swap imported from the new release."""
-        journal, kept = Journal(), []
-        for name, module in modules.find_loaded(self._view.site).items():
-            if name in plan.loaded:
-                continue
-            top = modules.top_of(name)
-            # Many libraries cannot be imported twice, so those that are the same stay.
-            is_same = self._old_view.ready.get(top) == self._view.ready.get(top, "")
-            if is_same and top not in self._source_tops:
-                kept.append(module)
-            else:
-                modules.forget(module, journal)
-        modules.rebase(kept, self._view.site, self._old_view.site)
+        found = modules.find_loaded(self._view.site)
+        imported = {name: module for name, module in found.items() if name not in plan.loaded}
+        different = {
+            name
+            for name in imported
+            if (top := modules.top_of(name)) in self._source_tops
+            or self._old_view.ready.get(top) != self._view.ready.get(top, "")
+        }
+        # Many libraries cannot be imported twice, so those that saw nothing new stay.
+        for name in plan.tainted(imported, different):
+            modules.forget(imported.pop(name), Journal())
+        modules.rebase(imported.values(), self._view.site, self._old_view.site)

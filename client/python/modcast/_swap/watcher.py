@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _FIRST_RETRY = 0.5
 _LONGEST_RETRY = 10.0
 _PATIENCE_AT_EXIT = 2.0
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + "/"
 
 _running: list[Watcher] = []
 
@@ -78,7 +79,8 @@ class Watcher:
                 if moved_to != position:
                     self._swap(moved_to)
                 position, reported, pause = moved_to, None, _FIRST_RETRY
-            except Error as error:
+            except BaseException as cause:
+                error = cause if isinstance(cause, Error) else _unexpected(cause)
                 if reported != (reported := (moved_to, str(error))):
                     self._report(error)
                 # A release that failed would fail again, and repeat its side effects.
@@ -114,8 +116,25 @@ def watch_for_program() -> None:
         Watcher(_announce, None, HOLD_TIMEOUT)
 
 
+def _unexpected(cause: BaseException) -> Error:
+    error = Error(f"watch() met {cause!r}, and will try again")
+    error.__cause__ = cause
+    return error
+
+
+def _place_of(error: BaseException | None) -> str:
+    """Return " (file:line)" for the last line of the program that an exception came through."""
+    place, entry = "", error.__traceback__ if error is not None else None
+    while entry is not None:
+        file = entry.tb_frame.f_code.co_filename
+        if not file.startswith(("<", _PACKAGE)):
+            place = f" ({file}:{entry.tb_lineno})"
+        entry = entry.tb_next
+    return place
+
+
 def _complain(error: Error) -> None:
-    say(str(error))
+    say(f"{error}{_place_of(error.__cause__)}")
 
 
 def _announce(swap: Swap) -> None:
@@ -128,8 +147,8 @@ def _announce(swap: Swap) -> None:
 def _call_back(callback: Callable[..., object], value: object) -> None:
     try:
         callback(value)
-    except Exception as error:
-        say(f"a callback of watch() raised {error!r}")
+    except BaseException as error:  # Even SystemExit would end only this thread.
+        say(f"a callback of watch() raised {error!r}{_place_of(error)}")
 
 
 def _restart_in_child() -> None:
