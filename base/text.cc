@@ -46,6 +46,16 @@ std::string Printable(absl::string_view text) {
       byte = text[++i];
       escape = true;
     }
+    // So are the marks that reorder text: U+202A to U+202E and U+2066 to
+    // U+2069.
+    if (const absl::string_view next = text.substr(i, 3);
+        is_utf8 && ((next >= "\xe2\x80\xaa" && next <= "\xe2\x80\xae") ||
+                    (next >= "\xe2\x81\xa6" && next <= "\xe2\x81\xa9"))) {
+      absl::StrAppendFormat(&shown, "\\u%04x",
+                            0x2000 | (next[1] & 0x3f) << 6 | (next[2] & 0x3f));
+      i += 2;
+      continue;
+    }
     if (escape) {
       absl::StrAppendFormat(&shown, "\\x%02x", byte);
     } else {

@@ -1,23 +1,16 @@
 #include "release/digest.h"
 
-#include <openssl/evp.h>
+// The EVP functions would load the host's OpenSSL configuration and providers,
+// which doubles the time that the client takes to start.
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/sha.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 
 namespace modcast {
-namespace {
-
-void Restart(EVP_MD_CTX* context) {
-  static const EVP_MD* const kSha256 = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-  if (EVP_DigestInit_ex(context, kSha256, nullptr) != 1) std::abort();
-}
-
-}  // namespace
-
 Digest Digest::Of(absl::string_view bytes) {
   thread_local Hasher hasher;
   hasher.Update(bytes);
@@ -43,20 +36,21 @@ absl::StatusOr<Digest> Digest::FromHex(absl::string_view hex) {
 
 std::string Digest::Hex() const { return absl::BytesToHexString(bytes()); }
 
-Hasher::Hasher() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  Restart(context_.get());
+Hasher::Hasher() : context_(std::make_unique<SHA256_CTX>()) {
+  SHA256_Init(context_.get());
 }
 
+Hasher::~Hasher() = default;
+
 void Hasher::Update(absl::string_view bytes) {
-  EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size());
+  SHA256_Update(context_.get(), bytes.data(), bytes.size());
 }
 
 Digest Hasher::Finish() {
   Digest digest;
-  EVP_DigestFinal_ex(context_.get(),
-                     reinterpret_cast<unsigned char*>(digest.bytes_.data()),
-                     nullptr);
-  Restart(context_.get());
+  SHA256_Final(reinterpret_cast<unsigned char*>(digest.bytes_.data()),
+               context_.get());
+  SHA256_Init(context_.get());
   return digest;
 }
 

@@ -9,7 +9,7 @@
 
 #include "base/status.h"
 
-struct evp_md_ctx_st;
+struct SHA256state_st;
 
 namespace modcast {
 
@@ -43,13 +43,14 @@ class Digest {
 class Hasher {
  public:
   Hasher();
+  ~Hasher();
 
   void Update(absl::string_view bytes);
   // Returns the digest of all that was added, and starts afresh.
   Digest Finish();
 
  private:
-  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+  std::unique_ptr<SHA256state_st> context_;
 };
 
 }  // namespace modcast

@@ -33,7 +33,8 @@ class ChannelWatches {
   using Key = std::tuple<Digest, std::string, std::string>;
 
   absl::Mutex mu_;
-  // A stream's thread owns it, and ends once nobody has waited for a while.
+  // A stream's thread owns it. It ends at the next move or reconnection after
+  // nobody has waited for a while.
   absl::flat_hash_map<Key, std::weak_ptr<Stream>> streams_ ABSL_GUARDED_BY(mu_);
 };
 

@@ -1,8 +1,10 @@
 #include "client/agent/prefetcher.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
+#include "absl/random/random.h"
 #include "absl/time/clock.h"
 
 namespace modcast {
@@ -23,8 +25,9 @@ void Prefetcher::Follow(const Key& key) {
   constexpr absl::Duration kSettlingTime = absl::Seconds(1);
   const auto& [reporter, host, channel] = key;
   std::string seen;
-  for (bool pause = true;;) {
-    if (pause) absl::SleepFor(kSettlingTime);
+  absl::InsecureBitGen random;
+  for (absl::Duration pause = kSettlingTime;;) {
+    absl::SleepFor(pause);
     const bool followed = reporter->IsFollowed(host, channel);
     std::optional<Interest> interest;
     {
@@ -38,7 +41,13 @@ void Prefetcher::Follow(const Key& key) {
     }
     const absl::StatusOr<std::string> position =
         interest ? Step(*interest, seen) : absl::CancelledError();
-    pause = !position.ok();
+    if (position.ok() || !interest) {
+      pause = interest ? absl::ZeroDuration() : kSettlingTime / 4;
+    } else {
+      // A refusal lasts, and every host of the fleet is given it at once.
+      pause = std::clamp(pause * absl::Uniform(random, 1.5, 2.5), kSettlingTime,
+                         absl::Minutes(1));
+    }
     if (position.ok()) seen = *position;
   }
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 #include <set>
 #include <string>
 #include <vector>
@@ -108,11 +109,9 @@ absl::Status Finish(const Context& context, Server& server,
   return WaitForHosts(server, outcome.move, context.arguments.timeout);
 }
 
-// The move before the head; or, numbered 0, the stable side of a canary. Nobody
-// who takes a release back wants some hosts left on it.
+// The move before the head; or, numbered 0, the stable side of a canary that is
+// being taken back or has already been ended.
 absl::StatusOr<Move> Undone(Server& server, const Move& head) {
-  if (head.state.canary)
-    return Move{head.channel, 0, {.release = head.state.release}};
   if (head.generation == 1) {
     return absl::FailedPreconditionError(
         head.channel.str() +
@@ -123,8 +122,13 @@ absl::StatusOr<Move> Undone(Server& server, const Move& head) {
       Ref::Parse(absl::StrCat(head.channel.str(), "@", head.generation - 1)));
   ASSIGN_OR_RETURN(const Resolved earlier, Resolve(server, ref));
   if (!earlier.move) return absl::DataLossError("the server gave no move");
-  if (!earlier.move->state.canary) return *earlier.move;
-  return Move{head.channel, 0, {.release = earlier.move->state.release}};
+  const ChannelState& before = earlier.move->state;
+  // An update beside a canary changed both sides, and is undone on both.
+  if (!before.canary ||
+      (head.state.canary && head.state.release != before.release)) {
+    return *earlier.move;
+  }
+  return Move{head.channel, 0, {.release = before.release}};
 }
 
 }  // namespace
@@ -136,9 +140,11 @@ absl::Status PromoteCommand(const Context& context) {
       const MoveOptions options,
       context.MoveOptionsFor(arguments.other_ref, v1::Move::PROMOTE));
   ASSIGN_OR_RETURN(const auto server, context.OpenServer());
-  ASSIGN_OR_RETURN(const Resolved source, Resolve(*server, ref));
-  ASSIGN_OR_RETURN(const Resolved head,
-                   ReadHead(*server, options, source.release));
+  auto resolving =
+      std::async(std::launch::async, [&] { return Resolve(*server, ref); });
+  absl::StatusOr<Resolved> reading = ReadHead(*server, options);
+  ASSIGN_OR_RETURN(const Resolved source, resolving.get());
+  ASSIGN_OR_RETURN(const Resolved head, std::move(reading));
   ASSIGN_OR_RETURN(
       const MoveOutcome outcome,
       MoveChannel(*server, options, head, [&](const Resolved& now) {

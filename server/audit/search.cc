@@ -1,6 +1,7 @@
 #include "server/audit/search.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -32,6 +33,21 @@ absl::StatusOr<FootprintFilter::Wanted> ParseWanted(
     ASSIGN_OR_RETURN(wanted.release, store.ResolveOne(filter.release()));
   }
   return wanted;
+}
+
+// What the hash does not cover, or what could not be sent for it to be checked.
+absl::Status CheckSound(const StoredRecord& stored) {
+  const AuditRecord& record = stored.record;
+  const bool is_text = std::ranges::all_of(
+      std::array{&record.kind, &record.identity, &record.peer, &record.host,
+                 &record.user, &record.program, &record.ref, &record.detail},
+      [](const std::string* text) { return IsUtf8(*text); });
+  // Searches look for a record's footprint only among those as old as it.
+  if (is_text && stored.footprint >= 1 && stored.footprint <= record.sequence)
+    return absl::OkStatus();
+  return absl::DataLossError(
+      absl::StrCat("the audit log has been altered: record ", record.sequence,
+                   " is malformed"));
 }
 
 v1::ProcessState StateOf(const StoredRecord& stored,
@@ -156,6 +172,7 @@ absl::StatusOr<v1::SearchResponse> AuditSearch::NextPage() {
     const AuditRecord& record = stored->record;
     if (query_.newest_first) query_.last = record.sequence - 1;
     if (!query_.newest_first) query_.first = record.sequence + 1;
+    RETURN_IF_ERROR(CheckSound(*stored));
     ASSIGN_OR_RETURN(const bool taken, filter_.Takes(*stored));
     waste_ = std::max<int64_t>(0, waste_ + (taken ? -kMergeCost : 1));
     if (!taken) continue;

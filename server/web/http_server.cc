@@ -106,8 +106,8 @@ void Reply(evhttp_request* raw, const HttpResponse& response) {
   evhttp_send_reply(raw, response.status, nullptr, nullptr);
 }
 
-// One thread does all the I/O. Handlers run on a pool, so that a slow page
-// never delays the health check.
+// One thread does all the I/O. Handlers run on a pool, so that one slow page
+// does not hold up the others.
 class EventServer : public HttpServer {
  public:
   explicit EventServer(Handler handler) : handler_(std::move(handler)) {}

@@ -46,6 +46,9 @@ TEST_F(LruCacheTest, KeepsTheNewestEvenIfItIsTooLarge) {
 
 TEST(TextTest, PrintableEscapesControlsAndWhatIsNotUtf8) {
   EXPECT_EQ(Printable("é\x1b[K\n\xc2\x9b"), "é\\x1b[K\\x0a\\x9b");
+  EXPECT_EQ(Printable("a\xe2\x80\xae"
+                      "z"),
+            "a\\u202ez");
   EXPECT_EQ(Printable("a\xc2"), "a\\xc2");
   EXPECT_EQ(Printable("\xed\xb2\x80"), "\\xed\\xb2\\x80");
 }

@@ -58,7 +58,11 @@ class ReleaseFinder:
         if fullname.endswith("pkg_resources"):
             # It lists directories itself when it is imported, and asks no finder.
             view.require("metadata")
-        if fullname not in view.pending or path is not None or self._is_shadowed(fullname):
+        pending = fullname in view.pending
+        # runpy runs a module where the Observer does not see it.
+        if path is not None or not (pending or (fullname in view.ready and "runpy" in sys.modules)):
+            return None
+        if self._is_shadowed(fullname) or not pending:
             return None
         started = time.perf_counter()
         # Finders run under the global import lock, and waiting with it would stall
@@ -89,7 +93,10 @@ class ReleaseFinder:
             return True
         earlier = sys.path[: sys.path.index(self._view.site)]
         spec = PathFinder.find_spec(name, earlier)
-        return spec is not None and spec.loader is not None
+        if spec is None or spec.loader is None:
+            return False
+        self._view.notice_early(spec)
+        return True
 
     def find_distributions(
         self, context: "DistributionFinder.Context | None" = None

@@ -86,6 +86,12 @@ def test_a_change_to_any_column_is_found(host, server, teller):
         pytest.param("DELETE FROM module_set_members WHERE name = 'm4'", id="index entry removed"),
         pytest.param("UPDATE footprints SET release_id = x'' WHERE id = 4", id="release changed"),
         pytest.param("DELETE FROM footprints WHERE id = 4", id="footprint removed"),
+        pytest.param(
+            """UPDATE footprints SET id = 999 WHERE id = 4;
+               UPDATE audit_log SET footprint = 999 WHERE footprint = 4""",
+            id="hidden from searches",
+        ),
+        pytest.param("UPDATE audit_log SET host = x'ff' WHERE sequence = 4", id="not text"),
     ],
 )
 def test_tampering_is_found(host, server, teller, script):

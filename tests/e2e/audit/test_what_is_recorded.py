@@ -143,14 +143,17 @@ def test_start_up_files(host):
 @pytest.mark.each_python
 def test_a_served_name_that_comes_from_elsewhere_is_shadowed(host):
     package = {"p/__init__.py": "", "p/m.py": "", "tool/__init__.py": "", "tool/__main__.py": ""}
+    package["single.py"] = ""
     host.publish(package | {"a.py": ""})
     share = host.tree(package | {"unserved.py": ""})
     host.python("import p.m, a, unserved", env={"PYTHONPATH": share})
-    run(host, "-m", "tool", env={"PYTHONPATH": share})
+    for module in ("tool", "single"):
+        run(host, "-m", module, env={"PYTHONPATH": share})
     send_all(host)
     records = host.reports("audit", "--kind", "shadowed")
     assert sorted((record["modules"], record["detail"]) for record in records) == [
-        (["p"], str(share / "p/__init__.py")),
+        (["p", "p.m"], str(share / "p/__init__.py")),
+        (["single"], str(share / "single.py")),
         (["tool"], str(share / "tool/__init__.py")),
     ]
     assert imported(host) == ["a"]
