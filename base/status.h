@@ -9,11 +9,11 @@
 #include "absl/strings/string_view.h"
 
 // Returns from the enclosing function if `expression` is not OK.
-#define RETURN_IF_ERROR(expression)                           \
-  do {                                                        \
-    if (absl::Status failure = (expression); !failure.ok()) { \
-      return failure;                                         \
-    }                                                         \
+#define RETURN_IF_ERROR(expression)                                         \
+  do {                                                                      \
+    if (absl::Status modcast_status = (expression); !modcast_status.ok()) { \
+      return modcast_status;                                                \
+    }                                                                       \
   } while (false)
 
 // Moves the value of a StatusOr into `target`, or returns its error.

@@ -8,19 +8,23 @@ unset "${!MODCAST_@}"
 export MODCAST_CACHE_DIR=$work/cache MODCAST_TOKEN_FILE=$work/data/admin.token
 export XDG_CONFIG_HOME=$work/config
 
-modcast-server --data "$work/data" --listen 127.0.0.1:0 2>"$work/server.log" &
-server=$!
+start_server() {
+  rm -f "$work/server.log"
+  modcast-server --data "$work/data" --listen "$1" 2>"$work/server.log" &
+  server=$!
+  until MODCAST_SERVER=$(grep -s -o -m 1 '127\.0\.0\.1:[0-9]*' "$work/server.log"); do
+    kill -0 $server || { cat "$work/server.log" && exit 1; }
+    sleep 0.05
+  done
+  export MODCAST_SERVER
+}
 clean_up() {
   modcast agent stop 2>/dev/null
   if kill $server 2>/dev/null; then wait $server; fi
   rm -rf "$work"
 }
 trap clean_up EXIT
-until MODCAST_SERVER=$(grep -s -o '127\.0\.0\.1:[0-9]*' "$work/server.log"); do
-  kill -0 $server || { cat "$work/server.log" && exit 1; }
-  sleep 0.05
-done
-export MODCAST_SERVER
+start_server 127.0.0.1:0
 
 step() { printf '\n# %s\n' "$*"; }
 show() {
@@ -48,11 +52,6 @@ show "modcast rollback main -m 'Not until April'"
 show "modcast run -- $PROGRAM"
 show "modcast log main"
 
-step "Ask who ran the version that was taken back, from the cache or not."
-show "modcast agent stop"
-show "modcast audit --module pricing --release main@2"
-show "modcast audit verify"
-
 step "Fix a function in a program that is running. It does not restart."
 cp "$examples/till.py" .
 echo '$ modcast run --on-update swap -- python3 till.py &'
@@ -66,3 +65,9 @@ show "modcast run -- $PROGRAM"
 step "Stop the server. Programs still start, and say that they may be stale."
 kill $server && wait $server
 show "modcast run -- $PROGRAM"
+
+step "Start it again, and ask who ran what: from the cache and offline too."
+start_server "$MODCAST_SERVER"
+show "modcast agent stop"
+show "modcast audit --module pricing"
+show "modcast audit verify"

@@ -47,7 +47,7 @@ absl::Status CheckSound(const StoredRecord& stored) {
     return absl::OkStatus();
   return absl::DataLossError(
       absl::StrCat("the audit log has been altered: record ", record.sequence,
-                   " is malformed"));
+                   " was changed"));
 }
 
 v1::ProcessState StateOf(const StoredRecord& stored,

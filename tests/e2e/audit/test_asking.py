@@ -166,10 +166,10 @@ def test_hostile_names_stay_text_in_the_servers_log(tmp_path, as_json):
 
 def test_unused(host, teller):
     files = dict.fromkeys(["p/__init__.py", "p/used.py", "p/old.py", "p/sub/__init__.py"], "")
-    host.publish(files | {"p/sub/deep.py": "#" * 10, "idle.py": "#" * 7})
+    host.publish(files | {"p/sub/deep.py": "#" * 10, "idle.py": "#" * 7, "hidden.py": ""})
     teller.tell(
         {"modules": ["p", "p.old"], "time": ago(9 * 86400)},
-        {"modules": ["idle"], "kind": "shadowed"},
+        {"modules": ["hidden"], "kind": "shadowed"},  # Wanted, so not unused.
     )
     host.python("import p.used")
     send_all(host)
