@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "absl/strings/string_view.h"
+#include "absl/synchronization/mutex.h"
 #include "base/environment.h"
 
 namespace modcast {
@@ -35,9 +36,14 @@ inline std::optional<std::filesystem::path> DefaultDataDirectory(
   return base ? std::optional(*base / "modcast") : std::nullopt;
 }
 
-// Keeps gRPC's own log off stderr, unless the user asked for it. Call before
-// any thread starts.
-inline void QuietenGrpc() { setenv("GRPC_VERBOSITY", "NONE", /*replace=*/0); }
+// Sets what gRPC takes from the whole process. Call before any thread starts.
+inline void PrepareGrpc() {
+  // Its own log stays off stderr, unless the user asked for it.
+  setenv("GRPC_VERBOSITY", "NONE", /*replace=*/0);
+  // Debian builds Abseil with this check, which takes one global lock each time
+  // that any mutex is taken.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+}
 
 }  // namespace modcast
 

@@ -125,7 +125,7 @@ absl::Status Serve(const ServeOptions& options) {
   sigaddset(&stop_signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
-  QuietenGrpc();
+  PrepareGrpc();
 
   if (options.json_log) LogAsJson();
 

@@ -100,7 +100,7 @@ class Daemon {
 
 void PrepareProcess() {
   umask(022);
-  QuietenGrpc();
+  PrepareGrpc();
   rlimit files{};
   if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;

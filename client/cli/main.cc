@@ -24,7 +24,7 @@ void SurviveBrokenPipes() {
 absl::Status Execute(Invocation invocation) {
   ASSIGN_OR_RETURN(const Context context,
                    Context::Create(std::move(invocation.arguments)));
-  QuietenGrpc();  // After the context took the environment for children.
+  PrepareGrpc();  // After the context took the environment for children.
   return invocation.command(context);
 }
 

@@ -221,9 +221,6 @@ class GrpcServer : public RpcServer {
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
     const Listener& options, const Services& services) {
-  // Debian builds Abseil with this check, which takes one global lock each time
-  // that any mutex is taken.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   auto server = std::make_unique<GrpcServer>(services);
   RETURN_IF_ERROR(server->Listen(options));
   return server;

@@ -234,7 +234,7 @@ int Main(int argc, char** argv) {
   app.add_flag("--newest-first", options.newest_first);
   CLI11_PARSE(app, argc, argv);
   // Or this client, not the server, would limit the rate of empty calls.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  modcast::PrepareGrpc();
   std::ifstream(token_file) >> options.token;
   const grpc::Status status = Load(std::move(options)).Run();
   if (!status.ok()) std::cerr << status.error_message() << "\n";
