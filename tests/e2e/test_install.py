@@ -83,7 +83,7 @@ def serving(host, *flags):
 def check_installation(python, directory):
     with user_of(python, directory) as host, serving(host, "--listen", "127.0.0.1:0") as log:
         wait_until(lambda: "listening on" in log.read_text(), "the server listens")
-        host.env["MODCAST_SERVER"] = log.read_text().split("listening on ")[1].split(",")[0]
+        host.env["MODCAST_SERVER"] = log.read_text().split("listening on ")[1].split()[0]
         host.env["MODCAST_TOKEN_FILE"] = host.home / ".local/share/modcast/admin.token"
         release = host.report("publish", "project/mylib")["release"]
 
