@@ -36,6 +36,16 @@ def write_tree(root, files):
     return root
 
 
+def wait_for_address(server, log):
+    """Return where a server process says that it listens."""
+
+    def listening():
+        assert server.poll() is None, log.read_text()
+        return re.search(r"listening on (127\.0\.0\.1:\d+)", log.read_text())
+
+    return wait_until(listening, "the server listens")[1]
+
+
 def make_bare_python(base, directory):
     """Return an interpreter like `base` that has nothing installed."""
     subprocess.run([base, "-m", "venv", "--without-pip", directory], check=True)
@@ -62,12 +72,7 @@ class Server:
         command = [BIN / "modcast-server", "--data", self.data, "--listen", self.address]
         with self.log.open("w") as log:
             self.process = subprocess.Popen([*command, *self.flags], stderr=log)
-
-        def listening():
-            assert self.process.poll() is None, self.log.read_text()
-            return re.search(r"listening on (127\.0\.0\.1:\d+)", self.log.read_text())
-
-        self.address = wait_until(listening, "the server listens")[1]
+        self.address = wait_for_address(self.process, self.log)
         return self
 
     def stop(self, how=signal.SIGTERM):

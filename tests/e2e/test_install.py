@@ -10,7 +10,15 @@ import zipfile
 
 import pytest
 
-from tests.e2e.harness import ROOT, TIMEOUT, Host, Server, make_bare_python, wait_until, write_tree
+from tests.e2e.harness import (
+    ROOT,
+    TIMEOUT,
+    Host,
+    Server,
+    make_bare_python,
+    wait_for_address,
+    write_tree,
+)
 
 pytestmark = pytest.mark.xdist_group("install")
 
@@ -69,11 +77,11 @@ def user_of(python, directory):
 
 @contextlib.contextmanager
 def serving(host, *flags):
-    """Start the installed server, without waiting for it, and yield its log."""
+    """Start the installed server, without waiting for it, and yield it and its log."""
     log = host.home / "server.log"
     with log.open("w") as file, host.popen("modcast-server", *flags, stderr=file) as process:
         try:
-            yield log
+            yield process, log
         finally:
             process.terminate()
             process.wait(TIMEOUT)
@@ -81,9 +89,8 @@ def serving(host, *flags):
 
 
 def check_installation(python, directory):
-    with user_of(python, directory) as host, serving(host, "--listen", "127.0.0.1:0") as log:
-        wait_until(lambda: "listening on" in log.read_text(), "the server listens")
-        host.env["MODCAST_SERVER"] = log.read_text().split("listening on ")[1].split()[0]
+    with user_of(python, directory) as host, serving(host, "--listen", "127.0.0.1:0") as server:
+        host.env["MODCAST_SERVER"] = wait_for_address(*server)
         host.env["MODCAST_TOKEN_FILE"] = host.home / ".local/share/modcast/admin.token"
         release = host.report("publish", "project/mylib")["release"]
 
