@@ -16,10 +16,20 @@ int main(int argc, char** argv) {
   app.footer(
       "Example:\n  modcast-server --data /var/lib/modcast --listen "
       "0.0.0.0:7411 --tls-cert cert.pem --tls-key key.pem");
-  app.add_option("--data", options.data_directory,
+  app.add_option("--data", options.storage.data_directory,
                  "The database and admin.token go here "
                  "[$XDG_DATA_HOME/modcast]")
       ->type_name("DIR");
+  app.add_option("--database", options.storage.database,
+                 "Keep the store in PostgreSQL, which several servers can "
+                 "share [SQLite, in DIR]")
+      ->envname("MODCAST_DATABASE")
+      ->type_name("URL");
+  app.add_option(
+         "--copy-from", options.storage.copy_from,
+         "Copy this SQLite store into the database, verify the copy, and exit")
+      ->type_name("PATH")
+      ->needs("--database");
   app.add_option(
          "--listen", options.listen,
          "The address; port 0 takes a free one [" + options.listen + "]")
@@ -50,7 +60,7 @@ int main(int argc, char** argv) {
                      options.host_timeout + "]")
       ->type_name("TIME");
   app.add_flag("--log-json", options.json_log, "Log one JSON object a line");
-  app.add_flag("--reset-admin-token", options.reset_admin_token,
+  app.add_flag("--reset-admin-token", options.storage.reset_admin_token,
                "Replace the admin token with a new one, then serve");
   try {
     app.parse(argc, argv);

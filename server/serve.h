@@ -5,12 +5,13 @@
 #include <string>
 
 #include "base/status.h"
+#include "server/storage.h"
 
 namespace modcast {
 
 // The flags of modcast-server.
 struct ServeOptions {
-  std::string data_directory;  // Empty for the default.
+  StorageOptions storage;
   std::string listen;
   std::string http;             // Empty for no dashboard.
   std::string audit_retention;  // Empty to keep everything.
@@ -19,7 +20,6 @@ struct ServeOptions {
   std::string tls_certificate;
   std::string tls_key;
   bool plaintext = false;
-  bool reset_admin_token = false;
   uint64_t bundle_cache_size = uint64_t{10} << 30;
 };
 

@@ -155,7 +155,8 @@ std::shared_ptr<grpc::ServerCredentials> Credentials(const Listener& options) {
 class GrpcServer : public RpcServer {
  public:
   explicit GrpcServer(const Services& services)
-      : gate_(services),
+      : signals_(services.store),
+        gate_(services),
         modules_service_(gate_, services, signals_),
         channels_service_(gate_, services, signals_),
         audit_service_(gate_, services, signals_),

@@ -8,6 +8,7 @@
 
 #include "absl/container/node_hash_map.h"
 #include "absl/synchronization/mutex.h"
+#include "server/store/store.h"
 
 namespace modcast {
 
@@ -18,6 +19,8 @@ inline constexpr char kAuditTopic[] = "@audit";
 // that from the store. Thread-safe.
 class Signals {
  public:
+  explicit Signals(Store& store) : store_(store) {}
+
   // `wake` must be quick. It is not called after the result has been dropped.
   std::shared_ptr<void> Subscribe(const std::string& topic,
                                   std::function<void()> wake)
@@ -27,6 +30,7 @@ class Signals {
   void Notify(const std::string& topic) ABSL_LOCKS_EXCLUDED(mu_);
 
  private:
+  Store& store_;
   absl::Mutex mu_;
   absl::node_hash_map<std::string, std::list<std::function<void()>>> watchers_
       ABSL_GUARDED_BY(mu_);
