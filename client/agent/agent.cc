@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "client/agent/inheritance.h"
 #include "client/agent/view_messages.h"
 #include "client/cache/launchers.h"
 #include "client/settings/cache_directory.h"
-#include "proto/conversions.h"
 
 namespace modcast {
 
@@ -31,7 +31,7 @@ absl::StatusOr<Message> Agent::Answer(const Message& request,
         .Add("busy", busy() ? "1" : "");
   }
   const Environment environment = request.GetEnvironment("env");
-  ASSIGN_OR_RETURN(Settings settings,
+  ASSIGN_OR_RETURN(const Settings settings,
                    Settings::Load(environment, request.Get("cwd")));
   if (request.Has("if_auto") && !settings.automatic) {
     return Message().Add("inactive", "1");
@@ -42,7 +42,8 @@ absl::StatusOr<Message> Agent::Answer(const Message& request,
                      ChooseCacheDirectory(settings, environment));
     if (cache != cache_) return Message().Add("elsewhere", "1");
   }
-  const Call call{request, environment, std::move(settings), progress};
+  const Call call{request, environment, settings, ScopeFor(settings), progress};
+  if (op == "connect") return Connect(call);
   if (op == "resolve") return Resolve(call);
   if (op == "await") return AwaitMove(call);
   if (op == "prepare") return PrepareSwap(call);
@@ -56,13 +57,20 @@ absl::StatusOr<Message> Agent::Answer(const Message& request,
 absl::StatusOr<std::shared_ptr<Scope>> Agent::ScopeFor(
     const Settings& settings) {
   ASSIGN_OR_RETURN(Access access, settings.LoadAccess());
-  // Whoever has the token lets the records that are waiting for it be sent.
-  reporters_.For(access, settings);
   const std::pair key(access.Key(), settings.host);
   if (std::shared_ptr<Scope> scope = scopes_.Find(key)) return scope;
-  return scopes_.Insert(
+  std::shared_ptr<Scope> scope = scopes_.Insert(
       key, std::make_shared<Scope>(std::move(access), settings.host, layout_,
                                    manifests_));
+  // Whoever has the token lets the records that are waiting for it be sent.
+  ReporterFor(scope, settings);
+  return scope;
+}
+
+Reporter& Agent::ReporterFor(const std::shared_ptr<Scope>& scope,
+                             const Settings& settings) {
+  return reporters_.For(std::shared_ptr<Server>(scope, &scope->server()),
+                        settings);
 }
 
 absl::StatusOr<ReleasePtr> Agent::Choose(const Call& call, Message& reply) {
@@ -71,7 +79,7 @@ absl::StatusOr<ReleasePtr> Agent::Choose(const Call& call, Message& reply) {
   if (settings.inherit || call.request.Has("worker")) {
     inherited = FindInheritance(call.environment, settings.channel);
   }
-  ASSIGN_OR_RETURN(const std::shared_ptr<Scope> scope, ScopeFor(settings));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Scope> scope, call.scope);
   ASSIGN_OR_RETURN(const Choice choice,
                    inherited ? scope->Inherit(inherited->release, settings)
                              : scope->Resolve(settings.channel, settings));
@@ -90,8 +98,7 @@ absl::StatusOr<ReleasePtr> Agent::Choose(const Call& call, Message& reply) {
     reply.Add("env", "MODCAST_FLUSH_AT_EXIT=1").Add("flush", "1");
   }
   has_chosen_ = true;
-  const fs::path& logs =
-      reporters_.For(scope->server().access(), settings).logs();
+  const fs::path& logs = ReporterFor(scope, settings).logs();
   // If this fails so will the process's log, and that is recorded as a gap.
   MakeDirectories(logs).IgnoreError();
   reply.Add("host", settings.host).Add("logs", logs.native());
@@ -103,8 +110,8 @@ bool Agent::IsNew() const {
 }
 
 absl::StatusOr<Message> Agent::Report(const Call& call) {
-  ASSIGN_OR_RETURN(const Access access, call.settings.LoadAccess());
-  Reporter& reporter = reporters_.For(access, call.settings);
+  ASSIGN_OR_RETURN(const auto scope, call.scope);
+  Reporter& reporter = ReporterFor(scope, call.settings);
   if (call.request.Get("op") == "gap") {
     reporter.NoteUnlogged(Printable(call.request.Get("detail")));
   } else if (call.settings.flush_at_exit.value_or(IsNew()) &&
@@ -131,12 +138,27 @@ void Agent::SendRecords(const Message& request) {
   reporters_.FlushAll(absl::Now() + kFlushTimeout);
 }
 
+absl::StatusOr<Message> Agent::Connect(const Call& call) {
+  if (call.scope.ok() && !call.settings.offline)
+    predictor_.Connect(*call.scope);
+  return Message();
+}
+
+absl::Status Agent::PutScriptsOnPath(const Call& call, const Release& release,
+                                     Message& reply) {
+  ASSIGN_OR_RETURN(const std::optional<fs::path> launchers,
+                   ProvideLaunchers(layout_, release, call.settings.python));
+  if (launchers) {
+    reply.Add("env",
+              "PATH=" + PutFirst(SearchPath(call.environment), *launchers));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Message> Agent::Resolve(const Call& call) {
   Message reply;
   ASSIGN_OR_RETURN(const ReleasePtr release, Choose(call, reply));
-  ASSIGN_OR_RETURN(const std::optional<fs::path> launchers,
-                   ProvideLaunchers(layout_, *release, call.settings.python));
-  if (launchers) reply.Add("launchers", launchers->native());
+  RETURN_IF_ERROR(PutScriptsOnPath(call, *release, reply));
   return reply;
 }
 
@@ -147,8 +169,7 @@ absl::StatusOr<std::shared_ptr<View>> Agent::ViewFor(const Digest& id,
   if (std::shared_ptr<View> view = views_.Find(id, target)) return view;
   ReleasePtr release = manifests_.Find(id);
   if (!release) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Scope> scope,
-                     ScopeFor(call.settings));
+    ASSIGN_OR_RETURN(const std::shared_ptr<Scope> scope, call.scope);
     ASSIGN_OR_RETURN(const Choice choice, scope->Inherit(id, call.settings));
     release = choice.release;
   }
@@ -156,9 +177,19 @@ absl::StatusOr<std::shared_ptr<View>> Agent::ViewFor(const Digest& id,
 }
 
 absl::StatusOr<Message> Agent::Attach(const Call& call) {
+  // The guess travels beside the call that picks the release.
+  Predictor::Guess guess;
+  if (call.scope.ok() && call.Predicts()) {
+    guess = predictor_.Ask(*call.scope, call.request.Get("program"));
+  }
   Message reply;
   ASSIGN_OR_RETURN(const ReleasePtr release, Choose(call, reply));
   ASSIGN_OR_RETURN(const auto view, ViewFor(release->id(), call));
+  if (guess.valid())
+    predictor_.Fetch(guess, {.view = view, .scope = call.scope});
+  if (Lookup(call.environment, kReleaseVariable) == kReleaseLeftToPython) {
+    RETURN_IF_ERROR(PutScriptsOnPath(call, *release, reply));
+  }
   const ViewPlan& plan = view->plan();
   RETURN_IF_ERROR(Install(call, view,
                           call.settings.fetch == FetchMode::kAll
@@ -194,10 +225,11 @@ absl::StatusOr<bool> Agent::Install(const Call& call,
       .scope = call.settings.offline
                    ? absl::UnavailableError(
                          "it is not in the cache, and MODCAST_OFFLINE is set")
-                   : ScopeFor(call.settings)};
+                   : call.scope};
   ASSIGN_OR_RETURN(const Installer::Ticket ticket, installer_.Start(order));
   if (ticket.started_any && order.scope.ok() && call.request.Has("module")) {
-    Anticipate(call, order);
+    predictor_.NoteImport(call.Predicts() ? call.request.Get("program") : "",
+                          call.request.Get("module"), order);
   }
   absl::StatusOr<bool> downloaded =
       installer_.Wait(ticket, [&](uint64_t done, uint64_t total) {
@@ -209,35 +241,10 @@ absl::StatusOr<bool> Agent::Install(const Call& call,
   const std::shared_ptr<Scope> scope = order.scope.value_or(nullptr);
   completer_.Add(view, complete ? scope : nullptr);
   if (scope) {
-    prefetcher_.Add({scope,
-                     &reporters_.For(scope->server().access(), call.settings),
-                     call.settings, view->plan().target()});
+    prefetcher_.Add({scope, &ReporterFor(scope, call.settings), call.settings,
+                     view->plan().target()});
   }
   return downloaded;
-}
-
-void Agent::Anticipate(const Call& call, Installer::Order order) {
-  v1::FindSpecRequest request;
-  request.set_ref(order.view->release_id().Hex());
-  request.set_name(call.request.Get("module"));
-  *request.mutable_interpreter() =
-      ToProto(order.view->plan().target().interpreter);
-  if (call.settings.fetch == FetchMode::kAuto) {
-    request.set_program(Printable(call.request.Get("program")));
-  }
-  // It runs beside the fetch, which the manifest is enough to start, so it adds
-  // no round trip. If it fails, the fetch will say why.
-  lookups_.Start([this, request, order = std::move(order)]() mutable {
-    const auto spec = (*order.scope)->server().FindSpec(request);
-    if (!spec.ok()) return;
-    const ViewPlan& plan = order.view->plan();
-    std::vector<size_t> likely;
-    for (const std::string& name : spec->likely_names()) {
-      for (const size_t group : plan.ForName(name)) likely.push_back(group);
-    }
-    order.groups = plan.Closure(likely);
-    installer_.Start(std::move(order)).IgnoreError();
-  });
 }
 
 }  // namespace modcast

@@ -14,6 +14,7 @@
 #include "client/agent/completer.h"
 #include "client/agent/installer.h"
 #include "client/agent/message.h"
+#include "client/agent/predictor.h"
 #include "client/agent/prefetcher.h"
 #include "client/agent/scope.h"
 #include "client/audit/reporters.h"
@@ -33,8 +34,10 @@ class Agent {
 
   // Whether it is fetching or flushing, or about to.
   bool busy() const { return installer_.busy() || completer_.busy(); }
-  // Whether it could exit: it is not busy, and no process needs reporting on.
-  bool idle() const { return !busy() && !reporters_.has_processes(); }
+  // Whether a process needs reporting on.
+  bool has_processes() const { return reporters_.has_processes(); }
+  // Whether it could exit.
+  bool idle() const { return !busy() && !has_processes(); }
 
   // Sends the audit records that it can, within a short time. Those of the
   // sender of `request` are included, even if they are an earlier agent's.
@@ -45,12 +48,19 @@ class Agent {
 
   // A request, with its sender's settings.
   struct Call {
+    bool Predicts() const {
+      return settings.fetch == FetchMode::kAuto && !settings.offline;
+    }
+
     const Message& request;
     Environment environment;
-    Settings settings;
+    const Settings& settings;
+    // An error if there is no usable token, which not every request needs.
+    absl::StatusOr<std::shared_ptr<Scope>> scope;
     Installer::Progress progress;
   };
 
+  absl::StatusOr<Message> Connect(const Call& call);
   absl::StatusOr<Message> Resolve(const Call& call);
   absl::StatusOr<Message> Attach(const Call& call);
   absl::StatusOr<Message> Require(const Call& call);
@@ -66,17 +76,18 @@ class Agent {
 
   // Picks the sender's release, and says so in `reply`.
   absl::StatusOr<ReleasePtr> Choose(const Call& call, Message& reply);
+  absl::Status PutScriptsOnPath(const Call& call, const Release& release,
+                                Message& reply);
   absl::StatusOr<std::shared_ptr<Scope>> ScopeFor(const Settings& settings);
+  // It shares the connection of the first scope that has its token.
+  Reporter& ReporterFor(const std::shared_ptr<Scope>& scope,
+                        const Settings& settings);
   absl::StatusOr<std::shared_ptr<View>> ViewFor(const Digest& release,
                                                 const Call& call);
   // Lays `groups` out. Returns whether anything came over the network.
   absl::StatusOr<bool> Install(const Call& call,
                                const std::shared_ptr<View>& view,
                                std::vector<size_t> groups);
-  // Tells the server that a program wants a module, and starts on what that
-  // program is likely to want next.
-  void Anticipate(const Call& call, Installer::Order order);
-
   const absl::Time started_ = absl::Now();
   std::atomic<bool> has_chosen_ = false;
   const fs::path cache_;
@@ -89,7 +100,7 @@ class Agent {
   Installer installer_{layout_};
   Completer completer_{installer_, views_};
   Prefetcher prefetcher_{views_, completer_, watches_};
-  ThreadGroup lookups_;
+  Predictor predictor_{installer_};
 };
 
 }  // namespace modcast

@@ -58,7 +58,11 @@ absl::StatusOr<Message> Exchange(const File& socket, const Message& request,
 
 }  // namespace
 
-absl::Status AgentClient::Start(const File& lock) const {
+absl::StatusOr<bool> AgentClient::StartIfAbsent() const {
+  ASSIGN_OR_RETURN(const File lock,
+                   File::Open(cache_ / kAgentLock, O_RDWR | O_CREAT, 0600));
+  ASSIGN_OR_RETURN(const bool locked, lock.TryLock());
+  if (!locked) return false;
   // The socket exists before the agent does, so clients need not poll for it.
   ASSIGN_OR_RETURN(const File listener, ListenAsAgent(cache_));
   ASSIGN_OR_RETURN(const File null, File::Open("/dev/null", O_RDWR));
@@ -80,6 +84,17 @@ absl::Status AgentClient::Start(const File& lock) const {
     _exit(1);
   }
   TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  return true;
+}
+
+absl::Status AgentClient::StartAhead(const Message& request) const {
+  if (Exists(cache_ / kAgentSocket)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const bool started, StartIfAbsent());
+  if (!started) return absl::OkStatus();
+  // If it has gone again, the next request starts another.
+  if (const auto socket = ConnectToAgent(cache_); socket.ok()) {
+    Send(*socket, request).IgnoreError();
+  }
   return absl::OkStatus();
 }
 
@@ -89,14 +104,8 @@ absl::StatusOr<File> AgentClient::Connect() const {
        pause = std::min(2 * pause, absl::Milliseconds(50))) {
     absl::StatusOr<File> socket = ConnectToAgent(cache_);
     if (!absl::IsNotFound(socket.status())) return socket;
-    ASSIGN_OR_RETURN(const File lock,
-                     File::Open(cache_ / kAgentLock, O_RDWR | O_CREAT, 0600));
-    ASSIGN_OR_RETURN(const bool locked, lock.TryLock());
-    if (locked) {
-      RETURN_IF_ERROR(Start(lock));
-    } else {
-      absl::SleepFor(pause);  // Another agent is starting, or stopping.
-    }
+    ASSIGN_OR_RETURN(const bool started, StartIfAbsent());
+    if (!started) absl::SleepFor(pause);  // Another is starting, or stopping.
   }
   return absl::UnavailableError(absl::StrCat("the agent does not start; see ",
                                              (cache_ / kAgentLog).string()));

@@ -32,6 +32,10 @@ class AgentClient {
   // Starts an agent unless one is there.
   absl::StatusOr<File> Connect() const;
 
+  // If there is no sign of an agent, starts one and sends it `request`. Waits
+  // for neither.
+  absl::Status StartAhead(const Message& request) const;
+
   // Returns the reply, or the error in it. Asks again if the agent goes away.
   absl::StatusOr<Message> Call(const Message& request,
                                const Progress& progress = nullptr) const;
@@ -43,7 +47,8 @@ class AgentClient {
   absl::StatusOr<bool> Stop(const Message& request) const;
 
  private:
-  absl::Status Start(const File& lock) const;
+  // False if another agent holds the cache.
+  absl::StatusOr<bool> StartIfAbsent() const;
 
   fs::path cache_;
   absl::Duration idle_time_;

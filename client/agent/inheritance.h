@@ -15,6 +15,10 @@ namespace modcast {
 // Holds an id and no path, so it means the same on any host.
 inline constexpr char kReleaseVariable[] = "MODCAST_RELEASE";
 
+// Its value when `modcast run` has started a Python without waiting for the
+// server. That Python asks for itself.
+inline constexpr char kReleaseLeftToPython[] = "run";
+
 struct Inheritance {
   Digest release;
   bool stale = false;

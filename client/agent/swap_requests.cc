@@ -21,7 +21,7 @@ absl::StatusOr<Message> Agent::AwaitMove(const Call& call) {
   if (call.settings.offline) {
     absl::SleepFor(kLongestWait);
   } else {
-    ASSIGN_OR_RETURN(const auto scope, ScopeFor(call.settings));
+    ASSIGN_OR_RETURN(const auto scope, call.scope);
     ASSIGN_OR_RETURN(
         position, watches_.Await(scope, call.settings, position, kLongestWait));
   }
@@ -56,7 +56,7 @@ absl::StatusOr<Message> Agent::PrepareSwap(const Call& call) {
                               : GroupsInUse(plan, loaded))
                       .status());
 
-  ASSIGN_OR_RETURN(const auto scope, ScopeFor(call.settings));
+  ASSIGN_OR_RETURN(const auto scope, call.scope);
   std::vector<ReleasePtr> releases = {release};
   if (ReleasePtr old = manifests_.Find(running)) releases.push_back(old);
   ASSIGN_OR_RETURN(const std::vector<std::string> changes,

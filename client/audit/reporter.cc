@@ -52,10 +52,10 @@ class BatchBuilder {
 
 }  // namespace
 
-Reporter::Reporter(Access access, ReporterOptions options)
+Reporter::Reporter(std::shared_ptr<Server> server, ReporterOptions options)
     : options_(std::move(options)),
       logs_(options_.directory / kProcessLogs),
-      server_(std::move(access), {.host = options_.host}),
+      server_(std::move(server)),
       thread_([this] { Loop(); }) {}
 
 Reporter::~Reporter() {
@@ -193,7 +193,7 @@ void Reporter::Harvest(Spool& spool, absl::Time cutoff) {
 absl::Status Reporter::Send(const v1::ReportRequest& request) {
   if (request.number() > 0 && request.records().empty())
     return absl::OkStatus();
-  ASSIGN_OR_RETURN(const v1::ReportResponse response, server_.Report(request));
+  ASSIGN_OR_RETURN(const v1::ReportResponse response, server_->Report(request));
   heartbeat_interval_ = absl::Milliseconds(response.heartbeat_ms());
   return absl::OkStatus();
 }

@@ -27,7 +27,7 @@ struct ReporterOptions {
 // in the background, for as long as the agent lives. Thread-safe.
 class Reporter {
  public:
-  Reporter(Access access, ReporterOptions options);
+  Reporter(std::shared_ptr<Server> server, ReporterOptions options);
   ~Reporter();
 
   // Where processes are to put their logs.
@@ -63,7 +63,7 @@ class Reporter {
   const fs::path logs_;
 
   // These belong to the thread.
-  Server server_;
+  const std::shared_ptr<Server> server_;
   std::map<std::string, ProcessLog> processes_;
   std::set<std::string>
       finished_;  // Logs that are spooled, and not yet removed.

@@ -6,11 +6,12 @@
 
 namespace modcast {
 
-Reporter& Reporters::For(const Access& access, const Settings& settings) {
-  const Digest key = access.Key();
+Reporter& Reporters::For(const std::shared_ptr<Server>& server,
+                         const Settings& settings) {
+  const Digest key = server->access().Key();
   const absl::MutexLock lock(&mu_);
   return reporters_
-      .try_emplace(key, access,
+      .try_emplace(key, server,
                    ReporterOptions{layout_.scope(key), settings.host,
                                    settings.spool_size})
       .first->second;

@@ -17,8 +17,8 @@ class Reporters {
  public:
   explicit Reporters(CacheLayout layout) : layout_(std::move(layout)) {}
 
-  // Starts it, with these settings, if it is not running.
-  Reporter& For(const Access& access, const Settings& settings)
+  // Starts it, with this connection and these settings, if it is not running.
+  Reporter& For(const std::shared_ptr<Server>& server, const Settings& settings)
       ABSL_LOCKS_EXCLUDED(mu_);
 
   bool has_processes() const ABSL_LOCKS_EXCLUDED(mu_);

@@ -27,9 +27,13 @@ std::optional<std::string> PythonVersion(absl::string_view name) {
   return std::string(name);
 }
 
-bool IsUnsupported(const fs::path& program) {
+std::string RealName(const fs::path& program) {
   std::error_code ignored;
-  const std::string name = fs::canonical(program, ignored).filename();
+  return fs::canonical(program, ignored).filename();
+}
+
+bool IsUnsupported(const fs::path& program) {
+  const std::string name = RealName(program);
   const std::string version = PythonVersion(name).value_or("");
   return name.starts_with("pypy") || version.starts_with("2") ||
          (version.starts_with("3.") && version.size() == 3);
@@ -143,6 +147,13 @@ absl::Status CheckPython(const fs::path& program, const Command& command,
 }
 
 }  // namespace
+
+bool IsPlainPython(const Command& command, const Environment& environment) {
+  const std::optional<fs::path> program = FindProgram(command[0], environment);
+  return program && PythonVersion(program->filename().native()) &&
+         PythonVersion(RealName(*program)) && !IsUnsupported(*program) &&
+         Shebang(*program).empty() && IsolatingFlags(command).empty();
+}
 
 absl::Status CheckCommandGetsRelease(Command command, Environment environment) {
   constexpr int kMaxWrappers = 8;

@@ -17,6 +17,10 @@ namespace modcast {
 absl::Status CheckCommandGetsRelease(std::vector<std::string> command,
                                      Environment environment);
 
+// Whether `command` is itself an interpreter that is sure to activate modcast.
+bool IsPlainPython(const std::vector<std::string>& command,
+                   const Environment& environment);
+
 }  // namespace modcast
 
 #endif  // MODCAST_CLIENT_CLI_COMMAND_CHECK_H_

@@ -38,19 +38,34 @@ absl::StatusOr<Environment> EnvironmentWithRelease(const Context& context) {
   }
   Environment environment = reply.GetEnvironment("env");
   environment.insert(context.environment.begin(), context.environment.end());
-  if (reply.Has("launchers")) {
-    environment["PATH"] =
-        PutFirst(SearchPath(environment), reply.Get("launchers"));
-  }
+  return environment;
+}
+
+// The environment in which one Python picks the release. So the interpreter
+// starts while the agent does, and while the server is being asked.
+absl::StatusOr<Environment> EnvironmentForPython(const Context& context) {
+  ASSIGN_OR_RETURN(const fs::path bootstrap, FindBootstrap());
+  ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
+  RETURN_IF_ERROR(agent.StartAhead(context.AgentRequest("connect")));
+  Environment environment = context.environment;
+  environment[kReleaseVariable] = kReleaseLeftToPython;
+  environment["PYTHONPATH"] =
+      PutFirst(Lookup(environment, "PYTHONPATH"), bootstrap);
   return environment;
 }
 
 absl::StatusOr<Launch> PlanLaunch(const Context& context) {
   const std::vector<std::string>& command = context.arguments.inputs;
-  ASSIGN_OR_RETURN(Environment environment, EnvironmentWithRelease(context));
+  const bool python_picks = context.arguments.on_update != "restart" &&
+                            !context.environment.contains(kReleaseVariable) &&
+                            IsPlainPython(command, context.environment);
+  ASSIGN_OR_RETURN(Environment environment,
+                   python_picks ? EnvironmentForPython(context)
+                                : EnvironmentWithRelease(context));
   const std::optional<fs::path> program = FindProgram(command[0], environment);
   if (!program) return absl::NotFoundError(command[0] + ": command not found");
-  RETURN_IF_ERROR(CheckCommandGetsRelease(command, environment));
+  if (!python_picks)
+    RETURN_IF_ERROR(CheckCommandGetsRelease(command, environment));
   // A nested run does not swap unless it is told to.
   environment.erase("MODCAST_ON_UPDATE");
   if (context.arguments.on_update == "swap") {

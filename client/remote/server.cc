@@ -22,6 +22,7 @@ namespace {
 
 struct Connection {
   size_t address;  // Its position among the servers.
+  std::shared_ptr<grpc::Channel> channel;
   std::unique_ptr<v1::Modules::Stub> modules;
   std::unique_ptr<v1::Channels::Stub> channels;
   std::unique_ptr<v1::Audit::Stub> audit;
@@ -29,7 +30,8 @@ struct Connection {
   std::atomic<bool> has_answered = false;
 };
 
-std::shared_ptr<Connection> Connect(const Access& access, size_t address) {
+std::shared_ptr<Connection> NewConnection(const Access& access,
+                                          size_t address) {
   constexpr int kConnectTimeoutMs = 5000;
   constexpr int kPingTimeoutMs = 10'000;
   grpc::ChannelArguments arguments;
@@ -56,9 +58,10 @@ std::shared_ptr<Connection> Connect(const Access& access, size_t address) {
           ? grpc::SslCredentials({.pem_root_certs = access.ca_certificates})
           : grpc::InsecureChannelCredentials(),
       arguments);
-  return std::shared_ptr<Connection>(new Connection{
-      address, v1::Modules::NewStub(channel), v1::Channels::NewStub(channel),
-      v1::Audit::NewStub(channel), v1::Admin::NewStub(channel)});
+  return std::shared_ptr<Connection>(
+      new Connection{address, channel, v1::Modules::NewStub(channel),
+                     v1::Channels::NewStub(channel),
+                     v1::Audit::NewStub(channel), v1::Admin::NewStub(channel)});
 }
 
 bool IsOutage(const grpc::Status& status) {
@@ -146,6 +149,21 @@ class Server::Transport {
     return reading.ok() ? status : reading;
   }
 
+  void Open() {
+    const std::shared_ptr<Connection> connection = Current();
+    grpc::Channel& channel = *connection->channel;
+    const auto deadline = absl::ToChronoTime(absl::Now() + kLookupTimeout);
+    for (auto state = channel.GetState(/*try_to_connect=*/true);
+         state != GRPC_CHANNEL_READY; state = channel.GetState(false)) {
+      if (state == GRPC_CHANNEL_TRANSIENT_FAILURE ||
+          !channel.WaitForStateChange(state, deadline)) {
+        return Drop(connection);
+      }
+    }
+    // By the first call it may be old, and then deserves a second try.
+    connection->has_answered = true;
+  }
+
  private:
   struct Attempt {
     grpc::Status status;
@@ -189,7 +207,7 @@ class Server::Transport {
 
   std::shared_ptr<Connection> Current() {
     const absl::MutexLock lock(&mu_);
-    if (!connection_) connection_ = Connect(access_, next_address_);
+    if (!connection_) connection_ = NewConnection(access_, next_address_);
     return connection_;
   }
 
@@ -213,6 +231,8 @@ Server::Server(Access access, CallerOptions options)
 
 Server::~Server() = default;
 
+void Server::Connect() { transport_->Open(); }
+
 absl::StatusOr<v1::ResolveResponse> Server::Resolve(
     const v1::ResolveRequest& request, absl::Duration timeout) {
   return transport_->Unary(&Connection::modules, &v1::Modules::Stub::Resolve,
@@ -228,6 +248,12 @@ absl::Status Server::Watch(const v1::ResolveRequest& request,
 absl::StatusOr<v1::FindSpecResponse> Server::FindSpec(
     const v1::FindSpecRequest& request) {
   return transport_->Unary(&Connection::modules, &v1::Modules::Stub::FindSpec,
+                           request, kLookupTimeout);
+}
+
+absl::StatusOr<v1::PredictResponse> Server::Predict(
+    const v1::PredictRequest& request) {
+  return transport_->Unary(&Connection::modules, &v1::Modules::Stub::Predict,
                            request, kLookupTimeout);
 }
 

@@ -42,12 +42,17 @@ class Server {
 
   const Access& access() const { return access_; }
 
+  // Connects ahead of the first call. Returns once that has worked or failed.
+  void Connect();
+
   absl::StatusOr<v1::ResolveResponse> Resolve(const v1::ResolveRequest& request,
                                               absl::Duration timeout);
   absl::Status Watch(const v1::ResolveRequest& request,
                      Reader<v1::ResolveResponse> read);
   absl::StatusOr<v1::FindSpecResponse> FindSpec(
       const v1::FindSpecRequest& request);
+  absl::StatusOr<v1::PredictResponse> Predict(
+      const v1::PredictRequest& request);
   absl::StatusOr<v1::WhoAmIResponse> WhoAmI();
   absl::Status GetSource(const v1::GetSourceRequest& request,
                          Reader<v1::GetSourceResponse> read);

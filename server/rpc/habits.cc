@@ -20,4 +20,12 @@ std::vector<std::string> Habits::Note(const std::string& identity,
   return others;
 }
 
+std::vector<std::string> Habits::Of(const std::string& identity,
+                                    const std::string& program) {
+  const std::shared_ptr<Habit> habit = habits_.Find({identity, program});
+  if (!habit) return {};
+  const absl::MutexLock lock(&habit->mu);
+  return habit->names;
+}
+
 }  // namespace modcast

@@ -20,6 +20,10 @@ class Habits {
                                 const std::string& program,
                                 const std::string& name);
 
+  // The names that `program` has asked for, in that order.
+  std::vector<std::string> Of(const std::string& identity,
+                              const std::string& program);
+
  private:
   static constexpr size_t kMaxPrograms = 10'000;
   static constexpr size_t kMaxNames = 256;

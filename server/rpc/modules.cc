@@ -165,6 +165,16 @@ absl::StatusOr<v1::FindSpecResponse> ModulesHandler::FindSpec(
   return response;
 }
 
+absl::StatusOr<v1::PredictResponse> ModulesHandler::Predict(
+    const Caller& caller, const v1::PredictRequest& request) {
+  v1::PredictResponse response;
+  for (std::string& name :
+       habits_.Of(caller.identity.name, request.program())) {
+    response.add_likely_names(std::move(name));
+  }
+  return response;
+}
+
 absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::GetSource(
     const Caller& caller, const v1::GetSourceRequest& request) {
   const bool has_trees = !request.trees().empty();

@@ -32,6 +32,8 @@ class ModulesHandler {
       const Caller& caller, const v1::ResolveRequest& request);
   absl::StatusOr<v1::FindSpecResponse> FindSpec(
       const Caller& caller, const v1::FindSpecRequest& request);
+  absl::StatusOr<v1::PredictResponse> Predict(
+      const Caller& caller, const v1::PredictRequest& request);
   absl::StatusOr<Producer<v1::GetSourceResponse>> GetSource(
       const Caller& caller, const v1::GetSourceRequest& request);
   absl::StatusOr<Producer<v1::ReadDirectoriesResponse>> ReadDirectories(

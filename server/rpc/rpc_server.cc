@@ -51,18 +51,21 @@ namespace {
                         &Handler::Name, context, request);              \
   }
 
-class ModulesService : public v1::Modules::WithCallbackMethod_Watch<
-                           v1::Modules::WithCallbackMethod_GetSource<
-                               v1::Modules::WithCallbackMethod_ReadDirectories<
-                                   v1::Modules::WithCallbackMethod_Resolve<
-                                       v1::Modules::WithCallbackMethod_FindSpec<
-                                           v1::Modules::Service>>>>> {
+class ModulesService
+    : public v1::Modules::WithCallbackMethod_Watch<
+          v1::Modules::WithCallbackMethod_GetSource<
+              v1::Modules::WithCallbackMethod_ReadDirectories<
+                  v1::Modules::WithCallbackMethod_Resolve<
+                      v1::Modules::WithCallbackMethod_FindSpec<
+                          v1::Modules::WithCallbackMethod_Predict<
+                              v1::Modules::Service>>>>>> {
  public:
   ModulesService(Gate& gate, const Services& services, Signals& signals)
       : gate_(gate), handler_(services, signals) {}
 
   MODCAST_POOLED(kRead, Resolve)
   MODCAST_POOLED(kRead, FindSpec)
+  MODCAST_POOLED(kRead, Predict)
   MODCAST_UNARY(kRead, WhoAmI)
   MODCAST_STREAM(kRead, Watch, ResolveRequest, ResolveResponse)
   MODCAST_STREAM(kRead, GetSource, GetSourceRequest, GetSourceResponse)

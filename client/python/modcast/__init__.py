@@ -70,9 +70,9 @@ def install(channel: str | None = None, **settings: object) -> Release:
     Calling it again returns the same release; asking for another ref raises
     `Error`, since a process runs one release.
     """
-    from modcast import _session
+    from modcast import _install
 
-    return _session.install(channel, settings)
+    return _install.install(channel, settings)
 
 
 def current() -> Release | None:

@@ -21,7 +21,7 @@ _ATTEMPTS = 4
 _SILENCE_SECONDS = 30  # A busy agent reports progress far more often.
 _LONGEST_SOCKET_PATH = 107
 _ERRORS = {"unreachable": Unreachable, "refused": Refused}
-_INHERITED_PREFIXES = ("MODCAST_", "XDG_", "HOME", "TMPDIR", "PYTHONPATH")
+_INHERITED_PREFIXES = ("MODCAST_", "XDG_", "HOME", "TMPDIR", "PATH", "PYTHONPATH")
 
 
 class Reply(dict[str, str]):
@@ -50,13 +50,15 @@ def installation_prefix() -> str:
 
 
 class Agent:
-    """The agent that serves `environment`, which is started if need be."""
+    """The agent that serves this process, which is started if need be."""
 
-    def __init__(self, environment: dict[str, str]) -> None:
-        self.environment = {
-            name: value
-            for name, value in environment.items()
-            if name.startswith(_INHERITED_PREFIXES)
+    def __init__(self, variables: dict[str, str | None]) -> None:
+        """`variables` win over the process's environment. None unsets one."""
+        own = {
+            name: os.environ[name] for name in os.environ if name.startswith(_INHERITED_PREFIXES)
+        }
+        self.environment = environment = {
+            name: value for name, value in (own | variables).items() if value is not None
         }
         self.prefix = installation_prefix()
         try:
@@ -79,7 +81,7 @@ class Agent:
             + "/modcast",
         )
 
-    def ask(self, fields: dict[str, str], meanwhile: "Callable[[], None] | None" = None) -> Reply:
+    def ask(self, fields: dict[str, str], meanwhile: "Callable[[], object] | None" = None) -> Reply:
         """Return the reply, or raise the error in it. `meanwhile` runs while the agent works."""
         for _ in range(_ATTEMPTS):
             reply = self._try(fields, meanwhile)
@@ -102,7 +104,7 @@ class Agent:
         return self._try(fields, None, wait=False) is not None
 
     def _try(
-        self, fields: dict[str, str], meanwhile: "Callable[[], None] | None", wait: bool = True
+        self, fields: dict[str, str], meanwhile: "Callable[[], object] | None", wait: bool = True
     ) -> Reply | None:
         """Return None if no agent is there, or it goes away before it answers."""
         request = [f"{key}={value}" for key, value in (self._fields | fields).items()]

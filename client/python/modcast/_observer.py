@@ -69,10 +69,12 @@ class Observer:
             return
         name = spec.name
         top = name.partition(".")[0]
-        in_view, in_layer = self._view.prefixes
         if origin.startswith(self._view.prefixes):
             self._seen.add(origin)
             self._recorder.imported(name)
+            if origin.startswith(self._prefix + top):
+                return
+            in_view, in_layer = self._view.prefixes
             path = origin.removeprefix(in_view).removeprefix(in_layer).partition(".")[0]
             if not path.startswith(top):
                 # Searches go by its place in the release too.

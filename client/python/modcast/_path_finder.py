@@ -19,7 +19,7 @@ from _frozen_importlib_external import (
     SourcelessFileLoader,
 )
 
-from modcast._view import ModuleIndex, View, read_range, say
+from modcast._view import View, read_range, say
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,11 +37,10 @@ _LOADERS: "dict[str, Callable[[str, str], Loader]]" = {
 }
 _STANDARD_LOADERS = list(_LOADERS.items())
 # What follows a module's path in its file's, in the order that CPython tries.
-_ENDINGS = [
-    (stem + suffix, loader, bool(stem))
-    for stem in ("/__init__", "")
-    for suffix, loader in _LOADERS.items()
-]
+_ENDINGS = [stem + suffix for stem in ("/__init__", "") for suffix in _LOADERS]
+_LOADER_DETAILS = _external._get_supported_file_loaders()  # type: ignore[attr-defined]
+# What follows a module's name in that of its file in __pycache__.
+_CACHED_ENDING = _external.cache_from_source("/a.py").rpartition("/a.")[2]
 
 
 def _trace(view: View, top: str, spec: ModuleSpec, seconds: float) -> None:
@@ -73,7 +72,7 @@ class DirectoryFinder(FileFinder):
     """Finds modules in a directory of a view, from the index where it can."""
 
     def __init__(self, view: View, path: str) -> None:
-        super().__init__(path, *_external._get_supported_file_loaders())  # type: ignore[attr-defined]
+        super().__init__(path, *_LOADER_DETAILS)
         self._view = view
         self._directory = path + "/"
         self._prefix = self._directory[len(view.site) + 1 :]
@@ -84,10 +83,11 @@ class DirectoryFinder(FileFinder):
         started = time.perf_counter() if view.trace else 0
         tail = fullname.rpartition(".")[2]
         top = self._top or tail
-        view.require_module(top)
         if top not in view.ready:
-            return None
-        spec = self._find_indexed(fullname, tail, top, view.index(top))
+            view.require_module(top)
+            if top not in view.ready:
+                return None
+        spec = self._find_indexed(fullname, tail, top)
         if spec is None:
             spec = self._find_on_disk(fullname, target)
         if spec is None:
@@ -101,35 +101,38 @@ class DirectoryFinder(FileFinder):
     def _find_on_disk(self, fullname: str, target: "ModuleType | None") -> ModuleSpec | None:
         return super().find_spec(fullname, target)
 
-    def _find_indexed(
-        self, fullname: str, tail: str, top: str, index: ModuleIndex
-    ) -> ModuleSpec | None:
+    def _find_indexed(self, fullname: str, tail: str, top: str) -> ModuleSpec | None:
+        index = self._view.index(top)
         rows = index.rows
         stem = self._prefix + tail
-        for ending, loader_class, is_package in _ENDINGS:  # noqa: B007
+        for ending in _ENDINGS:
             if stem + ending in rows:
                 break
         else:
             return None
-        row = rows[stem + ending]
+        size, bytecode = index.describe(stem + ending)
         origin = self._directory + tail + ending
         try:
-            intact = posix.stat(origin).st_size == index.file_size(row)
+            intact = posix.stat(origin).st_size == size
         except FileNotFoundError:
             intact = False
         if not intact:
             self._view.repair(top)
 
-        loader: Loader
-        if bytecode := index.bytecode(row):
-            loader = published = ReleaseLoader(fullname, origin)
-            published.bytecode = bytecode
-        else:
-            loader = loader_class(fullname, origin)
-        spec = ModuleSpec(fullname, loader, origin=origin)
+        spec = ModuleSpec(fullname, None, origin=origin)
         spec.has_location = True
-        if is_package:
-            spec.submodule_search_locations = [self._directory + tail]
+        directory = self._directory
+        if ending[0] == "/":
+            spec.submodule_search_locations = [directory + tail]
+            directory, tail = f"{directory}{tail}/", "__init__"
+        if bytecode is None:
+            spec.loader = _LOADERS[ending.removeprefix("/__init__")](fullname, origin)
+            return spec
+        spec.loader = loader = ReleaseLoader(fullname, origin)
+        loader.bytecode = bytecode
+        if sys.pycache_prefix is None:
+            # importlib would take as long to work this out as the whole lookup does.
+            spec.cached = f"{directory}__pycache__/{tail}.{_CACHED_ENDING}"
         return spec
 
 

@@ -14,12 +14,6 @@ from modcast._recorder import Recorder
 from modcast._types import Error, Release
 from modcast._view import View, rebase_path, say
 
-# The keywords of install(). Each stands for the variable MODCAST_<NAME>.
-_KEYWORDS = (
-    "server", "token", "token_file", "ca_file", "trust", "cache_dir", "cache_size", "fetch",
-    "offline", "host", "inherit", "trace", "python", "agent_idle", "spool_size", "flush_at_exit",
-)  # fmt: skip
-
 
 def release_in(reply: Reply) -> Release:
     return Release(reply["release"], reply["channel"] or None, bool(reply["stale"]))
@@ -28,11 +22,11 @@ def release_in(reply: Reply) -> Release:
 class Session:
     """The changes that make a process import from a view."""
 
-    def __init__(self, agent: Agent, reply: Reply) -> None:
+    def __init__(self, agent: Agent, reply: Reply, program: str) -> None:
         self.agent = agent
         self.release = release_in(reply)
         self.ref = reply["ref"]
-        self._program = _program_name()
+        self._program = program
         self.view = self.open_view(reply)
         self.recorder = Recorder(agent, reply, self._program)
         self._observer = Observer(self.view, self.recorder)
@@ -130,40 +124,9 @@ class Session:
                 del sys.path_importer_cache[path]
 
 
-_lock = _thread.RLock()
+#: Is held while a release is installed or uninstalled.
+lock = _thread.RLock()
 active: Session | None = None
-
-
-def _program_name() -> str:
-    """Return the script's path or the module's name, and none of the arguments."""
-    spec = getattr(sys.modules.get("__main__"), "__spec__", None)
-    if spec is not None:
-        return str(spec.name)
-    arguments: list[str] = getattr(sys, "argv", None) or [""]
-    if arguments[0] == "-m" and len(sys.orig_argv) > len(arguments):
-        return sys.orig_argv[-len(arguments)].removeprefix("-m")
-    if arguments[0][:1] in ("", "-"):
-        return ""
-    directory, name = os.path.split(arguments[0])
-    # A script of the release is known by its name, not by its stand-in's place.
-    if os.path.dirname(directory).endswith("/v1/launchers"):
-        return name
-    try:
-        return os.path.abspath(arguments[0])
-    except FileNotFoundError:  # The working directory has been deleted.
-        return arguments[0]
-
-
-def _is_worker() -> bool:
-    """Whether this interpreter works on its parent's objects, and so needs its release."""
-    # Python 3.12 was the first to say, and to let Python code make subinterpreters.
-    if hasattr(_thread, "_is_main_interpreter") and not _thread._is_main_interpreter():
-        return True
-    return any(
-        argument.startswith(("from multiprocessing.", "import sys; from multiprocessing."))
-        or argument.endswith("loky.backend.popen_loky_posix")
-        for argument in sys.orig_argv
-    )
 
 
 def _first_site_directory() -> int:
@@ -172,36 +135,13 @@ def _first_site_directory() -> int:
     return next((i for i, path in enumerate(sys.path) if path in directories), len(sys.path))
 
 
-def _as_variables(channel: str | None, settings: dict[str, object]) -> dict[str, str | None]:
-    for keyword in settings.keys() - _KEYWORDS:
-        raise TypeError(f"there is no setting {keyword!r}; there are {', '.join(_KEYWORDS)}")
-    variables: dict[str, str | None] = {
-        f"MODCAST_{keyword.upper()}": str(value)
-        for keyword, value in (settings | {"channel": channel}).items()
-        if value is not None
-    }
-    if "MODCAST_TOKEN_FILE" in variables:
-        variables.setdefault("MODCAST_TOKEN", None)
-    return variables
-
-
-def start(variables: dict[str, str | None], only_if_auto: bool = False) -> Session | None:
-    """Attach to a release. Returns None only if `only_if_auto`, and `auto` is off."""
+def start(agent: Agent, reply: Reply, program: str, variables: dict[str, str | None]) -> None:
+    """Import from the release that `reply` names, and hand `variables` on to children."""
     global active
-    environment = {**os.environ, **variables}
-    agent = Agent({name: value for name, value in environment.items() if value is not None})
-    request = {"op": "attach", "bootstrap": agent.prefix + "/share/modcast/python"}
-    if only_if_auto:
-        request["if_auto"] = "1"
-    if _is_worker():
-        request["worker"] = "1"
-    reply = agent.ask(request)
-    if "inactive" in reply:
-        return None
     if reply["warning"]:
         say(reply["warning"])
     agent.environment.update(reply.environment)
-    active = session = Session(agent, reply)
+    active = session = Session(agent, reply, program)
     session.export(variables | reply.environment)
     session.hook()
     if reply["startup"]:
@@ -210,20 +150,6 @@ def start(variables: dict[str, str | None], only_if_auto: bool = False) -> Sessi
         except Error:
             uninstall()
             raise
-    return session
-
-
-def install(channel: str | None, settings: dict[str, object]) -> Release:
-    variables = _as_variables(channel, settings)
-    with _lock:
-        if active is None:
-            session = start(variables)
-            assert session is not None
-            return session.release
-        ref = (channel or active.ref).strip().lower()
-        if ref != active.ref and not (len(ref) >= 12 and active.release.id.startswith(ref)):
-            raise Error(f"cannot install '{channel}': this process already runs '{active.ref}'")
-        return active.release
 
 
 def current() -> Release | None:
@@ -238,7 +164,7 @@ def running() -> Session:
 
 def uninstall() -> None:
     global active
-    with _lock:
+    with lock:
         if active is not None:
             active.unhook()
             active = None

@@ -1,6 +1,8 @@
-"""Activation while the interpreter starts, from sitecustomize or modcast.pth."""
+"""Asking for a release: as the interpreter starts, from sitecustomize or modcast.pth."""
 
+import _thread
 import os
+import sys
 
 from modcast._types import Error
 
@@ -14,10 +16,9 @@ def activate(only_if_auto: bool = False) -> None:
     local copies.
     """
     try:
-        from modcast import _session
-
-        is_new = _session.active is None and _session.start({}, only_if_auto) is not None
-        if is_new and os.environ.get("MODCAST_ON_UPDATE") == "swap":
+        if getattr(sys.modules.get("modcast._session"), "active", None) is not None:
+            return
+        if attach({}, only_if_auto) and os.environ.get("MODCAST_ON_UPDATE") == "swap":
             from modcast._swap.watcher import watch_for_program
 
             watch_for_program()
@@ -38,6 +39,60 @@ def activate_if_asked() -> None:
             activate(only_if_auto=True)
     elif _config_may_set_auto():
         activate(only_if_auto=True)
+
+
+def attach(variables: dict[str, str | None], only_if_auto: bool = False) -> bool:
+    """Attach to a release. Returns False only if `only_if_auto`, and `auto` is off."""
+    from modcast._agent import Agent
+
+    agent = Agent(variables)
+    program = _program_name()
+    bootstrap = agent.prefix + "/share/modcast/python"
+    request = {"op": "attach", "bootstrap": bootstrap, "program": program}
+    if only_if_auto:
+        request["if_auto"] = "1"
+    if _is_worker():
+        request["worker"] = "1"
+    # The rest of modcast loads while the server is being asked.
+    reply = agent.ask(request, meanwhile=lambda: __import__("modcast._session"))
+    if "inactive" in reply:
+        return False
+    from modcast import _session
+
+    _session.start(agent, reply, program, variables)
+    return True
+
+
+def _program_name() -> str:
+    """Return the script's path or the module's name, and none of the arguments."""
+    spec = getattr(sys.modules.get("__main__"), "__spec__", None)
+    if spec is not None:
+        return str(spec.name)
+    arguments: list[str] = getattr(sys, "argv", None) or [""]
+    if arguments[0] == "-m" and len(sys.orig_argv) > len(arguments):
+        return sys.orig_argv[-len(arguments)].removeprefix("-m")
+    if arguments[0][:1] in ("", "-"):
+        return ""
+    directory, name = os.path.split(arguments[0])
+    # A script of the release is known by its name, not by its stand-in's place.
+    if os.path.dirname(directory).endswith("/v1/launchers"):
+        return name
+    try:
+        return os.path.abspath(arguments[0])
+    except FileNotFoundError:  # The working directory has been deleted.
+        return arguments[0]
+
+
+def _is_worker() -> bool:
+    """Whether this interpreter works on its parent's objects, and so needs its release."""
+    # Python 3.12 was the first to say, and to let Python code make subinterpreters.
+    if hasattr(_thread, "_is_main_interpreter") and not _thread._is_main_interpreter():
+        return True
+    return any(
+        argument.startswith(("from multiprocessing.", "import sys; from multiprocessing."))
+        or argument.endswith("loky.backend.popen_loky_posix")
+        for argument in sys.orig_argv
+    )
 
 
 def _config_may_set_auto() -> bool:

@@ -55,15 +55,11 @@ class ModuleIndex:
         #: Each file's row, by its path in site-packages.
         self.rows = dict(zip(paths, range(0, len(self._table), _ROW_LENGTH), strict=True))
 
-    def file_size(self, row: int) -> int:
-        return self._table[row]
-
-    def bytecode(self, row: int) -> tuple[str, int, int] | None:
-        """Return the pack, offset and length of a source file's code object."""
-        table = self._table
-        if not table[row + 3]:
-            return None
-        return self._packs[table[row + 1]], table[row + 2], table[row + 3]
+    def describe(self, path: str) -> tuple[int, tuple[str, int, int] | None]:
+        """Return a file's size, and the pack, offset and length of its code object."""
+        row = self.rows[path]
+        size, pack, offset, length = self._table[row : row + _ROW_LENGTH]
+        return size, (self._packs[pack], offset, length) if length else None
 
 
 class View:

@@ -14,7 +14,7 @@ ROLES = {"read", "publish", "audit", "admin"}
 ALLOWED = {
     method: roles
     for methods, roles in {
-        "Resolve Watch FindSpec GetSource ReadDirectories WhoAmI": ROLES,
+        "Resolve Watch FindSpec Predict GetSource ReadDirectories WhoAmI": ROLES,
         "ListChannels ListMoves Report": ROLES,
         "FindMissing Upload Commit": {"publish", "admin"},
         "ListHosts": {"publish", "audit", "admin"},

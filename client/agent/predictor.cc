@@ -1,0 +1,70 @@
+#include "client/agent/predictor.h"
+
+#include "base/text.h"
+#include "proto/conversions.h"
+
+namespace modcast {
+namespace {
+
+template <typename Response>
+std::vector<std::string> LikelyNames(const absl::StatusOr<Response>& response) {
+  if (!response.ok()) return {};
+  return {response->likely_names().begin(), response->likely_names().end()};
+}
+
+}  // namespace
+
+void Predictor::Connect(std::shared_ptr<Scope> scope) {
+  calls_.Start([scope = std::move(scope)] { scope->server().Connect(); });
+}
+
+Predictor::Guess Predictor::Ask(const std::shared_ptr<Scope>& scope,
+                                const std::string& program) {
+  const auto mark = std::make_shared<const bool>();
+  if (program.empty() ||
+      asked_.Insert({scope->server().access().Key(), program}, mark) != mark) {
+    return {};
+  }
+  v1::PredictRequest request;
+  request.set_program(Printable(program));
+  const auto names = std::make_shared<std::promise<std::vector<std::string>>>();
+  Guess guess = names->get_future();
+  calls_.Start([scope, request, names] {
+    names->set_value(LikelyNames(scope->server().Predict(request)));
+  });
+  return guess;
+}
+
+void Predictor::Fetch(Guess guess, Installer::Order order) {
+  calls_.Start([this, guess = std::move(guess), order = std::move(order)] {
+    Start(guess.get(), order);
+  });
+}
+
+void Predictor::NoteImport(const std::string& program,
+                           const std::string& module, Installer::Order order) {
+  v1::FindSpecRequest request;
+  request.set_ref(order.view->release_id().Hex());
+  request.set_name(module);
+  *request.mutable_interpreter() =
+      ToProto(order.view->plan().target().interpreter);
+  request.set_program(Printable(program));
+  // It runs beside the fetch, which the manifest is enough to start, so it adds
+  // no round trip.
+  calls_.Start([this, request, order = std::move(order)] {
+    Start(LikelyNames((*order.scope)->server().FindSpec(request)), order);
+  });
+}
+
+void Predictor::Start(absl::Span<const std::string> names,
+                      Installer::Order order) {
+  const ViewPlan& plan = order.view->plan();
+  std::vector<size_t> likely;
+  for (const std::string& name : names) {
+    for (const size_t group : plan.ForName(name)) likely.push_back(group);
+  }
+  order.groups = plan.Closure(likely);
+  installer_.Start(std::move(order)).IgnoreError();
+}
+
+}  // namespace modcast

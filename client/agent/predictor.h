@@ -1,0 +1,54 @@
+#ifndef MODCAST_CLIENT_AGENT_PREDICTOR_H_
+#define MODCAST_CLIENT_AGENT_PREDICTOR_H_
+
+#include <future>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/lru_cache.h"
+#include "base/threads.h"
+#include "client/agent/installer.h"
+
+namespace modcast {
+
+// Fetches what a program imported on other hosts, before it asks. A wrong guess
+// costs time, and a failure nothing: the import itself will say why.
+// Thread-safe.
+class Predictor {
+ public:
+  // Top-level names, in order of use.
+  using Guess = std::shared_future<std::vector<std::string>>;
+
+  explicit Predictor(Installer& installer) : installer_(installer) {}
+
+  // Opens the connection that a program which is still starting will need.
+  void Connect(std::shared_ptr<Scope> scope);
+
+  // Asks the server about `program`, without waiting. The result is not valid
+  // if it has been asked before.
+  Guess Ask(const std::shared_ptr<Scope>& scope, const std::string& program);
+
+  // Starts on `guess` once it has come, in the view and scope of `order`.
+  void Fetch(Guess guess, Installer::Order order);
+
+  // Tells the server that `module` is wanted, and starts on what `program`, if
+  // it is not empty, is likely to want next.
+  void NoteImport(const std::string& program, const std::string& module,
+                  Installer::Order order);
+
+ private:
+  static constexpr size_t kMaxPrograms = 1000;
+
+  void Start(absl::Span<const std::string> names, Installer::Order order);
+
+  Installer& installer_;
+  // By access key and program.
+  LruCache<std::pair<Digest, std::string>, const bool> asked_{kMaxPrograms};
+  ThreadGroup calls_;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_AGENT_PREDICTOR_H_
