@@ -38,6 +38,21 @@ class Reply(dict[str, str]):
                 self[key] = value
 
 
+class AwaitedReply:
+    """Waits for the agent's reply on a connection when it is freed."""
+
+    def __init__(self, connection: _socket.socket) -> None:
+        self._connection = connection
+
+    # By then the interpreter may have dropped its built-in names.
+    def __del__(self, failure: type[OSError] = OSError) -> None:
+        try:  # noqa: SIM105 (contextlib is not loaded)
+            self._connection.recv(1)
+        except failure:
+            pass
+        self._connection.close()
+
+
 def installation_prefix() -> str:
     """Return the directory that holds this package's `bin` and `share`."""
     parent = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -99,14 +114,8 @@ class Agent:
             return reply
         raise Unreachable(f"the agent keeps exiting; see {self._cache}/agent.log")
 
-    def notify(self, fields: dict[str, str]) -> bool:
-        """Send a request, and wait for nothing. Returns False if no agent is there."""
-        return self._try(fields, None, wait=False) is not None
-
-    def _try(
-        self, fields: dict[str, str], meanwhile: "Callable[[], object] | None", wait: bool = True
-    ) -> Reply | None:
-        """Return None if no agent is there, or it goes away before it answers."""
+    def send(self, fields: dict[str, str]) -> _socket.socket | None:
+        """Send a request, and return the connection; None if no agent is there."""
         request = [f"{key}={value}" for key, value in (self._fields | fields).items()]
         request += [f"env={name}={value}" for name, value in self.environment.items()]
         if self._guessed:
@@ -118,17 +127,33 @@ class Agent:
         try:
             self._connect(connection)
             connection.sendall(os.fsencode("\0".join(request)) + b"\0\0", _socket.MSG_NOSIGNAL)
+        except BaseException as error:
+            connection.close()
+            self._raise_unless_gone(error)
+            return None
+        return connection
+
+    def _try(
+        self, fields: dict[str, str], meanwhile: "Callable[[], object] | None"
+    ) -> Reply | None:
+        """Return None if no agent is there, or it goes away before it answers."""
+        if (connection := self.send(fields)) is None:
+            return None
+        try:
             if meanwhile is not None:
                 meanwhile()
-            return self._receive(connection) if wait else Reply(b"")
+            return self._receive(connection)
         except OSError as error:
-            if error.errno is None:
-                raise  # It is from one of the program's signal handlers.
-            if isinstance(error, BlockingIOError):
-                raise Unreachable(f"the agent of {self._cache} does not answer") from None
+            self._raise_unless_gone(error)
             return None
         finally:
             connection.close()
+
+    def _raise_unless_gone(self, error: BaseException) -> None:
+        if not isinstance(error, OSError) or error.errno is None:
+            raise error  # It is from one of the program's signal handlers.
+        if isinstance(error, BlockingIOError):
+            raise Unreachable(f"the agent of {self._cache} does not answer") from None
 
     def _connect(self, connection: _socket.socket) -> None:
         # The kernel's timeout, unlike Python's, also waits for a full backlog.

@@ -13,7 +13,7 @@ import time
 from _frozen_importlib import BuiltinImporter, module_from_spec
 from _frozen_importlib_external import PathFinder
 
-from modcast._agent import Agent, Reply
+from modcast._agent import Agent, AwaitedReply, Reply
 from modcast._types import Error
 
 TYPE_CHECKING = False
@@ -106,15 +106,15 @@ class Recorder:
         """
         self._log_event("restart-required" if restart_required else "swap-failed", detail)
 
-    def stop(self) -> None:
-        """End the log. This waits for it to be sent only if the agent may die soon."""
+    def stop(self) -> AwaitedReply | None:
+        """End the log. If the agent may die soon, freeing the result waits for it to be sent."""
         with self._lock:
             if self in _recorders:
                 _recorders.remove(self)
             if self._log is not None:
                 self._log_event("exit", "")
             self._close()
-        self._tell_agent({"op": "exit"}, wait=self._flush)
+        return self._tell_agent({"op": "exit"}, wait=self._flush)
 
     def _log_event(self, kind: str, *fields: str) -> None:
         texts = [field.translate(_SEPARATORS) for field in fields]
@@ -185,12 +185,17 @@ class Recorder:
             except OSError:
                 continue
 
-    def _tell_agent(self, request: dict[str, str], wait: bool = False) -> None:
+    def _tell_agent(self, request: dict[str, str], wait: bool = False) -> AwaitedReply | None:
         try:
-            if wait or not self._agent.notify(request):
+            if (connection := self._agent.send(request)) is None:
                 self._agent.ask(request)
+            elif wait:
+                return AwaitedReply(connection)
+            else:
+                connection.close()
         except Error:
             pass  # The next agent finds the log.
+        return None
 
     def _after_fork(self) -> None:
         self._lock = _thread.RLock()
@@ -209,8 +214,8 @@ def _give_the_child_its_own_logs(keep_until_the_very_end: object = _mappings) ->
 
 
 def _stop_all() -> None:
-    for recorder in list(_recorders):
-        recorder.stop()
+    # The records travel while the interpreter frees its modules, of which sys is the last.
+    vars(sys)["_modcast_replies"] = [recorder.stop() for recorder in list(_recorders)]
 
 
 os.register_at_fork(after_in_child=_give_the_child_its_own_logs)
