@@ -35,9 +35,12 @@ struct ChannelState {
 absl::Status YankRefusal(const Digest& release, absl::string_view reason);
 std::optional<Digest> RefusedRelease(const absl::Status& refusal);
 
+// The highest number that a move may skip to. It leaves room to count on.
+inline constexpr int64_t kMaxSkipTarget = 1'000'000'000;
+
 // A channel's whole new state.
 struct Move {
-  // The bytes that stand for the move in the audit log and under a signature.
+  // The bytes that stand for the move under a signature.
   std::string Encode() const;
 
   // The release that `host` runs. A host keeps its place in the order in which
@@ -47,9 +50,18 @@ struct Move {
   // "prod@41".
   std::string Ref() const;
 
+  // The number of the move that this one follows, or 0.
+  int64_t previous() const { return generation - 1 - skipped; }
+
+  bool Names(const Digest& release) const {
+    return state.release == release ||
+           (state.canary && state.canary->release == release);
+  }
+
   ChannelName channel;
   int64_t generation = 0;  // 1 for a channel's first move.
   ChannelState state;
+  int64_t skipped = 0;  // The numbers left out before it, after a restore.
 };
 
 }  // namespace modcast
