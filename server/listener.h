@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/host_port.h"
+#include "base/trusted_proxies.h"
 
 namespace modcast {
 
@@ -13,6 +14,7 @@ struct Listener {
   // In PEM. Without them the server speaks plain text.
   std::string certificate_chain;
   std::string private_key;
+  TrustedProxies proxies;
 };
 
 }  // namespace modcast

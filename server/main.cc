@@ -34,8 +34,9 @@ int main(int argc, char** argv) {
          "--listen", options.listen,
          "The address; port 0 takes a free one [" + options.listen + "]")
       ->type_name("HOST:PORT");
-  app.add_option("--http", options.http,
-                 "Serve the dashboard, /metrics and /healthz here [off]")
+  app.add_option(
+         "--http", options.http,
+         "Serve the dashboard, /metrics, /healthz and /livez here [off]")
       ->type_name("HOST:PORT");
   CLI::Option* certificate =
       app.add_option("--tls-cert", options.tls_certificate,
@@ -48,6 +49,20 @@ int main(int argc, char** argv) {
   app.add_flag("--plaintext", options.plaintext,
                "Serve without TLS on an address that is not loopback")
       ->excludes(certificate);
+  app.add_option("--trusted-proxy", options.trusted_proxies,
+                 "Take a caller's address from the x-forwarded-for of peers in "
+                 "this network; can be repeated [none]")
+      ->type_name("CIDR");
+  app.add_option("--drain-time", options.drain_time,
+                 "On SIGTERM, report ill health but keep answering for this "
+                 "long, then give calls as long again [stop promptly]")
+      ->type_name("TIME");
+  app.add_option(
+         "--max-calls-per-token", options.limits.calls_per_token,
+         absl::StrCat("Calls and streams that a token may have in flight [",
+                      options.limits.calls_per_token, "]"))
+      ->check(CLI::Range(1, 1'000'000'000).description(""))
+      ->type_name("N");
   app.add_option("--bundle-cache-size", options.bundle_cache_size,
                  "Disk space for ready-made downloads [10GiB]")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))

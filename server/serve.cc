@@ -3,8 +3,7 @@
 #include <netdb.h>
 #include <sys/socket.h>
 
-#include <csignal>
-#include <functional>
+#include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -13,6 +12,8 @@
 #include "proto/transport.h"
 #include "release/version.h"
 #include "server/bundles/bundles.h"
+#include "server/health.h"
+#include "server/lifetime.h"
 #include "server/log.h"
 #include "server/rpc/certificate.h"
 #include "server/rpc/rpc_server.h"
@@ -67,6 +68,9 @@ absl::StatusOr<Listener> ListenerFor(absl::string_view flag,
                    " is not loopback, so it needs TLS: give --tls-cert and "
                    "--tls-key, or --plaintext behind a proxy that has them");
   }
+  ASSIGN_OR_RETURN(listener.proxies,
+                   Annotate(TrustedProxies::Parse(options.trusted_proxies),
+                            "--trusted-proxy"));
   RETURN_IF_ERROR(CheckCanListen(listener.address, flag));
   return listener;
 }
@@ -74,12 +78,7 @@ absl::StatusOr<Listener> ListenerFor(absl::string_view flag,
 }  // namespace
 
 absl::Status Serve(const ServeOptions& options) {
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGINT);
-  sigaddset(&stop_signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);
+  PrepareSignals();
   PrepareGrpc();
 
   if (options.json_log) LogAsJson();
@@ -100,6 +99,11 @@ absl::Status Serve(const ServeOptions& options) {
                      Annotate(ParseLengthOfTime(options.audit_retention),
                               "--audit-retention"));
   }
+  absl::Duration drain_time;
+  if (!options.drain_time.empty()) {
+    ASSIGN_OR_RETURN(drain_time, Annotate(ParseLengthOfTime(options.drain_time),
+                                          "--drain-time"));
+  }
   ASSIGN_OR_RETURN(const Storage storage, OpenStorage(options.storage));
   const auto& [directory, lock, store] = storage;
   ASSIGN_OR_RETURN(
@@ -111,13 +115,13 @@ absl::Status Serve(const ServeOptions& options) {
   const Services services{*store, bundles, recorder, metrics, host_timeout};
   const bool tls = !listener.certificate_chain.empty();
 
-  ASSIGN_OR_RETURN(const auto server, RpcServer::Start(listener, services));
-  Dashboard dashboard(services, tls);
+  ASSIGN_OR_RETURN(const auto server,
+                   RpcServer::Start(listener, services, options.limits));
+  Health health(*store);
+  Dashboard dashboard(services, tls, [&] { return health.Check(); });
   std::unique_ptr<HttpServer> web;
   if (http) {
-    ASSIGN_OR_RETURN(
-        web, HttpServer::Start(
-                 *http, std::bind_front(&Dashboard::Answer, &dashboard)));
+    ASSIGN_OR_RETURN(web, HttpServer::Start(*http, dashboard));
     http->address.port = web->port();
     LogInfo(absl::StrCat("dashboard at ", tls ? "https://" : "http://",
                          http->address.ToString()));
@@ -127,9 +131,7 @@ absl::Status Serve(const ServeOptions& options) {
           {{"tls", tls ? "on" : "off"},
            {"data", directory},
            {"version", kVersion}});
-  int signal_number = 0;
-  sigwait(&stop_signals, &signal_number);
-  LogInfo("stopping");
+  RunUntilStopped(*server, health, drain_time, [] {});
   return absl::OkStatus();
 }
 

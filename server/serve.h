@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/status.h"
+#include "server/limits.h"
 #include "server/storage.h"
 
 namespace modcast {
@@ -16,6 +18,9 @@ struct ServeOptions {
   std::string http;             // Empty for no dashboard.
   std::string audit_retention;  // Empty to keep everything.
   std::string host_timeout = "90s";
+  std::string drain_time;  // Empty if there is no balancer to wait for.
+  std::vector<std::string> trusted_proxies;
+  Limits limits;
   bool json_log = false;
   std::string tls_certificate;
   std::string tls_key;

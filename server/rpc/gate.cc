@@ -1,5 +1,6 @@
 #include "server/rpc/gate.h"
 
+#include <iterator>
 #include <string>
 
 #include "absl/strings/match.h"
@@ -12,12 +13,13 @@
 namespace modcast {
 namespace {
 
+// The last header of this name, or "".
 absl::string_view Header(const grpc::ServerContextBase& context,
                          const char* name) {
-  const auto& headers = context.client_metadata();
-  const auto it = headers.find(name);
-  if (it == headers.end()) return {};
-  return {it->second.data(), it->second.size()};
+  const auto [first, end] = context.client_metadata().equal_range(name);
+  if (first == end) return {};
+  const grpc::string_ref& value = std::prev(end)->second;
+  return {value.data(), value.size()};
 }
 
 // gRPC writes "ipv4:10.0.0.1:80" and "ipv6:%5B::1%5D:80".
@@ -30,14 +32,36 @@ std::string PeerAddress(const grpc::ServerContextBase& context) {
 
 }  // namespace
 
-absl::Status Gate::Authenticate(Call& call) {
+std::shared_ptr<Gate::Call> Gate::Arrive(const char* name,
+                                         Permission permission,
+                                         const grpc::ServerContextBase* context,
+                                         size_t request_size) {
+  const OpenCalls::Load load{
+      .heavy_calls = permission != Permission::kRead,
+      .request_bytes = static_cast<int64_t>(request_size)};
+  std::shared_ptr<Call> call(
+      new Call{name, permission, context, {calls_, load}});
+  call->arrival = call->entry.Arrive();
+  return call;
+}
+
+absl::Status Gate::Admit(Call& call) {
+  RETURN_IF_ERROR(call.arrival);
   const grpc::ServerContextBase& context = *call.context;
   Caller& caller = call.caller;
-  caller.peer = PeerAddress(context);
+  caller.peer = proxies_.Origin(PeerAddress(context),
+                                Header(context, kForwardedForHeader));
   caller.host =
       Printable(Header(context, kHostHeader).substr(0, kMaxHostNameSize));
   caller.inspecting = !Header(context, kInspectHeader).empty();
-  const absl::string_view authorization = Header(context, kAuthorizationHeader);
+  RETURN_IF_ERROR(Authenticate(call));
+  return call.entry.ChargeTo(caller.identity.name);
+}
+
+absl::Status Gate::Authenticate(Call& call) {
+  Caller& caller = call.caller;
+  const absl::string_view authorization =
+      Header(*call.context, kAuthorizationHeader);
   if (!absl::StartsWithIgnoreCase(authorization, kBearerPrefix)) {
     return absl::UnauthenticatedError(
         "the header 'authorization: Bearer TOKEN' is needed");
@@ -48,7 +72,8 @@ absl::Status Gate::Authenticate(Call& call) {
   return caller.identity.Check(call.permission);
 }
 
-grpc::Status Gate::End(const Call& call, const absl::Status& status) {
+grpc::Status Gate::End(Call& call, const absl::Status& status) {
+  call.entry.Leave();
   services_.metrics.CountCall(call.name, status.code(),
                               absl::Now() - call.start);
   if (absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status)) {

@@ -11,17 +11,28 @@
 
 #include "absl/time/clock.h"
 #include "modcast/v1/modules.pb.h"
+#include "server/limits.h"
+#include "server/listener.h"
 #include "server/rpc/caller.h"
+#include "server/rpc/open_calls.h"
 #include "server/rpc/stream_reactor.h"
 #include "server/services.h"
 
 namespace modcast {
 
 // Every call goes through here to its handler, so none can skip the token, the
-// metrics, or the record of a refusal.
+// limits, the metrics, or the record of a refusal.
 class Gate {
  public:
-  explicit Gate(const Services& services) : services_(services) {}
+  Gate(const Services& services, TrustedProxies proxies, const Limits& limits)
+      : services_(services),
+        proxies_(std::move(proxies)),
+        calls_(limits.calls_per_token) {}
+
+  // Refuses new calls. A stream that has nothing to send ends when it is next
+  // woken.
+  void Close() { calls_.Close(); }
+  bool idle() const { return calls_.empty(); }
 
   template <typename Handler, typename Request, typename Result>
   using Method = absl::StatusOr<Result> (Handler::*)(const Caller&,
@@ -32,10 +43,11 @@ class Gate {
                      Method<Handler, Request, Response> method,
                      const grpc::ServerContext* context, const Request* request,
                      Response* response) {
-    Call call{name, permission, context};
-    return End(call, [&]() -> absl::Status {
-      RETURN_IF_ERROR(Authenticate(call));
-      ASSIGN_OR_RETURN(*response, (handler.*method)(call.caller, *request));
+    const auto call =
+        Arrive(name, permission, context, request->ByteSizeLong());
+    return End(*call, [&]() -> absl::Status {
+      RETURN_IF_ERROR(Admit(*call));
+      ASSIGN_OR_RETURN(*response, (handler.*method)(call->caller, *request));
       return absl::OkStatus();
     }());
   }
@@ -45,9 +57,14 @@ class Gate {
   template <typename Answer>
   grpc::ServerUnaryReactor* Pooled(const char* name, Permission permission,
                                    grpc::CallbackServerContext* context,
+                                   const google::protobuf::MessageLite& request,
                                    Answer answer) {
     grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    const auto call = std::make_shared<Call>(Call{name, permission, context});
+    const auto call = Arrive(name, permission, context, request.ByteSizeLong());
+    if (!call->arrival.ok()) {
+      reactor->Finish(End(*call, call->arrival));
+      return reactor;
+    }
     unary_pool_.Schedule([=, this] {
       const auto done = [=, this, own = std::this_thread::get_id()](
                             const absl::Status& status) {
@@ -56,7 +73,7 @@ class Gate {
         if (std::this_thread::get_id() == own) return finish();
         unary_pool_.Schedule(finish);
       };
-      const absl::Status status = Authenticate(*call);
+      const absl::Status status = Admit(*call);
       if (!status.ok()) return done(status);
       answer(call->caller, done);
     });
@@ -68,19 +85,25 @@ class Gate {
       const char* name, Permission permission, Handler& handler,
       Method<Handler, Request, Producer<Response>> method,
       const grpc::CallbackServerContext* context, const Request* request) {
-    const auto call = std::make_shared<Call>(Call{name, permission, context});
+    const auto call =
+        Arrive(name, permission, context, request->ByteSizeLong());
+    if (!call->arrival.ok())
+      return new RefusedStream<Response>(End(*call, call->arrival));
     return new StreamReactor<Response>(
         std::is_same_v<Response, v1::ResolveResponse> ? watch_pool_ : pool_,
         {.open = [=, this, &handler](std::function<void()> wake)
              -> absl::StatusOr<Producer<Response>> {
-           RETURN_IF_ERROR(Authenticate(*call));
+           RETURN_IF_ERROR(Admit(*call));
            call->caller.wake = std::move(wake);
            ASSIGN_OR_RETURN(const auto produce,
                             (handler.*method)(call->caller, *request));
            // A stream may outlast its token.
            return [=, this](Response& out) -> absl::StatusOr<Produced> {
              RETURN_IF_ERROR(Authenticate(*call));
-             return produce(out);
+             ASSIGN_OR_RETURN(const Produced produced, produce(out));
+             if (produced == Produced::kNothing)
+               RETURN_IF_ERROR(calls_.CheckOpen());
+             return produced;
            };
          },
          .end =
@@ -95,15 +118,25 @@ class Gate {
     const char* name;
     Permission permission;
     const grpc::ServerContextBase* context;
+    OpenCalls::Entry entry;
+    absl::Status arrival;  // Why it is refused before its token is looked at.
     absl::Time start = absl::Now();
     Caller caller;
   };
 
+  // Never blocks.
+  std::shared_ptr<Call> Arrive(const char* name, Permission permission,
+                               const grpc::ServerContextBase* context,
+                               size_t request_size);
+  // Says who the caller is, and whether the call may go on.
+  absl::Status Admit(Call& call);
   absl::Status Authenticate(Call& call);
   // The one place where a status leaves the server.
-  grpc::Status End(const Call& call, const absl::Status& status);
+  grpc::Status End(Call& call, const absl::Status& status);
 
   const Services services_;
+  const TrustedProxies proxies_;
+  OpenCalls calls_;
   // More threads than cores, since producers wait for the disk and each other.
   ThreadPool pool_{4 * UsableCores()};
   // So that a rush of downloads does not hold up the news of a move.

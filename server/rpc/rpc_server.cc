@@ -29,7 +29,7 @@ namespace {
   grpc::ServerUnaryReactor* Name(grpc::CallbackServerContext* context,      \
                                  const v1::Name##Request* request,          \
                                  v1::Name##Response* response) override {   \
-    return gate_.Pooled(#Name, Permission::permission, context,             \
+    return gate_.Pooled(#Name, Permission::permission, context, *request,   \
                         [=, this](const Caller& caller, const auto& done) { \
                           auto result = handler_.Name(caller, *request);    \
                           if (result.ok()) *response = std::move(*result);  \
@@ -110,7 +110,7 @@ class AuditService
   grpc::ServerUnaryReactor* Report(grpc::CallbackServerContext* context,
                                    const v1::ReportRequest* request,
                                    v1::ReportResponse* response) override {
-    return gate_.Pooled("Report", Permission::kRead, context,
+    return gate_.Pooled("Report", Permission::kRead, context, *request,
                         [=, this](const Caller& caller, const auto& done) {
                           handler_.Report(caller, *request, *response, done);
                         });
@@ -157,9 +157,10 @@ std::shared_ptr<grpc::ServerCredentials> Credentials(const Listener& options) {
 
 class GrpcServer : public RpcServer {
  public:
-  explicit GrpcServer(const Services& services)
+  GrpcServer(const Listener& options, const Services& services,
+             const Limits& limits)
       : signals_(services.store),
-        gate_(services),
+        gate_(services, options.proxies, limits),
         modules_service_(gate_, services, signals_),
         channels_service_(gate_, services, signals_),
         audit_service_(gate_, services, signals_),
@@ -168,8 +169,9 @@ class GrpcServer : public RpcServer {
   ~GrpcServer() override {
     if (!server_) return;
     server_->GetHealthCheckService()->Shutdown();
+    // It waits this long for idle clients too, since they do not hang up.
     server_->Shutdown(std::chrono::system_clock::now() +
-                      std::chrono::seconds(1));
+                      std::chrono::milliseconds(250));
   }
 
   absl::Status Listen(const Listener& options) {
@@ -210,6 +212,18 @@ class GrpcServer : public RpcServer {
 
   int port() const override { return port_; }
 
+  void SetServing(bool serving) override {
+    if (std::exchange(serving_, serving) == serving) return;
+    server_->GetHealthCheckService()->SetServingStatus(serving);
+  }
+
+  void Close() override {
+    gate_.Close();
+    signals_.NotifyAll();
+  }
+
+  bool idle() const override { return gate_.idle(); }
+
  private:
   Signals signals_;
   Gate gate_;
@@ -218,14 +232,15 @@ class GrpcServer : public RpcServer {
   AuditService audit_service_;
   AdminService admin_service_;
   int port_ = 0;
+  bool serving_ = true;
   std::unique_ptr<grpc::Server> server_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
-    const Listener& options, const Services& services) {
-  auto server = std::make_unique<GrpcServer>(services);
+    const Listener& options, const Services& services, const Limits& limits) {
+  auto server = std::make_unique<GrpcServer>(options, services, limits);
   RETURN_IF_ERROR(server->Listen(options));
   return server;
 }

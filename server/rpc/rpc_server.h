@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "server/limits.h"
 #include "server/listener.h"
 #include "server/services.h"
 
@@ -13,10 +14,16 @@ namespace modcast {
 class RpcServer {
  public:
   static absl::StatusOr<std::unique_ptr<RpcServer>> Start(
-      const Listener& options, const Services& services);
+      const Listener& options, const Services& services, const Limits& limits);
   virtual ~RpcServer() = default;
 
   virtual int port() const = 0;
+  // Sets what the health service says.
+  virtual void SetServing(bool serving) = 0;
+  // Gives Unavailable to new calls, and to the streams that have no end.
+  virtual void Close() = 0;
+  // Whether no call is in flight.
+  virtual bool idle() const = 0;
 };
 
 }  // namespace modcast

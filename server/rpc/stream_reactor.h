@@ -13,6 +13,16 @@
 
 namespace modcast {
 
+// Ends a stream at once. Deletes itself.
+template <typename Response>
+class RefusedStream : public grpc::ServerWriteReactor<Response> {
+ public:
+  explicit RefusedStream(const grpc::Status& status) { this->Finish(status); }
+
+ private:
+  void OnDone() override { delete this; }
+};
+
 // Feeds a stream from a Producer. The producer runs on a pool, one message at a
 // time, so a slow or waiting reader holds no thread. Deletes itself.
 template <typename Response>

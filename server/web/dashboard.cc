@@ -86,8 +86,16 @@ Page ErrorPage(const absl::Status& status) {
   if (absl::IsNotFound(status)) return {"Not found", body, 404};
   if (absl::IsInvalidArgument(status)) return {"Bad request", body, 400};
   if (absl::IsPermissionDenied(status)) return {"Refused", body, 403};
+  if (absl::IsUnavailable(status)) return {"Unavailable", body, 503};
   LogError(status.message());
   return {"Server error", body, 500};
+}
+
+HttpResponse PlainError(const absl::Status& status) {
+  return {absl::IsUnauthenticated(status) ? 401
+          : absl::IsUnavailable(status)   ? 503
+                                          : 500,
+          kPlainText, absl::StrCat(status.message(), "\n")};
 }
 
 absl::string_view SessionOf(const HttpRequest& request) {
@@ -163,11 +171,6 @@ HttpResponse Dashboard::SignIn(const HttpRequest& request) {
 HttpResponse Dashboard::Route(const HttpRequest& request) {
   if (request.path == "/style.css")
     return {200, "text/css; charset=utf-8", kStyleSheet};
-  if (request.path == "/healthz") {
-    const bool well = services_.store.audit_log().Extent().ok();
-    return {well ? 200 : 503, kPlainText,
-            well ? "ok\n" : "the database does not answer\n"};
-  }
   if (request.is_post) {
     if (request.path == "/sign-in") return SignIn(request);
     if (request.path != "/sign-out")
@@ -177,12 +180,10 @@ HttpResponse Dashboard::Route(const HttpRequest& request) {
   }
   const absl::StatusOr<Identity> identity = Authenticate(request);
   if (request.path == "/metrics") {
-    if (!identity.ok())
-      return {401, kPlainText, absl::StrCat(identity.status().message(), "\n")};
+    if (!identity.ok()) return PlainError(identity.status());
     const auto text =
         services_.metrics.Render(services_.store, services_.host_timeout);
-    if (!text.ok())
-      return {500, kPlainText, absl::StrCat(text.status().message(), "\n")};
+    if (!text.ok()) return PlainError(text.status());
     return {200, "text/plain; version=0.0.4; charset=utf-8", *text};
   }
   if (absl::IsUnauthenticated(identity.status())) {
@@ -198,6 +199,18 @@ HttpResponse Dashboard::Route(const HttpRequest& request) {
   }
   return Render(page.ok() ? *page : ErrorPage(page.status()),
                 Navigation(visit));
+}
+
+std::optional<HttpResponse> Dashboard::AnswerAtOnce(
+    const HttpRequest& request) {
+  if (request.path != "/healthz" && request.path != "/livez")
+    return std::nullopt;
+  const absl::Status status =
+      request.path == "/healthz" ? health_() : absl::OkStatus();
+  HttpResponse response =
+      status.ok() ? HttpResponse{200, kPlainText, "ok\n"} : PlainError(status);
+  response.headers["Cache-Control"] = "no-store";
+  return response;
 }
 
 HttpResponse Dashboard::Answer(const HttpRequest& request) {

@@ -1,7 +1,10 @@
 #ifndef MODCAST_SERVER_WEB_DASHBOARD_H_
 #define MODCAST_SERVER_WEB_DASHBOARD_H_
 
+#include <functional>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/time/time.h"
 #include "base/lru_cache.h"
@@ -11,15 +14,18 @@
 
 namespace modcast {
 
-// The read-only pages, /metrics and /healthz. All but the last need a token: in
-// a header, or given once to the sign-in form. Thread-safe.
-class Dashboard {
+// The read-only pages and /metrics, which need a token: in a header, or given
+// once to the sign-in form. /healthz and /livez need none. Thread-safe.
+class Dashboard : public HttpServer::Site {
  public:
-  // With `tls`, the session cookie is never sent in plain text.
-  Dashboard(const Services& services, bool tls)
-      : services_(services), tls_(tls) {}
+  // With `tls`, the session cookie is never sent in plain text. `health` must
+  // not block.
+  Dashboard(const Services& services, bool tls,
+            std::function<absl::Status()> health)
+      : services_(services), tls_(tls), health_(std::move(health)) {}
 
-  HttpResponse Answer(const HttpRequest& request);
+  std::optional<HttpResponse> AnswerAtOnce(const HttpRequest& request) override;
+  HttpResponse Answer(const HttpRequest& request) override;
 
  private:
   static constexpr size_t kMaxSessions = 1000;
@@ -42,6 +48,7 @@ class Dashboard {
 
   const Services services_;
   const bool tls_;
+  const std::function<absl::Status()> health_;
   LruCache<Digest, const Session> sessions_{kMaxSessions};
 };
 

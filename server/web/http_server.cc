@@ -4,6 +4,7 @@
 #include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
 #include <event2/http.h>
+#include <event2/keyvalq_struct.h>
 #include <event2/thread.h>
 #include <netinet/in.h>
 #include <openssl/pem.h>
@@ -14,6 +15,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
 #include "base/threads.h"
@@ -64,7 +66,16 @@ std::string Unescape(const std::string& value) {
   return {text.get(), size};
 }
 
-HttpRequest Parse(evhttp_request* raw) {
+absl::string_view LastHeader(const evkeyvalq& headers, absl::string_view name) {
+  absl::string_view value;
+  for (const evkeyval* it = headers.tqh_first; it != nullptr;
+       it = it->next.tqe_next) {
+    if (absl::EqualsIgnoreCase(it->key, name)) value = it->value;
+  }
+  return value;
+}
+
+HttpRequest Parse(evhttp_request* raw, const TrustedProxies& proxies) {
   const evhttp_uri* uri = evhttp_request_get_evhttp_uri(raw);
   const evkeyvalq* headers = evhttp_request_get_input_headers(raw);
   char* host = nullptr;
@@ -76,7 +87,8 @@ HttpRequest Parse(evhttp_request* raw) {
       .target = Text(evhttp_request_get_uri(raw)),
       .authorization = Text(evhttp_find_header(headers, "Authorization")),
       .cookies = Text(evhttp_find_header(headers, "Cookie")),
-      .peer = HostPort{Text(host), port}.ToString()};
+      .peer = proxies.Origin(HostPort{Text(host), port}.ToString(),
+                             LastHeader(*headers, kForwardedForHeader))};
   std::string encoded = Text(evhttp_uri_get_query(uri));
   if (request.is_post) {
     evbuffer* body = evhttp_request_get_input_buffer(raw);
@@ -110,7 +122,8 @@ void Reply(evhttp_request* raw, const HttpResponse& response) {
 // does not hold up the others.
 class EventServer : public HttpServer {
  public:
-  explicit EventServer(Handler handler) : handler_(std::move(handler)) {}
+  EventServer(Site& site, TrustedProxies proxies)
+      : site_(site), proxies_(std::move(proxies)) {}
 
   ~EventServer() override {
     if (!loop_.joinable()) return;
@@ -166,17 +179,21 @@ class EventServer : public HttpServer {
 
   // libevent keeps a request until it is answered, even if its client has gone.
   void Handle(evhttp_request* raw) {
-    pool_.Schedule([this, raw, request = Parse(raw)] {
+    HttpRequest request = Parse(raw, proxies_);
+    if (const auto response = site_.AnswerAtOnce(request))
+      return Reply(raw, *response);
+    pool_.Schedule([this, raw, request = std::move(request)] {
       const auto send = [](evutil_socket_t, int16_t, void* pointer) {
         const std::unique_ptr<Answer> answer(static_cast<Answer*>(pointer));
         Reply(answer->raw, answer->response);
       };
       event_base_once(base_.get(), -1, EV_TIMEOUT, send,
-                      new Answer{raw, handler_(request)}, nullptr);
+                      new Answer{raw, site_.Answer(request)}, nullptr);
     });
   }
 
-  const Handler handler_;
+  Site& site_;
+  const TrustedProxies proxies_;
   Owned<SSL_CTX, SSL_CTX_free> tls_;
   const Owned<event_base, event_base_free> base_{event_base_new()};
   const Owned<evhttp, evhttp_free> http_{evhttp_new(base_.get())};
@@ -193,9 +210,9 @@ std::string HttpRequest::Parameter(const std::string& name) const {
 }
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(
-    const Listener& listener, Handler handler) {
+    const Listener& listener, Site& site) {
   evthread_use_pthreads();
-  auto server = std::make_unique<EventServer>(std::move(handler));
+  auto server = std::make_unique<EventServer>(site, listener.proxies);
   RETURN_IF_ERROR(server->Listen(listener));
   return server;
 }

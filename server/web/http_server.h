@@ -1,9 +1,9 @@
 #ifndef MODCAST_SERVER_WEB_HTTP_SERVER_H_
 #define MODCAST_SERVER_WEB_HTTP_SERVER_H_
 
-#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "server/listener.h"
@@ -33,11 +33,19 @@ struct HttpResponse {
 // Answers GET, HEAD and POST. Destruction waits for the requests in hand.
 class HttpServer {
  public:
-  // Is called from several threads, and may block.
-  using Handler = std::function<HttpResponse(const HttpRequest&)>;
+  class Site {
+   public:
+    virtual ~Site() = default;
+    // Is asked first, and must not block: so its answers come even while every
+    // thread waits for the database.
+    virtual std::optional<HttpResponse> AnswerAtOnce(
+        const HttpRequest& request) = 0;
+    // Is called from several threads, and may block.
+    virtual HttpResponse Answer(const HttpRequest& request) = 0;
+  };
 
   static absl::StatusOr<std::unique_ptr<HttpServer>> Start(
-      const Listener& listener, Handler handler);
+      const Listener& listener, Site& site);
   virtual ~HttpServer() = default;
 
   virtual int port() const = 0;

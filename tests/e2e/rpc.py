@@ -10,6 +10,7 @@ os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 import grpc
 import pytest
 from google.protobuf import descriptor_pool, message_factory
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
@@ -20,8 +21,8 @@ _OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)
 
 
 class Client:
-    def __init__(self, server):
-        self.channel = grpc.insecure_channel(server.address, _OPTIONS)
+    def __init__(self, server, *options):
+        self.channel = grpc.insecure_channel(server.address, [*_OPTIONS, *options])
         self._headers = [("authorization", f"Bearer {server.token}")]
         database = ProtoReflectionDescriptorDatabase(self.channel)
         self._pool = descriptor_pool.DescriptorPool(database)
@@ -54,6 +55,11 @@ class Client:
         with pytest.raises(grpc.RpcError) as caught:
             list(self.stream(method_name, **fields))
         return f"{caught.value.code().name}: {caught.value.details()}"
+
+    def health(self, service=""):
+        request = health_pb2.HealthCheckRequest(service=service)
+        answer = health_pb2_grpc.HealthStub(self.channel).Check(request, timeout=TIMEOUT)
+        return answer.ServingStatus.Name(answer.status)
 
     def __enter__(self):
         return self

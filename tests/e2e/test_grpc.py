@@ -165,13 +165,8 @@ def test_watchers_get_each_move_and_do_not_hold_up_a_stop(host, server, client):
 
 
 def test_health_needs_no_token(client):
-    from grpc_health.v1 import health_pb2, health_pb2_grpc
-
     for service in ("", "modcast.v1.Modules", "modcast.v1.Channels"):
-        request = health_pb2.HealthCheckRequest(service=service)
-        assert health_pb2_grpc.HealthStub(client.channel).Check(request).status == (
-            health_pb2.HealthCheckResponse.SERVING
-        )
+        assert client.health(service) == "SERVING"
 
 
 def test_every_method_needs_the_token(server, client):
