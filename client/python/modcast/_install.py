@@ -45,6 +45,6 @@ def install(channel: str | None, settings: dict[str, object]) -> Release:
         ref = (channel or active.ref).strip().lower()
         if ref != active.ref and not (len(ref) >= 12 and active.release.id.startswith(ref)):
             raise Error(f"cannot install '{channel}': this process already runs '{active.ref}'")
-        if trust := variables.get("MODCAST_TRUST"):
-            _start_trusting(active, os.path.abspath(os.path.expanduser(trust)))
+        if (trust := variables.get("MODCAST_TRUST")) is not None:
+            _start_trusting(active, trust and os.path.abspath(os.path.expanduser(trust)))
         return active.release
