@@ -1,27 +1,40 @@
 """The command line. Exits with 1 if something fails to run, but never for a missed target."""
 
 import argparse
+import contextlib
 import signal
 import sys
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from . import lineup
-from .artefacts import Artefacts
-from .link import Link
+from . import fleet_rows, host_rows, lineup, memory_rows, publish_rows, server_rows, swap
 from .measure import measure_cold, measure_warm
 from .process import BenchError
-from .product import start_modcast
 from .programs import PROGRAMS, real_interpreter
 from .report import Report, describe_machine, progress
-from .results import Timings
+from .results import Timings, Verdict
 from .rows import ROWS
 from .scratch import Scratch
-from .server_rows import FULL, QUICK, SERVER_ROWS, Setup
-from .swap import measure_swaps
-from .wheels import download_wheels
+from .stage import FULL, QUICK, Stage
+
+# What `--rows` can name besides `ROWS`, in the order run. "swap" and "change" add to the release,
+# so they come after the others that use it.
+_OTHER_ROWS: Mapping[str, Callable[[Stage], list[Verdict]]] = {
+    "activation": host_rows.activation,
+    "crowd": host_rows.crowd,
+    "agent-memory": memory_rows.agent_memory,
+    "bundles": fleet_rows.bundles,
+    "swap": swap.swaps,
+    "change": publish_rows.one_file_change,
+    "first-publish": publish_rows.first_publish,
+    "memory-growth": memory_rows.memory_growth,
+    "fleet": fleet_rows.fleet,
+    "find-spec": server_rows.find_spec,
+    "audit-intake": server_rows.audit_intake,
+    "audit-search": server_rows.audit_search,
+}
 
 _QUICK = {"programs": ["cli"], "round_trips": ["1"], "runs": 1, "warm_runs": 1}
 
@@ -49,7 +62,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--bin", type=Path, required=True, metavar="DIR", help="has modcast and modcast-server")
     add("--work", type=Path, required=True, metavar="DIR", help="keeps wheels and peers' files")
     add("--python", default=sys.executable, metavar="EXE", help="runs the programs")
-    add_subset("--rows", [*ROWS, "swap", *SERVER_ROWS])
+    add_subset("--rows", [*ROWS, *_OTHER_ROWS])
     add_subset("--programs", PROGRAMS)
     add_subset("--contenders", lineup.NAMES)
     add_subset("--round-trips", ["1", "20"])
@@ -62,9 +75,12 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def measure_hosts(args: argparse.Namespace) -> Report:
-    work = args.work.resolve()
+def time_programs(args: argparse.Namespace, stage: Stage) -> Report:
+    """The rows of `ROWS`."""
+    machine, timings = describe_machine(stage.python), Timings()
     rows = [row for name in args.rows for row in ROWS.get(name, ())]
+    if not rows:
+        return Report(machine, {}, {}, timings, [])
     wanted = [
         series
         for series in dict.fromkeys(series for row in rows for series in row.series())
@@ -72,48 +88,46 @@ def measure_hosts(args: argparse.Namespace) -> Report:
     ]
     needed = {series.contender.partition("-")[0] for series in wanted}
     names = [name for name in args.contenders if name in needed]
-    swaps = "swap" in args.rows and "modcast" in args.contenders
-    if not names and not swaps:
+    if not names:
         raise BenchError("these --rows, --contenders and --round-trips leave nothing to measure")
 
-    python = real_interpreter(args.python)
-    progress(f"getting the wheels into {work / 'wheels'}")
-    wheels = download_wheels(work / "wheels", python)
-    # Packing hard takes minutes, once, and spares the peers a part of every download.
-    artefacts = Artefacts(work / "peers", python, wheels, zstd_level=1 if args.quick else 15)
-    timings = Timings()
-    with Scratch(work / "scratch") as scratch, Link() as link:
-        skipped = lineup.unusable(names, scratch)
-        names = [name for name in names if name not in skipped]
-        with lineup.start_contenders(names, args.bin.resolve(), artefacts, scratch, link) as ready:
-            if not args.quick and (seconds := scratch.seconds_until_settled()):
-                progress(f"waiting {seconds:.0f} s for the disk to get over the last clean-up")
-                time.sleep(seconds)
-            links = {ms: link.probe(ms) for ms in map(int, args.round_trips)}
-            cold = [one for one in wanted if one.contender in ready and not one.warm]
-            warm = [one for one in wanted if one.contender in ready and one.warm]
-            for program in args.programs:
-                measure_cold(cold, ready, PROGRAMS[program], args.runs, timings)
-                measure_warm(warm, ready, PROGRAMS[program], args.warm_runs, timings)
-        verdicts = [verdict for row in rows if (verdict := row.judge(timings))]
-        if swaps:
-            with start_modcast(args.bin.resolve(), python, wheels, scratch, link) as modcast:
-                verdicts += measure_swaps(modcast, min(args.warm_runs, 9))
-        progress("cleaning up")
-    return Report(describe_machine(python), links, skipped, timings, verdicts)
+    skipped = lineup.unusable(names, stage.scratch)
+    names = [name for name in names if name not in skipped]
+    with lineup.start_contenders(names, stage) as ready:
+        if not args.quick and (seconds := stage.scratch.seconds_until_settled()):
+            progress(f"waiting {seconds:.0f} s for the disk to get over the last clean-up")
+            time.sleep(seconds)
+        links = {ms: stage.link.probe(ms) for ms in map(int, args.round_trips)}
+        cold = [one for one in wanted if one.contender in ready and not one.warm]
+        warm = [one for one in wanted if one.contender in ready and one.warm]
+        for program in stage.programs:
+            measure_cold(cold, ready, program, stage.runs, timings)
+            measure_warm(warm, ready, program, stage.warm_runs, timings)
+    verdicts = [verdict for row in rows if (verdict := row.judge(timings))]
+    return Report(machine, links, skipped, timings, verdicts)
 
 
 def benchmark(args: argparse.Namespace) -> Report:
-    if set(args.rows).difference(SERVER_ROWS):
-        report = measure_hosts(args)
-    else:
-        report = Report(describe_machine(real_interpreter(args.python)), {}, {}, Timings(), [])
-    verdicts = list(report.verdicts)
     work = args.work.resolve()
-    if measures := [SERVER_ROWS[name] for name in args.rows if name in SERVER_ROWS]:
-        with Scratch(work / "scratch") as scratch:
-            setup = Setup(args.bin.resolve(), work, scratch, QUICK if args.quick else FULL)
-            verdicts += [verdict for measure in measures for verdict in measure(setup)]
+    with Scratch(work / "scratch") as scratch, contextlib.ExitStack() as cleanup:
+        stage = Stage(
+            binaries=args.bin.resolve(),
+            work=work,
+            python=real_interpreter(args.python),
+            programs=[PROGRAMS[name] for name in args.programs],
+            runs=args.runs,
+            warm_runs=args.warm_runs,
+            sizes=QUICK if args.quick else FULL,
+            scratch=scratch,
+            cleanup=cleanup,
+        )
+        report = time_programs(args, stage)
+        verdicts = list(report.verdicts)
+        for name in filter(_OTHER_ROWS.__contains__, args.rows):
+            began = time.monotonic()
+            verdicts += _OTHER_ROWS[name](stage)
+            progress(f"{name} took {time.monotonic() - began:.0f} s")
+        progress("cleaning up")
     return replace(report, verdicts=verdicts)
 
 

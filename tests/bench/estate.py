@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .process import BASE_ENV, run
+from .process import BASE_ENV, Command, Daemon, run
 from .product import start_server
 
 COMMON_MODULE = "core.handlers_00"  # Every program imports it.
@@ -35,13 +35,22 @@ def describe_program(number: int, release: int) -> str:
     return " ".join([f"svc-{team}", f"/srv/{team}/current/jobs/nightly_{number:03}.py", *names])
 
 
+def load_command(binaries: Path, port: int, token_file: Path) -> Command:
+    return [binaries / "bench-load", f"--server=127.0.0.1:{port}", f"--token-file={token_file}"]
+
+
 @dataclass
 class Estate:
     binaries: Path
     data: Path
     directory: Path
+    server: Daemon
     port: int
     release: str = ""
+
+    @property
+    def token_file(self) -> Path:
+        return self.data / "admin.token"
 
     def advance(self, release: int, programs: int) -> None:
         """Publishes that release of the code, and has the hosts run it from now on."""
@@ -62,7 +71,7 @@ class Estate:
             **BASE_ENV,
             "HOME": str(self.directory),
             "MODCAST_SERVER": f"127.0.0.1:{self.port}",
-            "MODCAST_TOKEN_FILE": str(self.data / "admin.token"),
+            "MODCAST_TOKEN_FILE": str(self.token_file),
         }
         return run([self.binaries / "modcast", *arguments], env=env)
 
@@ -70,10 +79,8 @@ class Estate:
         """The seconds that `bench-load` prints."""
         output = run(
             [
-                self.binaries / "bench-load",
+                *load_command(self.binaries, self.port, self.token_file),
                 call,
-                f"--server=127.0.0.1:{self.port}",
-                f"--token-file={self.data / 'admin.token'}",
                 f"--programs={self.directory / 'programs'}",
                 *(["--release", self.release] if self.release else []),
                 f"--count={count}",
@@ -85,8 +92,8 @@ class Estate:
 
 
 @contextlib.contextmanager
-def start_estate(binaries: Path, data: Path, directory: Path) -> Iterator[Estate]:
+def start_estate(binaries: Path, data: Path, directory: Path, *flags: str) -> Iterator[Estate]:
     """Runs a server on `data`, which may be new. All else goes in the empty `directory`."""
     (directory / "programs").touch()
-    with start_server(binaries, data, directory) as (_, port):
-        yield Estate(binaries, data, directory, port)
+    with start_server(binaries, data, directory, *flags) as (server, port):
+        yield Estate(binaries, data, directory, server, port)

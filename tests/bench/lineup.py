@@ -2,16 +2,13 @@
 
 import contextlib
 from collections.abc import Collection, Iterator
-from pathlib import Path
 
 from . import fuse
-from .artefacts import Artefacts
-from .link import Link
 from .measure import Contender
 from .nginx import start_nginx
 from .peers import Peers
-from .product import start_modcast
 from .scratch import Scratch
+from .stage import Stage
 
 # What `--contenders` can name. "modcast" stands for "modcast-unseen" and "modcast-warm" too.
 NAMES = ("local", "share", "image", "tarball", "uv", "modcast")
@@ -28,10 +25,9 @@ def unusable(names: Collection[str], scratch: Scratch) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def start_contenders(
-    names: Collection[str], binaries: Path, artefacts: Artefacts, scratch: Scratch, link: Link
-) -> Iterator[dict[str, Contender]]:
+def start_contenders(names: Collection[str], stage: Stage) -> Iterator[dict[str, Contender]]:
     """Yields the contenders by name, with everything built, so that no set-up runs among them."""
+    artefacts, scratch, link = stage.artefacts, stage.scratch, stage.link
     with contextlib.ExitStack() as stack:
         web = stack.enter_context(start_nginx(stack.enter_context(scratch.directory()), link))
         peers = Peers(artefacts, scratch, link, web)
@@ -45,9 +41,7 @@ def start_contenders(
         if "tarball" in names:
             artefacts.tarball()
         if "modcast" in names:
-            modcast = stack.enter_context(
-                start_modcast(binaries, artefacts.python, artefacts.wheels, scratch, link)
-            )
+            modcast = stage.modcast
             contenders["modcast"] = modcast.cold
             contenders["modcast-unseen"] = modcast.unseen
             contenders["modcast-warm"] = modcast.warm

@@ -21,6 +21,18 @@ class LinkQuality:
     gigabits_per_second: float
 
 
+@dataclass(frozen=True)
+class Traffic:
+    """Bytes of TCP's payload, to the server and from it."""
+
+    up: int
+    down: int
+
+    @property
+    def total(self) -> int:
+        return self.up + self.down
+
+
 class Link:
     """Runs the relay for the length of a `with` block, or until this process dies."""
 
@@ -42,10 +54,17 @@ class Link:
     def route(self, port: int, round_trip_ms: int) -> int:
         """Returns a loopback port that reaches loopback `port` across the link."""
         if (port, round_trip_ms) not in self._routes:
-            assert self._relay.stdout
-            print(port, round_trip_ms, file=self._relay.stdin, flush=True)
-            self._routes[port, round_trip_ms] = int(self._relay.stdout.readline())
+            (self._routes[port, round_trip_ms],) = self._ask("route", port, round_trip_ms)
         return self._routes[port, round_trip_ms]
+
+    def traffic(self, port: int) -> Traffic:
+        """What has crossed so far, by way of a `port` that `route` gave."""
+        return Traffic(*self._ask("traffic", port))
+
+    def _ask(self, *words: object) -> list[int]:
+        assert self._relay.stdout
+        print(*words, file=self._relay.stdin, flush=True)
+        return [int(word) for word in self._relay.stdout.readline().split()]
 
     def probe(self, round_trip_ms: int) -> LinkQuality:
         """Measures the link, so that a report shows when the machine could not keep it up."""

@@ -2,23 +2,28 @@
 
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
+#include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
+#include <chrono>
 #include <deque>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <random>
 #include <set>
+#include <thread>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "modcast/v1/audit.grpc.pb.h"
-#include "modcast/v1/modules.pb.h"
+#include "modcast/v1/modules.grpc.pb.h"
 #include "proto/conversions.h"
 #include "proto/transport.h"
 #include "release/audit_record.h"
+#include "release/release.h"
 
 namespace modcast {
 namespace {
@@ -33,6 +38,7 @@ struct Options {
   std::string programs;
   std::string release;
   std::string module;
+  std::string file;
   int64_t count = 1;
   int batch = 1;
   bool newest_first = false;
@@ -62,14 +68,16 @@ class Load {
   explicit Load(Options options)
       : options_(std::move(options)),
         programs_(ReadPrograms(options_.programs)),
-        channel_(grpc::CreateChannel(options_.server,
-                                     grpc::InsecureChannelCredentials())) {}
+        channel_(Connect()) {}
 
   // Prints seconds: of all the calls together, or of each search.
   grpc::Status Run() {
     channel_->WaitForConnected(
         absl::ToChronoTime(absl::Now() + absl::Seconds(10)));
     if (options_.call == "search") return Search();
+    if (options_.call == "watch") return Watch();
+    if (options_.call == "bundles") return FetchBundles();
+    if (options_.call == "save-bundles") return SaveBundles();
     if (options_.call == "report") {
       return Flood<v1::ReportRequest>("/modcast.v1.Audit/Report",
                                       &Load::FillReport);
@@ -90,6 +98,21 @@ class Load {
 
   static void PrintSecondsSince(absl::Time start) {
     std::cout << absl::ToDoubleSeconds(absl::Now() - start) << "\n";
+  }
+
+  static std::string HostName(int number) {
+    return absl::StrFormat("worker-%04d.dc%d.example.com", number, number % 3);
+  }
+
+  // A connection of its own, which pings as an agent's does.
+  std::shared_ptr<grpc::Channel> Connect() const {
+    grpc::ChannelArguments arguments;
+    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kMinPingIntervalMs);
+    arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+    return grpc::CreateCustomChannel(
+        options_.server, grpc::InsecureChannelCredentials(), arguments);
   }
 
   void Authorize(grpc::ClientContext& context) const {
@@ -152,8 +175,7 @@ class Load {
     };
     std::deque<Host> idle;
     for (int i = 0; i < kHosts; ++i) {
-      idle.push_back({absl::StrFormat("worker-%04d.dc%d.example.com", i, i % 3),
-                      RandomId()});
+      idle.push_back({HostName(i), RandomId()});
     }
     std::ranges::shuffle(idle, random_);
     grpc::TemplatedGenericStub<Request, grpc::ByteBuffer> stub(channel_);
@@ -208,6 +230,109 @@ class Load {
     return grpc::Status::OK;
   }
 
+  // Has `count` hosts watch "prod" until the server ends a stream. Each time
+  // that all have had one more message, prints the monotonic clock's seconds.
+  grpc::Status Watch() {
+    struct Watcher {
+      std::unique_ptr<v1::Modules::Stub> stub;
+      grpc::ClientContext context;
+      std::unique_ptr<grpc::ClientAsyncReader<v1::ResolveResponse>> reader;
+      v1::ResolveResponse response;
+      int64_t messages = -1;  // The first event is the start of the call.
+    };
+    std::deque<Watcher> watchers;
+    grpc::CompletionQueue queue;
+    const auto add_watcher = [&] {
+      v1::ResolveRequest request;
+      request.set_ref("prod");
+      request.set_host(HostName(static_cast<int>(watchers.size())));
+      Watcher& watcher = watchers.emplace_back();
+      watcher.stub = v1::Modules::NewStub(Connect());
+      Authorize(watcher.context);
+      watcher.reader =
+          watcher.stub->AsyncWatch(&watcher.context, request, &queue, &watcher);
+    };
+    for (int64_t told = 0;;) {
+      while (std::ssize(watchers) <
+             std::min(options_.count, told + kCallsAtOnce)) {
+        add_watcher();
+      }
+      void* tag = nullptr;
+      bool ok = false;
+      queue.Next(&tag, &ok);
+      if (!ok) {
+        std::cerr << "a watch ended\n";
+        std::_Exit(1);  // The other calls are still under way.
+      }
+      Watcher& watcher = *static_cast<Watcher*>(tag);
+      watcher.reader->Read(&watcher.response, &watcher);
+      if (++watcher.messages > 0 && ++told % options_.count == 0) {
+        const std::chrono::duration<double> now =
+            std::chrono::steady_clock::now().time_since_epoch();
+        std::cout << std::fixed << now.count() << "\n" << std::flush;
+      }
+    }
+  }
+
+  // What a cold host does: on a new connection, resolves "main" and streams
+  // every tree of it.
+  grpc::Status FetchRelease(
+      const std::function<void(const std::string&)>& take_segment) const {
+    const auto stub = v1::Modules::NewStub(Connect());
+    v1::ResolveRequest ref;
+    ref.set_ref("main");
+    v1::ResolveResponse resolved;
+    grpc::ClientContext resolving;
+    Authorize(resolving);
+    grpc::Status status = stub->Resolve(&resolving, ref, &resolved);
+    if (!status.ok()) return status;
+    const auto release =
+        Release::Decode(Digest::Of(resolved.manifest()), resolved.manifest());
+    if (!release.ok()) return {grpc::DATA_LOSS, release.status().ToString()};
+    v1::GetSourceRequest request;
+    request.set_ref(resolved.release());
+    for (const Distribution& distribution : (*release)->distributions()) {
+      for (const Node& tree : distribution.Trees()) {
+        request.add_trees()->set_digest(std::string(tree.digest.bytes()));
+      }
+    }
+    grpc::ClientContext fetching;
+    Authorize(fetching);
+    const auto reader = stub->GetSource(&fetching, request);
+    for (v1::GetSourceResponse response; reader->Read(&response);) {
+      take_segment(response.segment());
+    }
+    return reader->Finish();
+  }
+
+  grpc::Status SaveBundles() const {
+    std::ofstream file(options_.file, std::ios::binary);
+    return FetchRelease([&](const std::string& segment) { file << segment; });
+  }
+
+  // Has `count` hosts fetch at once. Each must get as much as `file` holds.
+  grpc::Status FetchBundles() const {
+    const uint64_t expected = std::filesystem::file_size(options_.file);
+    std::vector<grpc::Status> outcomes(options_.count);
+    std::vector<std::jthread> hosts;
+    hosts.reserve(outcomes.size());
+    const absl::Time start = absl::Now();
+    for (grpc::Status& outcome : outcomes) {
+      hosts.emplace_back([&] {
+        uint64_t size = 0;
+        outcome = FetchRelease(
+            [&](const std::string& segment) { size += segment.size(); });
+        if (outcome.ok() && size != expected) {
+          outcome = {grpc::DATA_LOSS, absl::StrCat("got ", size, " bytes")};
+        }
+      });
+    }
+    hosts.clear();
+    PrintSecondsSince(start);
+    const auto failed = std::ranges::find(outcomes, false, &grpc::Status::ok);
+    return failed == outcomes.end() ? grpc::Status::OK : *failed;
+  }
+
   const Options options_;
   const std::vector<Program> programs_;
   const std::shared_ptr<grpc::Channel> channel_;
@@ -221,20 +346,25 @@ int Main(int argc, char** argv) {
   CLI::App app("Makes many calls to a server, and prints how long they took.");
   app.add_option("call", options.call)
       ->required()
-      ->check(CLI::IsMember({"empty", "find-spec", "report", "search"}));
+      ->check(CLI::IsMember({"empty", "find-spec", "report", "search", "watch",
+                             "bundles", "save-bundles"}));
   app.add_option("--server", options.server)->required();
   app.add_option("--token-file", token_file)->required();
   app.add_option("--programs", options.programs, "What the hosts run")
-      ->required()
       ->check(CLI::ExistingFile);
   app.add_option("--release", options.release, "What they run it from");
-  app.add_option("--count", options.count, "How many calls to make");
+  app.add_option("--count", options.count, "How many calls, or hosts");
   app.add_option("--batch", options.batch, "Records in a report or a page");
   app.add_option("--module", options.module, "What to search for");
+  app.add_option("--file", options.file, "Where the bundles are saved");
   app.add_flag("--newest-first", options.newest_first);
   CLI11_PARSE(app, argc, argv);
   // Or this client, not the server, would limit the rate of empty calls.
   modcast::PrepareGrpc();
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
   std::ifstream(token_file) >> options.token;
   const grpc::Status status = Load(std::move(options)).Run();
   if (!status.ok()) std::cerr << status.error_message() << "\n";

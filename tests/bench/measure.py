@@ -2,15 +2,19 @@
 
 import contextlib
 import os
+import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from .report import progress
 from .results import Series, Timings
 
+T = TypeVar("T")
+
 # Does everything that counts, from the first exec to the program's exit.
-Start = Callable[[], None]
+Start = Callable[[], object]
 # Given a program and a round trip in milliseconds, sets up a new host and later cleans it up.
 # Neither is timed.
 Contender = Callable[[Path, int], contextlib.AbstractContextManager[Start]]
@@ -28,13 +32,13 @@ def measure_cold(
 ) -> None:
     """Adds `runs` times for each series to `timings`, each on a new host."""
     for turn in range(runs):
-        for one in _rotated(series, turn):
+        for one in rotated(series, turn):
             # This takes up to 40 s, nearly all of it waiting, so it hardly varies.
             if turn > 0 and one.contender == "share" and one.round_trip_ms >= 20:
                 continue
             with contenders[one.contender](program, one.round_trip_ms) as start:
                 os.sync()
-                seconds = _time(start)
+                seconds = seconds_of(start)
             timings.add(one, program.stem, seconds)
             progress(f"{program.stem}, {one.round_trip_ms} ms, {one.contender}: {seconds:.3f} s")
 
@@ -55,17 +59,26 @@ def measure_warm(
             starts[one]()
         os.sync()
         for turn in range(runs):
-            for one in _rotated(series, turn):
-                timings.add(one, program.stem, _time(starts[one]))
+            for one in rotated(series, turn):
+                timings.add(one, program.stem, seconds_of(starts[one]))
 
 
-def _time(start: Start) -> float:
+def medians_in_turns(starts: Sequence[Start], runs: int) -> list[float]:
+    """The median seconds of each."""
+    times: dict[Start, list[float]] = {start: [] for start in starts}
+    for turn in range(runs):
+        for start in rotated(starts, turn):
+            times[start].append(seconds_of(start))
+    return [statistics.median(taken) for taken in times.values()]
+
+
+def seconds_of(start: Start) -> float:
     time.sleep(_PAUSE_SECONDS)
     began = time.perf_counter()
     start()
     return time.perf_counter() - began
 
 
-def _rotated(series: Sequence[Series], turn: int) -> list[Series]:
+def rotated(items: Sequence[T], turn: int) -> list[T]:
     """A different one goes first in each turn."""
-    return [series[(turn + index) % len(series)] for index in range(len(series))]
+    return [items[(turn + index) % len(items)] for index in range(len(items))]

@@ -1,13 +1,12 @@
 """The web server from which the peers download."""
 
 import contextlib
-import socket
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from .link import Link
-from .process import Daemon
+from .process import Daemon, free_port
 
 # One process, so that it does not change user and lose the right to read the files.
 _CONFIG = """
@@ -35,20 +34,20 @@ class WebServer:
     port: int
     link: Link
 
-    def offer(self, file: Path, round_trip_ms: int) -> str:
-        """Returns a URL that gives `file` across the link, from memory as a busy server would."""
+    def offer(self, file: Path, round_trip_ms: int | None) -> str:
+        """Returns a URL that gives `file`, from memory as a busy server would. None: no link."""
         served = self.root / file.name
         if not served.exists():
             served.symlink_to(file)
             file.read_bytes()
-        return f"http://127.0.0.1:{self.link.route(self.port, round_trip_ms)}/{file.name}"
+        port = self.port if round_trip_ms is None else self.link.route(self.port, round_trip_ms)
+        return f"http://127.0.0.1:{port}/{file.name}"
 
 
 @contextlib.contextmanager
 def start_nginx(directory: Path, link: Link) -> Iterator[WebServer]:
     """Runs nginx on a free loopback port, with all its files in `directory`."""
-    with socket.create_server(("127.0.0.1", 0)) as placeholder:
-        port = placeholder.getsockname()[1]
+    port = free_port()
     (directory / "files").mkdir()
     (directory / "nginx.conf").write_text(_CONFIG.format(port=port))
     command = ["nginx", "-p", str(directory), "-c", "nginx.conf", "-e", "stderr"]

@@ -2,11 +2,14 @@
 
 import contextlib
 import os
+import re
 import shlex
+import socket
 import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -59,6 +62,20 @@ def run(*pipeline: Command, env: Environment = BASE_ENV) -> str:
         return _text(out)
 
 
+@dataclass(frozen=True)
+class Memory:
+    """A process's resident bytes, mapped files included."""
+
+    now: int
+    peak: int
+
+    @classmethod
+    def of(cls, pid: int) -> "Memory":
+        status = Path(f"/proc/{pid}/status").read_text()
+        kibibytes = dict(re.findall(r"(\w+):\s+(\d+) kB", status))
+        return cls(int(kibibytes["VmRSS"]) << 10, int(kibibytes["VmHWM"]) << 10)
+
+
 class Daemon:
     """A process that runs until the `with` block ends, with its stderr in the file `log`."""
 
@@ -83,6 +100,9 @@ class Daemon:
         self._child.kill()
         self._child.wait()
 
+    def memory(self) -> Memory:
+        return Memory.of(self._child.pid)
+
     def log(self) -> str:
         return self._log.read_text(errors="replace")
 
@@ -100,6 +120,12 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
     for _ in _polls(what):
         if condition():
             return
+
+
+def free_port() -> int:
+    """For a daemon that cannot pick its own."""
+    with socket.create_server(("127.0.0.1", 0)) as placeholder:
+        return int(placeholder.getsockname()[1])
 
 
 def _polls(what: str) -> Iterator[None]:

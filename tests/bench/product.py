@@ -8,10 +8,11 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from .link import Link
 from .measure import Start
-from .process import BASE_ENV, Daemon, Environment, run, wait_until
+from .process import BASE_ENV, Command, Daemon, Environment, run, wait_until
 from .programs import Venv, run_program
 from .report import progress
 from .scratch import Scratch
@@ -23,6 +24,7 @@ _LISTENING = re.compile(r"listening on 127\.0\.0\.1:(\d+)(?=\D)")
 @dataclass
 class Modcast:
     client: Path
+    server: Daemon
     port: int
     token_file: Path
     venv: Venv
@@ -33,32 +35,28 @@ class Modcast:
     @contextlib.contextmanager
     def cold(self, program: Path, round_trip_ms: int) -> Iterator[Start]:
         """An empty cache and no agent, but another host has run the program before."""
-        if program not in self._seen:
-            with self.host(self.port) as env:
-                self._run(program, env)
-            self._seen.add(program)
-        with self.host(self.link.route(self.port, round_trip_ms)) as env:
-            yield lambda: self._run(program, env)
+        self.introduce(program)
+        with self.host(self.route(round_trip_ms)) as env:
+            yield lambda: self.run(program, env)
 
     @contextlib.contextmanager
     def unseen(self, program: Path, round_trip_ms: int) -> Iterator[Start]:
         """As `cold`, but under a new name: the server knows programs by their scripts' paths."""
         with (
             self.scratch.directory() as directory,
-            self.host(self.link.route(self.port, round_trip_ms)) as env,
+            self.host(self.route(round_trip_ms)) as env,
         ):
             copy = directory / f"program_{uuid.uuid4().hex}.py"
             shutil.copyfile(program, copy)
-            yield lambda: self._run(copy, env)
+            yield lambda: self.run(copy, env)
 
     @contextlib.contextmanager
     def warm(self, program: Path, round_trip_ms: int) -> Iterator[Start]:
         """A host that has run the program, and whose agent has nothing left to fetch."""
-        with self.host(self.link.route(self.port, round_trip_ms)) as env:
-            self._run(program, env)
-            run([self.client, "prefetch", "--python", self.venv.python], env=env)
-            wait_until(lambda: not self._agent_is_busy(env), "the agent to become idle")
-            yield lambda: self._run(program, env)
+        with self.host(self.route(round_trip_ms)) as env:
+            self.run(program, env)
+            self.fetch_everything(env)
+            yield lambda: self.run(program, env)
 
     @contextlib.contextmanager
     def host(self, port: int) -> Iterator[Environment]:
@@ -77,22 +75,67 @@ class Modcast:
             finally:
                 run([self.client, "agent", "stop"], env=env)
 
-    def _run(self, program: Path, env: Environment) -> None:
-        run_program([self.client, "run", "--", self.venv.python], program, env)
+    def route(self, round_trip_ms: int) -> int:
+        """The port that reaches the server across the link."""
+        return self.link.route(self.port, round_trip_ms)
 
-    def _agent_is_busy(self, env: Environment) -> bool:
-        status = json.loads(run([self.client, "status", "--json"], env=env))
+    @property
+    def launcher(self) -> Command:
+        return [self.client, "run", "--", self.venv.python]
+
+    def publish_command(self, *arguments: str | Path) -> Command:
+        return [self.client, "publish", *arguments, "--python", self.venv.python]
+
+    def run(self, program: Path, env: Environment) -> None:
+        run_program(self.launcher, program, env)
+
+    def introduce(self, program: Path) -> None:
+        """Has some host run `program`, so that the server has seen it."""
+        if program not in self._seen:
+            with self.host(self.port) as env:
+                self.run(program, env)
+            self._seen.add(program)
+
+    def fetch_everything(self, env: Environment) -> None:
+        run([self.client, "prefetch", "--python", self.venv.python], env=env)
+        self.await_idle(env)
+
+    def await_idle(self, env: Environment) -> None:
         # Protobuf's JSON may leave out a field that is false.
-        return bool(status["agent"].get("busy"))
+        wait_until(lambda: not self.agent(env).get("busy"), "the agent to become idle")
+
+    def agent(self, env: Environment) -> dict[str, Any]:
+        """What `status` says of the host's agent. Asking puts nothing on the link."""
+        direct = {**env, "MODCAST_SERVER": f"127.0.0.1:{self.port}"}
+        return dict(json.loads(run([self.client, "status", "--json"], env=direct))["agent"])
+
+    def await_bundles(self) -> None:
+        """Waits until the server has done its background work for its first release."""
+        self.server.wait_until(lambda: "bundles ready" in self.server.log(), "bundles were ready")
 
 
 @contextlib.contextmanager
-def start_server(binaries: Path, data: Path, home: Path) -> Iterator[tuple[Daemon, int]]:
+def start_server(
+    binaries: Path, data: Path, home: Path, *flags: str
+) -> Iterator[tuple[Daemon, int]]:
     """Yields a server that is listening, and its port."""
-    command = [str(binaries / "modcast-server"), "--data", str(data), "--listen", "127.0.0.1:0"]
+    command = [binaries / "modcast-server", "--data", data, "--listen", "127.0.0.1:0", *flags]
     with Daemon(command, home / "server.log", {**BASE_ENV, "HOME": str(home)}) as server:
         server.wait_until(lambda: _LISTENING.search(server.log()), "the server listened")
         yield server, int(_LISTENING.findall(server.log())[0])
+
+
+@contextlib.contextmanager
+def start_empty_modcast(
+    binaries: Path, python: Path, scratch: Scratch, link: Link
+) -> Iterator[Modcast]:
+    """Runs a new server."""
+    with scratch.directory() as directory:
+        data = directory / "data"
+        venv = Venv.create(directory / "venv", python)
+        with start_server(binaries, data, directory) as (server, port):
+            client = binaries / "modcast"
+            yield Modcast(client, server, port, data / "admin.token", venv, scratch, link)
 
 
 @contextlib.contextmanager
@@ -100,16 +143,9 @@ def start_modcast(
     binaries: Path, python: Path, wheels: Sequence[Path], scratch: Scratch, link: Link
 ) -> Iterator[Modcast]:
     """Runs a new server that has `wheels` published, and has finished its background work."""
-    with contextlib.ExitStack() as stack:
-        directory = stack.enter_context(scratch.directory())
-        data = directory / "data"
-        server, port = stack.enter_context(start_server(binaries, data, directory))
-        venv = Venv.create(directory / "venv", python)
-        modcast = Modcast(binaries / "modcast", port, data / "admin.token", venv, scratch, link)
-
+    with start_empty_modcast(binaries, python, scratch, link) as modcast:
         progress(f"publishing {len(wheels)} wheels")
-        offset = len(server.log())
-        with modcast.host(port) as publisher:
-            run([modcast.client, "publish", *wheels, "--python", venv.python], env=publisher)
-        server.wait_until(lambda: "bundles ready" in server.log()[offset:], "bundles were ready")
+        with modcast.host(modcast.port) as publisher:
+            run(modcast.publish_command(*wheels), env=publisher)
+        modcast.await_bundles()
         yield modcast

@@ -1,7 +1,8 @@
 """A program that relays TCP on loopback as if over a 1 Gbit/s link with a given round trip.
 
-For each line `PORT ROUND_TRIP_MS` on stdin it prints a new port that leads to PORT. It exits when
-stdin closes. All connections share the rate, in each direction. There is no loss and no slow start.
+For a line `route PORT ROUND_TRIP_MS` on stdin it prints a new port that leads to PORT. For
+`traffic NEW_PORT` it prints the bytes that have gone up and down that way. It exits when stdin
+closes. All connections share the rate, in each direction. There is no loss and no slow start.
 
 It is one thread around `select`, whose timeout is in microseconds; `epoll` and asyncio round up to
 a millisecond, which is a whole round trip here.
@@ -38,12 +39,28 @@ class Wire:
 
 
 @dataclass
+class Meter:
+    """One direction of a route."""
+
+    total: int = 0
+
+
+@dataclass
+class Route:
+    port: int
+    round_trip: float
+    up: Meter = field(default_factory=Meter)
+    down: Meter = field(default_factory=Meter)
+
+
+@dataclass
 class Flow:
     """One direction of a connection."""
 
     source: socket.socket
     sink: socket.socket
     wire: Wire
+    meter: Meter
     delay: float
     opens_at: float
     # When each chunk arrives at the sink. An empty chunk is the end of the stream.
@@ -73,6 +90,7 @@ class Flow:
         self.source_ended = not data
         self.in_flight.append((self.wire.book(len(data), now) + self.delay, memoryview(data)))
         self.in_flight_bytes += len(data)
+        self.meter.total += len(data)
 
     def write(self, now: float) -> None:
         """Delivers what is due, as far as the sink takes it."""
@@ -99,7 +117,7 @@ class Relay:
     def __init__(self) -> None:
         self._up = Wire()
         self._down = Wire()
-        self._routes: dict[socket.socket, tuple[int, float]] = {}
+        self._routes: dict[socket.socket, Route] = {}
         self._connections: list[tuple[Flow, Flow]] = []
 
     def serve(self) -> None:
@@ -122,7 +140,8 @@ class Relay:
                 line = sys.stdin.readline()
                 if not line:
                     return
-                self._add_route(*map(int, line.split()))
+                verb, *numbers = line.split()
+                {"route": self._add_route, "traffic": self._print_traffic}[verb](*map(int, numbers))
 
     def _wait(self) -> list[object]:
         """Sleeps until there is something to do, and returns what may be read."""
@@ -147,14 +166,19 @@ class Relay:
 
     def _add_route(self, port: int, round_trip_ms: int) -> None:
         listener = socket.create_server(("127.0.0.1", 0))
-        self._routes[listener] = (port, round_trip_ms / 1000)
+        self._routes[listener] = Route(port, round_trip_ms / 1000)
         print(listener.getsockname()[1], flush=True)
 
+    def _print_traffic(self, port: int) -> None:
+        for listener, route in self._routes.items():
+            if listener.getsockname()[1] == port:
+                print(route.up.total, route.down.total, flush=True)
+
     def _accept(self, listener: socket.socket, now: float) -> None:
-        port, round_trip = self._routes[listener]
+        route = self._routes[listener]
         client, _ = listener.accept()
         server = socket.socket()
-        if server.connect_ex(("127.0.0.1", port)):
+        if server.connect_ex(("127.0.0.1", route.port)):
             client.close()
             server.close()
             return
@@ -162,8 +186,9 @@ class Relay:
             end.setblocking(False)
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # After TCP's handshake the client may send; the server hears of it half a trip later.
-        up = Flow(client, server, self._up, round_trip / 2, opens_at=now + round_trip)
-        down = Flow(server, client, self._down, round_trip / 2, opens_at=now + round_trip * 1.5)
+        half = route.round_trip / 2
+        up = Flow(client, server, self._up, route.up, half, opens_at=now + 2 * half)
+        down = Flow(server, client, self._down, route.down, half, opens_at=now + 3 * half)
         self._connections.append((up, down))
 
 

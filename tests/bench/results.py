@@ -35,3 +35,11 @@ class Verdict:
     target: str
     holds: bool
     detail: str
+
+    @classmethod
+    def at_least(cls, row: str, ratio: float, bound: float, of: str, detail: str) -> "Verdict":
+        return cls(row, ratio, f">= {bound:g}x {of}", ratio >= bound, detail)
+
+    @classmethod
+    def at_most(cls, row: str, ratio: float, bound: float, of: str, detail: str) -> "Verdict":
+        return cls(row, ratio, f"<= {bound:g}x {of}", ratio <= bound, detail)

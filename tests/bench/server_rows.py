@@ -4,8 +4,6 @@ import contextlib
 import hashlib
 import shutil
 import sqlite3
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
@@ -13,48 +11,27 @@ from .estate import COMMON_MODULE, RARE_MODULE, Estate, start_estate
 from .process import BenchError
 from .report import progress
 from .results import Verdict
-from .scratch import Scratch
+from .stage import Sizes, Stage
 
 _MIGRATIONS = Path(__file__).parents[2] / "server" / "store" / "migrations"
 _BATCH = 50  # What a busy host's agent gathers.
 _PAGE = 100  # What the dashboard shows.
 
 
-@dataclass(frozen=True)
-class Sizes:
-    programs: int
-    calls: int  # In one turn.
-    turns: int
-    releases: int  # Of the long log. The short one has only the first.
-    records_each_release: int
-
-
-FULL = Sizes(programs=500, calls=20_000, turns=5, releases=100, records_each_release=100_000)
-QUICK = Sizes(programs=10, calls=500, turns=1, releases=2, records_each_release=2_000)
-
-
-@dataclass(frozen=True)
-class Setup:
-    binaries: Path
-    work: Path
-    scratch: Scratch
-    sizes: Sizes
-
-
-def find_spec(setup: Setup) -> list[Verdict]:
+def find_spec(stage: Stage) -> list[Verdict]:
     with (
-        setup.scratch.directory() as directory,
-        start_estate(setup.binaries, directory / "data", directory) as estate,
+        stage.scratch.directory() as directory,
+        start_estate(stage.binaries, directory / "data", directory) as estate,
     ):
-        estate.advance(0, setup.sizes.programs)
-        return [_rate("Server: FindSpec calls", estate, setup.sizes, "find-spec", at_least=0.7)]
+        estate.advance(0, stage.sizes.programs)
+        return [_rate("Server: FindSpec calls", estate, stage.sizes, "find-spec", at_least=0.7)]
 
 
-def audit_intake(setup: Setup) -> list[Verdict]:
-    sizes = setup.sizes
-    with setup.scratch.directory() as directory:
+def audit_intake(stage: Stage) -> list[Verdict]:
+    sizes = stage.sizes
+    with stage.scratch.directory() as directory:
         data = directory / "data"
-        with start_estate(setup.binaries, data, directory) as estate:
+        with start_estate(stage.binaries, data, directory) as estate:
             estate.advance(0, sizes.programs)
             estate.load("report", sizes.calls)  # From here on, every record is a repeat.
             records_before, bytes_before = _stored(data)
@@ -67,17 +44,17 @@ def audit_intake(setup: Setup) -> list[Verdict]:
         raise BenchError(f"the log has {repeats} of {sizes.calls * sizes.turns} records")
     each = (size - bytes_before) / repeats
     title = "Audit: bytes stored for each repeat"
-    return [*verdicts, Verdict(title, each / 300, "<= 1x 300 bytes", each <= 300, f"{each:.0f} B")]
+    return [*verdicts, Verdict.at_most(title, each / 300, 1, "300 bytes", f"{each:.0f} B")]
 
 
-def audit_search(setup: Setup) -> list[Verdict]:
-    sizes = setup.sizes
-    logs = [_filled_log(setup, releases) for releases in (1, sizes.releases)]
+def audit_search(stage: Stage) -> list[Verdict]:
+    sizes = stage.sizes
+    logs = [_filled_log(stage, releases) for releases in (1, sizes.releases)]
     verdicts = []
     with contextlib.ExitStack() as stack:
         estates = [
             stack.enter_context(
-                start_estate(setup.binaries, log, stack.enter_context(setup.scratch.directory()))
+                start_estate(stage.binaries, log, stack.enter_context(stage.scratch.directory()))
             )
             for log in logs
         ]
@@ -109,7 +86,7 @@ def _rate(
         ours.append(calls * batch / estate.load(call, calls, batch=batch)[0])
     ratio = median(ours) / median(empty)
     detail = f"{median(ours):,.0f} a second; empty: {median(empty):,.0f}"
-    return Verdict(title, ratio, f">= {at_least:g}x an empty handler", ratio >= at_least, detail)
+    return Verdict.at_least(title, ratio, at_least, "an empty handler", detail)
 
 
 def _stored(data: Path) -> tuple[int, int]:
@@ -123,31 +100,23 @@ def _stored(data: Path) -> tuple[int, int]:
     return records, size
 
 
-def _filled_log(setup: Setup, releases: int) -> Path:
+def _filled_log(stage: Stage, releases: int) -> Path:
     """A server's data after that many releases. Kept until the schema or the load changes."""
-    sizes = setup.sizes
+    sizes = stage.sizes
     here = Path(__file__).parent
     inputs = [*sorted(_MIGRATIONS.glob("*.sql")), here / "estate.py", here / "load.cc"]
     key = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()[:12]
-    parent = setup.work / "audit" / f"{releases}x{sizes.records_each_release}"
+    parent = stage.work / "audit" / f"{releases}x{sizes.records_each_release}"
     if (parent / key).exists():
         return parent / key
     shutil.rmtree(parent, ignore_errors=True)
     parent.mkdir(parents=True)
     with (
-        setup.scratch.directory() as directory,
-        start_estate(setup.binaries, parent / "partial", directory) as estate,
+        stage.scratch.directory() as directory,
+        start_estate(stage.binaries, parent / "partial", directory) as estate,
     ):
         for release in range(releases):
             progress(f"filling an audit log: release {release + 1} of {releases}")
             estate.advance(release, sizes.programs)
             estate.load("report", sizes.records_each_release // _BATCH, batch=_BATCH)
     return (parent / "partial").rename(parent / key)
-
-
-# The keys are what `--rows` can name.
-SERVER_ROWS: Mapping[str, Callable[[Setup], list[Verdict]]] = {
-    "find-spec": find_spec,
-    "audit-intake": audit_intake,
-    "audit-search": audit_search,
-}

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from .process import BenchError, Environment, run
 from .product import Modcast
-from .programs import PROGRAMS, run_program
+from .programs import PROGRAMS
 from .report import progress
 from .results import Verdict
+from .stage import ROUND_TRIP_MS, Stage
 
-_ROUND_TRIP_MS = 1
 _SETTLE_SECONDS = 0.7  # Lets the agent finish what the last swap left for the background.
 
 _PROJECT = {
@@ -58,20 +58,20 @@ while True:
 """
 
 
-def measure_swaps(modcast: Modcast, runs: int) -> list[Verdict]:
-    """Times `runs` swaps, in turns with starts of the web program on the same warm host."""
-    launcher = [modcast.client, "run", "--", modcast.venv.python]
+def swaps(stage: Stage) -> list[Verdict]:
+    """Times swaps, in turns with starts of the web program on the same warm host."""
+    modcast, runs = stage.modcast, min(stage.warm_runs, 9)
     starts, delays, pauses = [], [], []
     with (
         modcast.scratch.directory() as project,
-        modcast.host(modcast.link.route(modcast.port, _ROUND_TRIP_MS)) as env,
+        modcast.host(modcast.route(ROUND_TRIP_MS)) as env,
     ):
         promote = [modcast.client, "promote", "next", "main"]
         run([modcast.client, "promote", "main", "next"], env=env)
         _publish(modcast, project, 0, env)
         run(promote, env=env)
         run([modcast.client, "prefetch", "--python", modcast.venv.python], env=env)
-        command = [*launcher, "-c", _WATCHING, PROGRAMS["web"]]
+        command = [*modcast.launcher, "-c", _WATCHING, PROGRAMS["web"]]
         with subprocess.Popen(
             command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         ) as process:
@@ -81,7 +81,7 @@ def measure_swaps(modcast: Modcast, runs: int) -> list[Verdict]:
                     _publish(modcast, project, version, env)
                     time.sleep(_SETTLE_SECONDS)
                     began = time.monotonic()
-                    run_program(launcher, PROGRAMS["web"], env)
+                    modcast.run(PROGRAMS["web"], env)
                     starts.append(time.monotonic() - began)
                     time.sleep(_SETTLE_SECONDS)
                     print(file=process.stdin, flush=True)
@@ -97,11 +97,10 @@ def measure_swaps(modcast: Modcast, runs: int) -> list[Verdict]:
 
     def verdict(row: str, seconds: float, at_least: int) -> Verdict:
         detail = f"{seconds * 1000:.1f} ms; the web program starts in {start * 1000:.0f} ms"
-        ratio = start / seconds
-        return Verdict(row, ratio, f">= {at_least}x faster", ratio >= at_least, detail)
+        return Verdict.at_least(row, start / seconds, at_least, "faster", detail)
 
     return [
-        verdict(f"Swap: from promote to the new code answering, {_ROUND_TRIP_MS} ms", delay, 10),
+        verdict(f"Swap: from promote to the new code answering, {ROUND_TRIP_MS} ms", delay, 10),
         verdict("Swap: the pause that a hold sees", pause, 20),
     ]
 
@@ -110,8 +109,7 @@ def _publish(modcast: Modcast, project: Path, version: int, env: Environment) ->
     for name, text in _PROJECT.items():
         (project / name).parent.mkdir(exist_ok=True)
         (project / name).write_text(text.format(version=version))
-    flags = ["--update", "--channel", "next", "--python", modcast.venv.python]
-    run([modcast.client, "publish", project, *flags], env=env)
+    run(modcast.publish_command(project, "--update", "--channel", "next"), env=env)
 
 
 def _await_version(process: "subprocess.Popen[str]", wanted: int) -> tuple[float, float]:
