@@ -27,6 +27,9 @@ struct Storage {
 // Creates what is missing, the admin token included.
 absl::StatusOr<Storage> OpenStorage(const StorageOptions& options);
 
+// Copies the SQLite store at `options.copy_from` into `options.database`.
+absl::Status CopyStorage(const StorageOptions& options);
+
 }  // namespace modcast
 
 #endif  // MODCAST_SERVER_STORAGE_H_

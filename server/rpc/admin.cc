@@ -54,8 +54,7 @@ absl::StatusOr<v1::RevokeTokenResponse> AdminHandler::RevokeToken(
     const Caller& caller, const v1::RevokeTokenRequest& request) {
   RETURN_IF_ERROR(
       services_.store.tokens().Revoke(request.name(), caller.Record("token")));
-  // A stream has its token checked whenever it is woken.
-  signals_.NotifyAll();
+  signals_.CatchUp();
   return v1::RevokeTokenResponse();
 }
 
@@ -67,9 +66,8 @@ absl::StatusOr<v1::CollectResponse> AdminHandler::Collect(
                          .dry_run = request.dry_run()};
   if (request.has_keep_since())
     options.keep_since = FromProto(request.keep_since());
-  Store& store = services_.store;
   ASSIGN_OR_RETURN(const Collected collected,
-                   modcast::Collect(store.database(), store.releases(), options,
+                   modcast::Collect(services_.store.database(), options,
                                     caller.Record("collect")));
   v1::CollectResponse response;
   for (const Digest& id : collected.releases) response.add_releases(id.Hex());

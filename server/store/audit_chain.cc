@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/algorithm/container.h"
+#include "base/text.h"
 #include "server/store/values.h"
 
 namespace modcast {
@@ -32,20 +34,42 @@ absl::Status AuditChain::AppendOne(sql::Transaction& txn, NewRecord entry) {
   return chain.Close();
 }
 
+AuditChain::Footprint AuditChain::FootprintOf(const AuditRecord& record) {
+  return {record.release == Digest() ? std::nullopt : record.release,
+          record.modules};
+}
+
+absl::Status AuditChain::Expect(absl::Span<const AuditRecord* const> records) {
+  std::vector<Footprint> unknown;
+  for (const AuditRecord* record : records) {
+    if (footprints_.try_emplace(FootprintOf(*record)).second) {
+      unknown.push_back(FootprintOf(*record));
+    }
+  }
+  sql::ParameterSets sets;
+  for (const auto& [release, modules] : unknown) {
+    sets.push_back({Column(release), Column(modules)});
+  }
+  return txn_->QueryEach(
+      "SELECT m.id, m.size, (SELECT id FROM footprints"
+      " WHERE release_id = $1 AND set_id = m.id)"
+      " FROM (SELECT id, size FROM module_sets WHERE digest = $2"
+      " UNION ALL SELECT 0, 0 WHERE length($2) = 0) m",
+      sets, [&](size_t i, const sql::Row& row) {
+        if (const auto& modules = unknown[i].second) {
+          sets_[*modules] = {row.Integer(0), row.Integer(1)};
+        }
+        if (!row.IsNull(2)) footprints_[unknown[i]] = row.Integer(2);
+        return absl::OkStatus();
+      });
+}
+
 absl::StatusOr<AuditChain::SetRow> AuditChain::ProvideSet(
     const NewRecord& entry) {
   if (!entry.record.modules) return SetRow();
   const Digest& digest = *entry.record.modules;
   SetRow& found = sets_[digest];
   if (found.id != 0) return found;
-  RETURN_IF_ERROR(
-      txn_->Query("SELECT id, size FROM module_sets WHERE digest = $1",
-                  {Column(digest)}, [&](const sql::Row& row) {
-                    found = {row.Integer(0), row.Integer(1)};
-                    return absl::OkStatus();
-                  }));
-  if (found.id != 0) return found;
-
   const auto set = ModuleSet::Unpack(digest, entry.compressed_modules);
   if (!set.ok()) return Invalid(set.status().message());
   found = {entry.record.sequence, std::ssize(set->names())};
@@ -64,19 +88,12 @@ absl::StatusOr<AuditChain::SetRow> AuditChain::ProvideSet(
 
 absl::StatusOr<int64_t> AuditChain::ProvideFootprint(const AuditRecord& record,
                                                      int64_t set) {
-  int64_t& id = footprints_[{record.release.value_or(Digest()), set}];
+  int64_t& id = footprints_[FootprintOf(record)];
   if (id != 0) return id;
-  ASSIGN_OR_RETURN(
-      const auto found,
-      txn_->QueryInteger(
-          "SELECT id FROM footprints WHERE release_id = $1 AND set_id = $2",
-          {Column(record.release), set}));
-  id = found.value_or(record.sequence);
-  if (!found) {
-    RETURN_IF_ERROR(txn_->Execute(
-        "INSERT INTO footprints (id, release_id, set_id) VALUES ($1, $2, $3)",
-        {id, Column(record.release), set}));
-  }
+  id = record.sequence;
+  RETURN_IF_ERROR(txn_->Execute(
+      "INSERT INTO footprints (id, release_id, set_id) VALUES ($1, $2, $3)",
+      {id, Column(record.release), set}));
   return id;
 }
 
@@ -87,6 +104,12 @@ absl::StatusOr<int64_t> AuditChain::Append(NewRecord& entry) {
   record.time =
       record.time > absl::UnixEpoch() ? std::min(record.time, now_) : now_;
   if (record.release == Digest()) record.release.reset();
+  // A refusal may quote what a caller sent, which no database need take as
+  // text.
+  if (!IsUtf8(record.detail) || record.detail.find('\0') != std::string::npos) {
+    record.detail = Printable(record.detail);
+  }
+  RETURN_IF_ERROR(Expect({&record}));
   ASSIGN_OR_RETURN(const SetRow set, ProvideSet(entry));
   ASSIGN_OR_RETURN(const int64_t footprint, ProvideFootprint(record, set.id));
   head_ = {record.sequence, record.HashAfter(head_.hash)};
@@ -102,6 +125,9 @@ absl::StatusOr<int64_t> AuditChain::Append(NewRecord& entry) {
        record.pid, record.program, sql::Blob{record.process},
        int64_t{record.last}, record.ref, footprint, record.detail,
        Column(head_.hash)}));
+  if (absl::c_linear_search(kAnnouncedKinds, record.kind)) {
+    RETURN_IF_ERROR(txn_->Announce());
+  }
   return set.size;
 }
 

@@ -2,6 +2,7 @@
 #define MODCAST_SERVER_STORE_AUDIT_CHAIN_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,6 +12,10 @@
 #include "server/store/sql.h"
 
 namespace modcast {
+
+// The kinds of record that open streams, on any server, must hear of at once.
+inline constexpr absl::string_view kAnnouncedKinds[] = {"publish", "promote",
+                                                        "rollback", "token"};
 
 // A record on its way into the log. The chain sets its sequence and `received`,
 // and takes an unset or future `time` as now.
@@ -31,6 +36,8 @@ class AuditChain {
   static absl::StatusOr<AuditChain> Open(sql::Transaction& txn);
   static absl::Status AppendOne(sql::Transaction& txn, NewRecord entry);
 
+  // Looks up in one round trip what appending would for each of `records`.
+  absl::Status Expect(absl::Span<const AuditRecord* const> records);
   // Completes `entry.record`. Returns how many modules it has. InvalidArgument
   // if its set is needed and is not what its digest says.
   absl::StatusOr<int64_t> Append(NewRecord& entry);
@@ -43,6 +50,10 @@ class AuditChain {
     int64_t size = 0;
   };
 
+  // A release and a set of modules.
+  using Footprint = std::pair<std::optional<Digest>, std::optional<Digest>>;
+  static Footprint FootprintOf(const AuditRecord& record);
+
   explicit AuditChain(sql::Transaction& txn) : txn_(&txn) {}
 
   absl::StatusOr<SetRow> ProvideSet(const NewRecord& entry);
@@ -52,8 +63,9 @@ class AuditChain {
   sql::Transaction* txn_;
   AuditPosition head_;
   absl::Time now_;
+  // An id of 0 says that the log does not have it.
   absl::flat_hash_map<Digest, SetRow> sets_;
-  absl::flat_hash_map<std::pair<Digest, int64_t>, int64_t> footprints_;
+  std::map<Footprint, int64_t> footprints_;
 };
 
 }  // namespace modcast

@@ -68,7 +68,8 @@ absl::StatusOr<std::set<int64_t>> SetsWith(sql::Transaction& txn,
     if (prefix == glob) break;
     std::string next;
     RETURN_IF_ERROR(
-        txn.Query("SELECT min(name) FROM module_set_members WHERE name > $1",
+        txn.Query("SELECT name FROM module_set_members WHERE name > $1"
+                  " ORDER BY name LIMIT 1",
                   {name}, [&](const sql::Row& row) {
                     next = row.String(0);
                     return absl::OkStatus();
@@ -132,6 +133,33 @@ absl::StatusOr<std::vector<StoredRecord>> AuditLog::Read(
   return records;
 }
 
+absl::StatusOr<News> AuditLog::NewsSince(int64_t sequence) {
+  ASSIGN_OR_RETURN(const AuditExtent extent, Extent());
+  News news{.head = extent.head.sequence};
+  // It may have been pruned, or lost in a failover to an asynchronous standby.
+  news.concerns_all = sequence < extent.start.sequence || sequence > news.head;
+  if (news.concerns_all || sequence == news.head) return news;
+  sql::ParameterSets kinds;
+  for (const absl::string_view kind : kAnnouncedKinds) {
+    kinds.push_back({kind, sequence, news.head});
+  }
+  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) {
+    return txn.QueryEach(
+        "SELECT ref FROM audit_log WHERE kind = $1 AND kind <> 'import'"
+        " AND sequence > $2 AND sequence <= $3",
+        kinds, [&](size_t kind, const sql::Row& row) {
+          const absl::string_view ref = row.Bytes(0);
+          if (kAnnouncedKinds[kind] == "token") {
+            news.concerns_all = true;
+          } else {
+            news.moved_channels.emplace(ref.substr(0, ref.find('@')));
+          }
+          return absl::OkStatus();
+        });
+  }));
+  return news;
+}
+
 absl::StatusOr<int64_t> AuditLog::FirstReceivedSince(absl::Time time) {
   // Times of receipt rise along the log, so they need no index.
   ASSIGN_OR_RETURN(const AuditExtent extent, Extent());
@@ -191,24 +219,29 @@ absl::StatusOr<std::optional<std::vector<Lead>>> AuditLog::Leads(
     if (!glob.empty()) {
       ASSIGN_OR_RETURN(sets, SetsWith(txn, glob, limit));
     }
-    for (const int64_t set : sets) {
-      if (limit < 0) break;
-      ASSIGN_OR_RETURN(const auto rows,
-                       txn.QueryInteger(count, {set, Column(release), limit}));
-      limit -= rows.value_or(0);
-    }
     if (limit < 0) return absl::OkStatus();
-    leads.emplace();
+    // A round trip counts several sets, and may overshoot by as many limits.
+    constexpr size_t kSetsAtOnce = 16;
+    sql::ParameterSets counted;
+    sql::ParameterSets selected;
     for (const int64_t set : sets) {
-      RETURN_IF_ERROR(
-          txn.Query(select, {set, Column(release), query.first, query.last},
-                    [&](const sql::Row& row) {
-                      if (!row.IsNull(3))
-                        leads->push_back({ReadFootprint(row), row.Integer(3)});
-                      return absl::OkStatus();
-                    }));
+      counted.push_back({set, Column(release), limit});
+      selected.push_back({set, Column(release), query.first, query.last});
+      if (counted.size() < kSetsAtOnce && set != *sets.rbegin()) continue;
+      RETURN_IF_ERROR(txn.QueryEach(count, std::exchange(counted, {}),
+                                    [&](size_t /*set*/, const sql::Row& row) {
+                                      limit -= row.Integer(0);
+                                      return absl::OkStatus();
+                                    }));
+      if (limit < 0) return absl::OkStatus();
     }
-    return absl::OkStatus();
+    leads.emplace();
+    return txn.QueryEach(
+        select, selected, [&](size_t /*set*/, const sql::Row& row) {
+          if (!row.IsNull(3))
+            leads->push_back({ReadFootprint(row), row.Integer(3)});
+          return absl::OkStatus();
+        });
   }));
   return leads;
 }
@@ -237,18 +270,19 @@ absl::StatusOr<std::shared_ptr<const ModuleSet>> AuditLog::Set(
 
 absl::Status AuditLog::CheckSetIsIndexed(const Digest& digest) {
   ASSIGN_OR_RETURN(const auto set, Set(digest));
-  return database_.Read([&](sql::Transaction& txn) -> absl::Status {
-    for (const std::string& name : set->names()) {
-      ASSIGN_OR_RETURN(
-          const auto row,
-          txn.QueryInteger(
-              "SELECT 1 FROM module_set_members WHERE name = $1 AND"
-              " set_id = (SELECT id FROM module_sets WHERE digest = $2)",
-              {name, Column(digest)}));
-      if (!row)
-        return absl::DataLossError("the index has lost an import of " + name);
-    }
-    return absl::OkStatus();
+  sql::ParameterSets members;
+  for (const std::string& name : set->names()) {
+    members.push_back({name, Column(digest)});
+  }
+  return database_.Read([&](sql::Transaction& txn) {
+    return txn.QueryEach(
+        "SELECT $1 WHERE NOT EXISTS (SELECT 1 FROM module_set_members WHERE"
+        " name = $1 AND set_id = (SELECT id FROM module_sets WHERE digest = "
+        "$2))",
+        members, [](size_t /*set*/, const sql::Row& row) {
+          return absl::DataLossError("the index has lost an import of " +
+                                     row.String(0));
+        });
   });
 }
 
@@ -262,6 +296,11 @@ absl::StatusOr<bool> AuditLog::Prune(absl::Time time) {
   if (last <= extent.start.sequence + 1) return false;
   RETURN_IF_ERROR(database_.Write([&](sql::Transaction& txn) -> absl::Status {
     ASSIGN_OR_RETURN(AuditChain chain, AuditChain::Open(txn));
+    ASSIGN_OR_RETURN(
+        const auto pruned,
+        txn.QueryInteger("SELECT pruned_sequence FROM audit_head", {}));
+    // Another server has just pruned.
+    if (pruned != extent.start.sequence) return absl::OkStatus();
     std::optional<AuditPosition> start;
     RETURN_IF_ERROR(
         txn.Query("SELECT sequence, hash FROM audit_log WHERE sequence = $1",
@@ -273,8 +312,9 @@ absl::StatusOr<bool> AuditLog::Prune(absl::Time time) {
       return absl::DataLossError("the audit log lacks a record to prune");
     NewRecord entry{.record = {.kind = "prune", .detail = start->ToString()}};
     RETURN_IF_ERROR(chain.Append(entry).status());
-    RETURN_IF_ERROR(
-        txn.Execute("DELETE FROM audit_log WHERE sequence <= $1", {last}));
+    RETURN_IF_ERROR(txn.Execute(
+        "DELETE FROM audit_log WHERE sequence > $1 AND sequence <= $2",
+        {extent.start.sequence, last}));
     RETURN_IF_ERROR(txn.Execute(
         "UPDATE audit_head SET pruned_sequence = $1, pruned_hash = $2",
         {last, Column(start->hash)}));

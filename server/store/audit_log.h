@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,14 @@ struct AuditExtent {
   AuditPosition head;
 };
 
+// What a stretch of the log means for open streams.
+struct News {
+  int64_t head = 0;  // The sequence at which the stretch ends.
+  std::set<std::string> moved_channels;
+  bool concerns_all =
+      false;  // A token changed, or the stretch is not all there.
+};
+
 // Which records to read. Empty fields match all.
 struct RecordQuery {
   int64_t first = 1;  // Sequences; both are included.
@@ -65,6 +74,8 @@ class AuditLog {
   absl::StatusOr<AuditExtent> Extent();
   absl::StatusOr<std::vector<StoredRecord>> Read(const RecordQuery& query,
                                                  int64_t limit);
+  // Of the records after `sequence`. It reads only those that are announced.
+  absl::StatusOr<News> NewsSince(int64_t sequence);
   // The first sequence that was received at or after `time`.
   absl::StatusOr<int64_t> FirstReceivedSince(absl::Time time);
 

@@ -76,7 +76,7 @@ absl::Status CheckMayMove(Store& store, const Identity& identity,
       store.database().Read([&](sql::Transaction& txn) -> absl::Status {
         Claims claims(txn, identity);
         for (const Digest& id : ReleasesOf(move.state)) {
-          RETURN_IF_ERROR(claims.Check(id));
+          RETURN_IF_ERROR(claims.Check({id}));
           ASSIGN_OR_RETURN(const ReleasePtr release, store.releases().Get(id));
           RETURN_IF_ERROR(claims.CheckAll(*release, store.releases()));
         }

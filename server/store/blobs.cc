@@ -1,6 +1,8 @@
 #include "server/store/blobs.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "base/compression.h"
 #include "release/limits.h"
@@ -20,14 +22,17 @@ absl::Status Lease(sql::Transaction& txn, const Digest& digest,
       {Column(digest), identity.name, Column(absl::Now() + kLeaseTime)});
 }
 
-absl::Status Insert(sql::Transaction& txn, const NewBlob& blob, uint64_t size) {
+absl::Status Insert(sql::Transaction& txn, const NewBlob& blob, int64_t size) {
+  constexpr absl::string_view kInsert =
+      "INSERT INTO blobs (digest, size, compressed) VALUES ($1, $2, $3)"
+      " ON CONFLICT DO NOTHING RETURNING 1";
+  if (blob.chunks.empty()) {
+    return txn.Execute(kInsert,
+                       {Column(blob.digest), size, sql::Blob{blob.compressed}});
+  }
   ASSIGN_OR_RETURN(
       const auto inserted,
-      txn.QueryInteger(
-          "INSERT INTO blobs (digest, size, compressed) VALUES ($1, $2, $3)"
-          " ON CONFLICT DO NOTHING RETURNING 1",
-          {Column(blob.digest), static_cast<int64_t>(size),
-           blob.chunks.empty() ? sql::Blob{blob.compressed} : sql::Value()}));
+      txn.QueryInteger(kInsert, {Column(blob.digest), size, sql::Value()}));
   if (!inserted) return absl::OkStatus();
   int64_t ordinal = 0;
   for (const Digest& chunk : blob.chunks) {
@@ -38,67 +43,62 @@ absl::Status Insert(sql::Transaction& txn, const NewBlob& blob, uint64_t size) {
   return absl::OkStatus();
 }
 
-// A blob that is not in chunks is its own chunk 0.
-absl::StatusOr<std::string> ReadChunk(sql::Transaction& txn,
-                                      const Digest& digest, int64_t ordinal) {
-  absl::StatusOr<std::string> chunk = BlobAbsent(digest);
-  RETURN_IF_ERROR(txn.Query(
-      "SELECT compressed FROM blobs WHERE digest = coalesce((SELECT chunk"
-      " FROM blob_chunks WHERE digest = $1 AND ordinal = $2), $1)",
-      {Column(digest), ordinal}, [&](const sql::Row& row) {
-        chunk = Annotate(Decompress(row.Bytes(0), kChunkSize),
-                         "stored blob " + digest.Hex());
-        return absl::OkStatus();
-      }));
-  return chunk;
+absl::StatusOr<std::string> Unpack(const Digest& digest,
+                                   absl::string_view compressed) {
+  return Annotate(Decompress(compressed, kChunkSize),
+                  "stored blob " + digest.Hex());
 }
 
-absl::Status ReadRange(sql::Transaction& txn, const Digest& digest,
-                       uint64_t offset, size_t size, std::string& out) {
-  while (size > 0) {
-    ASSIGN_OR_RETURN(
-        const std::string chunk,
-        ReadChunk(txn, digest, static_cast<int64_t>(offset / kChunkSize)));
-    const size_t begin = offset % kChunkSize;
-    if (begin >= chunk.size()) {
-      return absl::DataLossError("stored blob " + digest.Hex() + " is short");
+// `ranges`, cut so that none crosses the end of a chunk.
+std::vector<BlobRange> CutAtChunks(absl::Span<const BlobRange> ranges) {
+  std::vector<BlobRange> pieces;
+  for (auto [digest, offset, size] : ranges) {
+    while (size > 0) {
+      const size_t taken = std::min(size, kChunkSize - offset % kChunkSize);
+      pieces.push_back({digest, offset, taken});
+      offset += taken;
+      size -= taken;
     }
-    const size_t taken = std::min(size, chunk.size() - begin);
-    out.append(chunk, begin, taken);
-    offset += taken;
-    size -= taken;
   }
-  return absl::OkStatus();
+  return pieces;
 }
 
 }  // namespace
 
-absl::StatusOr<uint64_t> Blobs::SizeOf(sql::Transaction& txn,
-                                       const Digest& digest) {
-  ASSIGN_OR_RETURN(const auto size,
-                   txn.QueryInteger("SELECT size FROM blobs WHERE digest = $1",
-                                    {Column(digest)}));
-  if (!size) return BlobAbsent(digest);
-  return *size;
+absl::StatusOr<std::vector<std::optional<uint64_t>>> Blobs::SizesOf(
+    sql::Transaction& txn, absl::Span<const Digest> digests) {
+  std::vector<std::optional<uint64_t>> sizes(digests.size());
+  RETURN_IF_ERROR(txn.QueryEach("SELECT size FROM blobs WHERE digest = $1",
+                                ForEach(digests),
+                                [&](size_t i, const sql::Row& row) {
+                                  sizes[i] = row.Integer(0);
+                                  return absl::OkStatus();
+                                }));
+  return sizes;
 }
 
 absl::StatusOr<std::vector<Digest>> Blobs::FindMissing(
     absl::Span<const Digest> digests, const Identity& identity) {
-  std::vector<Digest> missing;
+  std::set<Digest> leased;
   RETURN_IF_ERROR(database_.Write([&](sql::Transaction& txn) -> absl::Status {
-    Claims claims(txn, identity);
-    for (const Digest& digest : digests) {
-      absl::Status found = SizeOf(txn, digest).status();
-      if (found.ok()) found = claims.Check(digest);
-      if (absl::IsFailedPrecondition(found)) {
-        missing.push_back(digest);
-        continue;
-      }
-      RETURN_IF_ERROR(found);
+    ASSIGN_OR_RETURN(const auto sizes, SizesOf(txn, digests));
+    std::vector<Digest> present;
+    for (size_t i = 0; i < digests.size(); ++i) {
+      if (sizes[i]) present.push_back(digests[i]);
+    }
+    ASSIGN_OR_RETURN(const auto denied,
+                     Claims(txn, identity).Unusable(present));
+    leased = {present.begin(), present.end()};
+    for (const Digest& digest : denied) leased.erase(digest);
+    for (const Digest& digest : leased) {
       RETURN_IF_ERROR(Lease(txn, digest, identity));
     }
     return absl::OkStatus();
   }));
+  std::vector<Digest> missing;
+  for (const Digest& digest : digests) {
+    if (!leased.contains(digest)) missing.push_back(digest);
+  }
   return missing;
 }
 
@@ -117,9 +117,9 @@ absl::StatusOr<uint64_t> Blobs::Verify(const NewBlob& blob) {
   }
   for (size_t i = 0; i < blob.chunks.size(); ++i) {
     if (size != i * kChunkSize) return Invalid(name, " has a short chunk");
-    ASSIGN_OR_RETURN(const auto chunk, ReadWhole(blob.chunks[i], kChunkSize));
-    hasher.Update(chunk);
-    size += chunk.size();
+    ASSIGN_OR_RETURN(const auto read, ReadWhole({blob.chunks[i]}, kChunkSize));
+    hasher.Update(read[0]);
+    size += read[0].size();
   }
   if (hasher.Finish() != blob.digest) {
     return Invalid(name, " does not match its digest");
@@ -131,50 +131,90 @@ absl::Status Blobs::Add(absl::Span<const NewBlob> blobs,
                         const Identity& identity) {
   RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) -> absl::Status {
     Claims claims(txn, identity);
-    for (const NewBlob& blob : blobs) {
-      for (const Digest& chunk : blob.chunks)
-        RETURN_IF_ERROR(claims.Check(chunk));
-    }
+    for (const NewBlob& blob : blobs)
+      RETURN_IF_ERROR(claims.Check(blob.chunks));
     return absl::OkStatus();
   }));
-  std::vector<uint64_t> sizes;
+  // In one order, so that uploads with blobs in common cannot deadlock.
+  std::map<Digest, std::pair<const NewBlob*, int64_t>> verified;
   for (const NewBlob& blob : blobs) {
-    ASSIGN_OR_RETURN(sizes.emplace_back(), Verify(blob));
+    ASSIGN_OR_RETURN(const uint64_t size, Verify(blob));
+    verified.try_emplace(blob.digest, &blob, size);
   }
   return database_.Write([&](sql::Transaction& txn) -> absl::Status {
-    RETURN_IF_ERROR(txn.Execute("DELETE FROM leases WHERE expires_at < $1",
-                                {Column(absl::Now())}));
-    for (size_t i = 0; i < blobs.size(); ++i) {
-      RETURN_IF_ERROR(Insert(txn, blobs[i], sizes[i]));
-      RETURN_IF_ERROR(Lease(txn, blobs[i].digest, identity));
+    RETURN_IF_ERROR(EndExpiredLeases(txn));
+    for (const auto& [digest, sized] : verified) {
+      RETURN_IF_ERROR(Insert(txn, *sized.first, sized.second));
+      RETURN_IF_ERROR(Lease(txn, digest, identity));
     }
     return absl::OkStatus();
   });
 }
 
-absl::Status Blobs::Read(const Digest& digest, uint64_t offset, size_t size,
-                         std::string& out) {
-  return database_.Read([&](sql::Transaction& txn) {
-    return ReadRange(txn, digest, offset, size, out);
-  });
+absl::Status Blobs::EndExpiredLeases(sql::Transaction& txn) {
+  return txn.Execute("DELETE FROM leases WHERE expires_at < $1",
+                     {Column(absl::Now())});
 }
 
-absl::StatusOr<std::string> Blobs::ReadEncoding(const Digest& digest) {
-  return ReadWhole(digest, kMaxEncodingSize);
-}
-
-absl::StatusOr<std::string> Blobs::ReadWhole(const Digest& digest,
-                                             size_t max_size) {
-  std::string bytes;
-  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) -> absl::Status {
-    ASSIGN_OR_RETURN(const uint64_t size, SizeOf(txn, digest));
-    if (size > max_size) {
-      return Invalid("blob ", digest.Hex(), " has ", size, " bytes, where ",
-                     max_size, " are the most allowed");
+absl::Status Blobs::Read(absl::Span<const BlobRange> ranges, std::string& out) {
+  const std::vector<BlobRange> pieces = CutAtChunks(ranges);
+  sql::ParameterSets sets;
+  for (const BlobRange& piece : pieces) {
+    sets.push_back({Column(piece.digest),
+                    static_cast<int64_t>(piece.offset / kChunkSize)});
+  }
+  size_t done = 0;
+  const auto append = [&](size_t i, const sql::Row& row) -> absl::Status {
+    const auto& [digest, offset, size] = pieces[done];
+    if (i != done++) return BlobAbsent(digest);
+    ASSIGN_OR_RETURN(const std::string chunk, Unpack(digest, row.Bytes(0)));
+    if (offset % kChunkSize + size > chunk.size()) {
+      return absl::DataLossError("stored blob " + digest.Hex() + " is short");
     }
-    return ReadRange(txn, digest, 0, size, bytes);
+    out.append(chunk, offset % kChunkSize, size);
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) {
+    // A blob that is not in chunks is its own chunk 0.
+    return txn.QueryEach(
+        "SELECT compressed FROM blobs WHERE digest = coalesce((SELECT chunk"
+        " FROM blob_chunks WHERE digest = $1 AND ordinal = $2), $1)",
+        sets, append);
   }));
-  return bytes;
+  return done == pieces.size() ? absl::OkStatus()
+                               : BlobAbsent(pieces[done].digest);
+}
+
+absl::StatusOr<std::vector<std::string>> Blobs::ReadEncodings(
+    absl::Span<const Digest> digests) {
+  return ReadWhole(digests, kMaxEncodingSize);
+}
+
+absl::StatusOr<std::vector<std::string>> Blobs::ReadWhole(
+    absl::Span<const Digest> digests, size_t max_size) {
+  std::vector<std::string> contents(digests.size());
+  std::vector<std::optional<uint64_t>> sizes(digests.size());
+  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) {
+    return txn.QueryEach(
+        "SELECT size, compressed FROM blobs WHERE digest = $1",
+        ForEach(digests), [&](size_t i, const sql::Row& row) -> absl::Status {
+          sizes[i] = row.Integer(0);
+          if (*sizes[i] > max_size) {
+            return Invalid("blob ", digests[i].Hex(), " has ", *sizes[i],
+                           " bytes, where ", max_size, " are the most allowed");
+          }
+          if (row.IsNull(1)) return absl::OkStatus();
+          ASSIGN_OR_RETURN(contents[i], Unpack(digests[i], row.Bytes(1)));
+          return absl::OkStatus();
+        });
+  }));
+  for (size_t i = 0; i < digests.size(); ++i) {
+    if (!sizes[i]) return BlobAbsent(digests[i]);
+    if (contents[i].empty() && *sizes[i] > 0) {  // It is in chunks.
+      RETURN_IF_ERROR(Read(digests[i], 0, *sizes[i], contents[i]));
+    }
+  }
+  return contents;
 }
 
 }  // namespace modcast

@@ -19,6 +19,12 @@ struct NewBlob {
   std::vector<Digest> chunks;
 };
 
+struct BlobRange {
+  Digest digest;
+  uint64_t offset = 0;
+  size_t size = 0;
+};
+
 // Content by its digest. Thread-safe.
 class Blobs {
  public:
@@ -33,20 +39,27 @@ class Blobs {
   // InvalidArgument for a mismatch; FailedPrecondition for an absent chunk.
   absl::Status Add(absl::Span<const NewBlob> blobs, const Identity& identity);
 
-  // Appends `size` bytes from `offset` to `out`. FailedPrecondition if absent.
+  // Appends `ranges` to `out`, in one round trip. FailedPrecondition if a blob
+  // is absent.
+  absl::Status Read(absl::Span<const BlobRange> ranges, std::string& out);
   absl::Status Read(const Digest& digest, uint64_t offset, size_t size,
-                    std::string& out);
-  // A whole manifest or directory. InvalidArgument if it is too large for one.
-  absl::StatusOr<std::string> ReadEncoding(const Digest& digest);
+                    std::string& out) {
+    return Read({BlobRange{digest, offset, size}}, out);
+  }
+  // Whole manifests or directories. InvalidArgument if one is too large to be.
+  absl::StatusOr<std::vector<std::string>> ReadEncodings(
+      absl::Span<const Digest> digests);
 
-  // FailedPrecondition if absent.
-  static absl::StatusOr<uint64_t> SizeOf(sql::Transaction& txn,
-                                         const Digest& digest);
+  // Nothing for those that are absent.
+  static absl::StatusOr<std::vector<std::optional<uint64_t>>> SizesOf(
+      sql::Transaction& txn, absl::Span<const Digest> digests);
+  static absl::Status EndExpiredLeases(sql::Transaction& txn);
 
  private:
   // Returns the blob's size.
   absl::StatusOr<uint64_t> Verify(const NewBlob& blob);
-  absl::StatusOr<std::string> ReadWhole(const Digest& digest, size_t max_size);
+  absl::StatusOr<std::vector<std::string>> ReadWhole(
+      absl::Span<const Digest> digests, size_t max_size);
 
   sql::Database& database_;
 };

@@ -2,8 +2,10 @@
 #define MODCAST_SERVER_STORE_CLAIMS_H_
 
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
 #include "release/release.h"
 #include "server/store/identity.h"
 #include "server/store/sql.h"
@@ -21,16 +23,34 @@ class Claims {
   // Whether one of the token's channels has pointed at a release that is, or
   // holds, `blob`.
   absl::StatusOr<bool> CanRead(const Digest& blob, bool as_directory = false);
-  absl::StatusOr<bool> CanUse(const Digest& blob);
+  absl::StatusOr<std::vector<Digest>> Unusable(absl::Span<const Digest> blobs);
 
-  // FailedPrecondition, as for an absent blob, unless the token can use `blob`.
-  absl::Status Check(const Digest& blob);
+  // FailedPrecondition, as for an absent blob, unless the token can use
+  // `blobs`.
+  absl::Status Check(absl::Span<const Digest> blobs);
   // The same for all that is in a release.
   absl::Status CheckAll(const Release& release, DirectorySource& trees);
 
  private:
+  // A directory or manifest that names a blob, or a large blob that has it as a
+  // chunk.
+  struct Holder {
+    Digest digest;
+    bool is_directory;
+    bool has_it_as_directory;
+  };
+  struct Facts {
+    bool leased = false;
+    bool in_channel = false;  // It is a release of one of the token's channels.
+    std::vector<Holder> holders;
+  };
+
+  // Adds them to `facts_`, in one round trip.
+  absl::Status Load(absl::Span<const Digest> blobs);
+
   sql::Transaction& txn_;
   const Identity& identity_;
+  absl::node_hash_map<Digest, Facts> facts_;
   absl::flat_hash_map<std::pair<Digest, bool>, bool> readable_;
 };
 

@@ -1,9 +1,11 @@
 #include "server/store/collector.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
 #include "server/store/audit_chain.h"
+#include "server/store/blobs.h"
 #include "server/store/values.h"
 
 namespace modcast {
@@ -39,10 +41,13 @@ absl::StatusOr<std::vector<Digest>> Unwanted(sql::Transaction& txn,
   return ids;
 }
 
-absl::Status DropReleases(sql::Transaction& txn, const std::vector<Digest>& ids,
-                          AuditRecord record) {
+absl::StatusOr<std::vector<Digest>> DropReleases(sql::Transaction& txn,
+                                                 const CollectOptions& options,
+                                                 AuditRecord record) {
   record.kind = "collect";
+  // From here on no channel moves, and no process is reported.
   ASSIGN_OR_RETURN(AuditChain chain, AuditChain::Open(txn));
+  ASSIGN_OR_RETURN(std::vector<Digest> ids, Unwanted(txn, options));
   for (const Digest& id : ids) {
     record.release = id;
     NewRecord entry{.record = record};
@@ -52,63 +57,86 @@ absl::Status DropReleases(sql::Transaction& txn, const std::vector<Digest>& ids,
     RETURN_IF_ERROR(
         txn.Execute("DELETE FROM blob_links WHERE parent = $1", {Column(id)}));
   }
-  RETURN_IF_ERROR(txn.Execute("DELETE FROM leases WHERE expires_at < $1",
-                              {Column(absl::Now())}));
-  return chain.Close();
+  RETURN_IF_ERROR(chain.Close());
+  return ids;
 }
 
-// Deletes some of the blobs after `cursor` that nothing holds, and moves the
-// cursor past them. Returns how many.
-absl::StatusOr<size_t> SweepSome(sql::Transaction& txn, std::string& cursor,
-                                 uint64_t& freed) {
-  std::vector<std::string> digests;
-  RETURN_IF_ERROR(txn.Query(
-      "SELECT digest, coalesce(length(compressed), 0) FROM blobs b WHERE "
-      "digest > $1"
-      " AND NOT EXISTS (SELECT 1 FROM blob_links WHERE child = b.digest)"
-      " AND NOT EXISTS (SELECT 1 FROM blob_chunks WHERE chunk = b.digest)"
-      " AND NOT EXISTS (SELECT 1 FROM leases WHERE digest = b.digest)"
-      " AND NOT EXISTS (SELECT 1 FROM releases WHERE id = b.digest)"
-      " ORDER BY digest LIMIT 2000",
-      {sql::Blob{cursor}}, [&](const sql::Row& row) {
-        digests.push_back(row.String(0));
-        freed += row.Integer(1);
-        return absl::OkStatus();
-      }));
-  for (const std::string& digest : digests) {
-    RETURN_IF_ERROR(txn.Execute("DELETE FROM blobs WHERE digest = $1",
-                                {sql::Blob{digest}}));
-    cursor = digest;
+constexpr absl::string_view kNothingHoldsIt =
+    " NOT EXISTS (SELECT 1 FROM blob_links WHERE child = blobs.digest)"
+    " AND NOT EXISTS (SELECT 1 FROM blob_chunks WHERE chunk = blobs.digest)"
+    " AND NOT EXISTS (SELECT 1 FROM leases WHERE digest = blobs.digest)"
+    " AND NOT EXISTS (SELECT 1 FROM releases WHERE id = blobs.digest)";
+
+// Deletes those of `digests` that still nothing holds. If a publish takes hold
+// of one at the same instant, a foreign key makes one of the two start again.
+absl::Status Delete(sql::Database& database, absl::Span<const Digest> digests,
+                    uint64_t& freed) {
+  uint64_t bytes = 0;
+  RETURN_IF_ERROR(database.Write([&](sql::Transaction& txn) {
+    bytes = 0;
+    return txn.QueryEach(
+        absl::StrCat("DELETE FROM blobs WHERE digest = $1 AND", kNothingHoldsIt,
+                     " RETURNING coalesce(length(compressed), 0)"),
+        ForEach(digests), [&](size_t /*set*/, const sql::Row& row) {
+          bytes += row.Integer(0);
+          return absl::OkStatus();
+        });
+  }));
+  freed += bytes;
+  return absl::OkStatus();
+}
+
+// Goes through the blobs once. Returns whether it found any to delete.
+absl::StatusOr<bool> Sweep(sql::Database& database, uint64_t& freed) {
+  constexpr size_t kDeletedAtOnce = 250;
+  bool found_any = false;
+  std::string cursor;
+  for (bool more = true; std::exchange(more, false);) {
+    std::vector<Digest> loose;
+    const std::string after = cursor;
+    RETURN_IF_ERROR(database.Query(
+        absl::StrCat("SELECT digest, CASE WHEN", kNothingHoldsIt,
+                     " THEN 1 ELSE 0 END FROM (SELECT digest FROM blobs"
+                     " WHERE digest > $1 ORDER BY digest LIMIT 2000) blobs"),
+        {sql::Blob{after}}, [&](const sql::Row& row) -> absl::Status {
+          more = true;
+          cursor = std::max(cursor, row.String(0));
+          if (row.Integer(1) == 0) return absl::OkStatus();
+          ASSIGN_OR_RETURN(loose.emplace_back(),
+                           Digest::FromBytes(row.Bytes(0)));
+          return absl::OkStatus();
+        }));
+    for (size_t i = 0; i < loose.size(); i += kDeletedAtOnce) {
+      found_any = true;
+      RETURN_IF_ERROR(Delete(
+          database, absl::MakeSpan(loose).subspan(i, kDeletedAtOnce), freed));
+    }
   }
-  return digests.size();
+  return found_any;
 }
 
 }  // namespace
 
-absl::StatusOr<Collected> Collect(sql::Database& database, Releases& releases,
+absl::StatusOr<Collected> Collect(sql::Database& database,
                                   const CollectOptions& options,
-                                  AuditRecord record) {
-  const auto write = [&](sql::Database::Body body) {
-    const absl::WriterMutexLock lock(&releases.collection_lock());
-    return database.Write(body);
-  };
+                                  const AuditRecord& record) {
   Collected collected;
-  RETURN_IF_ERROR(write([&](sql::Transaction& txn) -> absl::Status {
-    ASSIGN_OR_RETURN(collected.releases, Unwanted(txn, options));
-    return options.dry_run ? absl::OkStatus()
-                           : DropReleases(txn, collected.releases, record);
-  }));
+  const auto choose = [&](sql::Transaction& txn) -> absl::Status {
+    ASSIGN_OR_RETURN(collected.releases,
+                     options.dry_run ? Unwanted(txn, options)
+                                     : DropReleases(txn, options, record));
+    return absl::OkStatus();
+  };
+  if (options.dry_run) {
+    RETURN_IF_ERROR(database.Read(choose));
+    return collected;
+  }
+  RETURN_IF_ERROR(database.Write(choose));
+  RETURN_IF_ERROR(database.Write(
+      [](sql::Transaction& txn) { return Blobs::EndExpiredLeases(txn); }));
   // Each pass frees what the directories that it deleted held.
-  for (bool deleted_any = !options.dry_run;
-       std::exchange(deleted_any, false);) {
-    std::string cursor;
-    for (size_t deleted = 1; deleted > 0; deleted_any |= deleted > 0) {
-      RETURN_IF_ERROR(write([&](sql::Transaction& txn) -> absl::Status {
-        ASSIGN_OR_RETURN(deleted,
-                         SweepSome(txn, cursor, collected.freed_bytes));
-        return absl::OkStatus();
-      }));
-    }
+  for (bool again = true; again;) {
+    ASSIGN_OR_RETURN(again, Sweep(database, collected.freed_bytes));
   }
   return collected;
 }

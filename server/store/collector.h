@@ -6,7 +6,6 @@
 
 #include "absl/time/time.h"
 #include "release/audit_record.h"
-#include "server/store/releases.h"
 #include "server/store/sql.h"
 
 namespace modcast {
@@ -26,9 +25,9 @@ struct Collected {
 // Drops what need not be kept, in short transactions. A release keeps its
 // manifest, so that history and the audit log can still name what it held.
 // `record` says who asks.
-absl::StatusOr<Collected> Collect(sql::Database& database, Releases& releases,
+absl::StatusOr<Collected> Collect(sql::Database& database,
                                   const CollectOptions& options,
-                                  AuditRecord record);
+                                  const AuditRecord& record);
 
 }  // namespace modcast
 

@@ -15,6 +15,25 @@ class Intake {
  public:
   Intake(sql::Transaction& txn, AuditChain& chain) : txn_(txn), chain_(chain) {}
 
+  // Does all the reading, so that adding the batches takes no round trip.
+  absl::Status Expect(absl::Span<Batch* const> batches) {
+    std::vector<const AuditRecord*> records;
+    sql::ParameterSets spools;
+    for (const Batch* batch : batches) {
+      for (const NewRecord& entry : batch->records)
+        records.push_back(&entry.record);
+      spools.push_back({batch->identity, sql::Blob{batch->spool}});
+    }
+    RETURN_IF_ERROR(chain_.Expect(records));
+    return txn_.QueryEach(
+        "SELECT last_number FROM spools WHERE token = $1 AND id = $2", spools,
+        [&](size_t i, const sql::Row& row) {
+          last_numbers_[{batches[i]->identity, batches[i]->spool}] =
+              row.Integer(0);
+          return absl::OkStatus();
+        });
+  }
+
   absl::Status Add(Batch& batch) {
     if (!batch.spool.empty()) {
       ASSIGN_OR_RETURN(const bool is_new, AdvanceSpool(batch));
@@ -57,19 +76,15 @@ class Intake {
  private:
   // Returns whether the batch is one that has not been added.
   absl::StatusOr<bool> AdvanceSpool(const Batch& batch) {
-    const sql::Blob spool{batch.spool};
-    ASSIGN_OR_RETURN(
-        const auto last,
-        txn_.QueryInteger(
-            "SELECT last_number FROM spools WHERE token = $1 AND id = $2",
-            {batch.identity, spool}));
+    int64_t& last = last_numbers_[{batch.identity, batch.spool}];
+    const bool is_new = batch.number > last;
+    if (is_new) last = batch.number;
     RETURN_IF_ERROR(txn_.Execute(
         "INSERT INTO spools (token, id, last_number, seen_at) VALUES ($1, $2, "
         "$3, $4)"
         " ON CONFLICT (token, id) DO UPDATE SET last_number = $3, seen_at = $4",
-        {batch.identity, spool, std::max(batch.number, last.value_or(0)),
-         Column(now_)}));
-    return batch.number > last.value_or(0);
+        {batch.identity, sql::Blob{batch.spool}, last, Column(now_)}));
+    return is_new;
   }
 
   absl::Status NotePresence(const Batch& batch) {
@@ -122,6 +137,8 @@ class Intake {
   sql::Transaction& txn_;
   AuditChain& chain_;
   const absl::Time now_ = absl::Now();
+  // By token and spool.
+  std::map<std::pair<std::string, std::string>, int64_t> last_numbers_;
   std::map<std::pair<std::string, std::string>, const AuditRecord*> hosts_;
   std::map<std::pair<int64_t, std::optional<Digest>>, int64_t> imports_;
 };
@@ -132,6 +149,7 @@ absl::Status Fleet::Add(absl::Span<Batch* const> batches) {
   return database_.Write([&](sql::Transaction& txn) -> absl::Status {
     ASSIGN_OR_RETURN(AuditChain chain, AuditChain::Open(txn));
     Intake intake(txn, chain);
+    RETURN_IF_ERROR(intake.Expect(batches));
     for (Batch* batch : batches) RETURN_IF_ERROR(intake.Add(*batch));
     RETURN_IF_ERROR(intake.Finish());
     return chain.Close();
@@ -177,8 +195,8 @@ absl::StatusOr<std::vector<ImportCount>> Fleet::ImportCounts(
     absl::Time begin, absl::Duration step) {
   std::vector<ImportCount> counts;
   RETURN_IF_ERROR(database_.Query(
-      "SELECT (minute - $1) / $2 AS steps, release_id, sum(modules) FROM "
-      "import_counts"
+      "SELECT (minute - $1) / $2 AS steps, release_id,"
+      " CAST(sum(modules) AS BIGINT) FROM import_counts"
       " WHERE minute >= $1 GROUP BY steps, release_id ORDER BY steps, "
       "release_id",
       {MinuteOf(begin), absl::ToInt64Minutes(step)}, [&](const sql::Row& row) {
@@ -191,16 +209,18 @@ absl::StatusOr<std::vector<ImportCount>> Fleet::ImportCounts(
 
 absl::Status Fleet::Forget(absl::Time time) {
   return database_.Write([&](sql::Transaction& txn) -> absl::Status {
-    RETURN_IF_ERROR(
-        txn.Execute("DELETE FROM hosts WHERE seen_at < $1 AND (name, token) "
-                    "NOT IN (SELECT p.host,"
-                    " p.token FROM processes p JOIN spools s ON s.token = "
-                    "p.token AND s.id = p.spool"
-                    " WHERE s.seen_at >= $1)",
-                    {Column(time)}));
+    // PostgreSQL runs NOT IN over a large set in quadratic time.
     RETURN_IF_ERROR(txn.Execute(
-        "DELETE FROM spools WHERE seen_at < $1 AND (token, id) NOT IN"
-        " (SELECT token, spool FROM processes)",
+        "DELETE FROM hosts WHERE (name, token) IN ("
+        " SELECT name, token FROM hosts WHERE seen_at < $1"
+        " EXCEPT SELECT p.host, p.token FROM processes p JOIN spools s"
+        "  ON s.token = p.token AND s.id = p.spool WHERE s.seen_at >= $1)"
+        " AND seen_at < $1",
+        {Column(time)}));
+    RETURN_IF_ERROR(txn.Execute(
+        "DELETE FROM spools WHERE seen_at < $1 AND NOT EXISTS (SELECT 1"
+        " FROM processes p WHERE p.token = spools.token AND p.spool = "
+        "spools.id)",
         {Column(time)}));
     return txn.Execute("DELETE FROM import_counts WHERE minute < $1",
                        {MinuteOf(time)});

@@ -1,12 +1,57 @@
 #include "server/store/releases.h"
 
+#include <algorithm>
+#include <set>
+
 #include "absl/container/flat_hash_set.h"
 #include "base/text.h"
 #include "release/tree_walk.h"
 #include "release/validation.h"
+#include "server/store/claims.h"
 #include "server/store/values.h"
 
 namespace modcast {
+namespace {
+
+constexpr absl::string_view kHasLinks =
+    "SELECT 1 FROM blob_links WHERE parent = $1 LIMIT 1";
+constexpr absl::string_view kIsTree = "SELECT 1 FROM trees WHERE digest = $1";
+constexpr absl::string_view kIsWholeRelease =
+    "SELECT 1 FROM releases WHERE id = $1 AND collected = 0";
+
+// Those of `digests` for which `query` gives a row.
+absl::StatusOr<absl::flat_hash_set<Digest>> WithRow(
+    sql::Transaction& txn, absl::string_view query,
+    absl::Span<const Digest> digests) {
+  absl::flat_hash_set<Digest> found;
+  RETURN_IF_ERROR(
+      txn.QueryEach(query, ForEach(digests), [&](size_t i, const sql::Row&) {
+        found.insert(digests[i]);
+        return absl::OkStatus();
+      }));
+  return found;
+}
+
+// For what Check() found, and a collection may have removed since.
+absl::Status RequireRows(sql::Transaction& txn, absl::string_view query,
+                         const std::set<Digest>& digests) {
+  ASSIGN_OR_RETURN(
+      const auto found,
+      WithRow(txn, query, std::vector(digests.begin(), digests.end())));
+  if (found.size() == digests.size()) return absl::OkStatus();
+  return absl::AbortedError(
+      "'modcast gc' dropped a part of the release meanwhile; try again");
+}
+
+absl::Status InsertLink(sql::Transaction& txn, const Digest& parent,
+                        const Digest& child, bool is_directory) {
+  return txn.Execute(
+      "INSERT INTO blob_links (parent, child, is_directory)"
+      " VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+      {Column(parent), Column(child), int64_t{is_directory}});
+}
+
+}  // namespace
 
 absl::StatusOr<Digest> Releases::FindByPrefix(const std::string& hex) {
   const size_t rest = 2 * Digest::kSize - hex.size();
@@ -32,45 +77,60 @@ absl::StatusOr<Digest> Releases::FindByPrefix(const std::string& hex) {
 
 absl::StatusOr<ReleasePtr> Releases::Get(const Digest& id) {
   if (ReleasePtr release = releases_.Find(id)) return release;
-  ASSIGN_OR_RETURN(const std::string manifest, blobs_.ReadEncoding(id));
-  ASSIGN_OR_RETURN(ReleasePtr release, Release::Decode(id, manifest));
-  return releases_.Insert(id, std::move(release), manifest.size());
+  ASSIGN_OR_RETURN(const auto manifests, blobs_.ReadEncodings({id}));
+  ASSIGN_OR_RETURN(ReleasePtr release, Release::Decode(id, manifests[0]));
+  return releases_.Insert(id, std::move(release), manifests[0].size());
 }
 
-absl::StatusOr<DirectoryPtr> Releases::GetDirectory(const Digest& digest) {
-  if (DirectoryPtr directory = directories_.Find(digest)) return directory;
-  ASSIGN_OR_RETURN(const std::string bytes, blobs_.ReadEncoding(digest));
-  ASSIGN_OR_RETURN(Directory directory, Directory::Decode(bytes));
-  return directories_.Insert(
-      digest, std::make_shared<const Directory>(std::move(directory)),
-      bytes.size());
-}
-
-absl::StatusOr<std::vector<DirectoryPtr>> Releases::Read(
-    absl::Span<const DirectoryLocation> locations) {
+absl::StatusOr<std::vector<DirectoryPtr>> Releases::GetDirectories(
+    absl::Span<const Digest> digests) {
   std::vector<DirectoryPtr> found;
-  for (const DirectoryLocation& location : locations) {
-    ASSIGN_OR_RETURN(found.emplace_back(), GetDirectory(location.digest));
+  std::vector<Digest> unread;
+  absl::flat_hash_map<Digest, DirectoryPtr> read;
+  for (const Digest& digest : digests) {
+    found.push_back(directories_.Find(digest));
+    if (!found.back() && read.try_emplace(digest).second) {
+      unread.push_back(digest);
+    }
+  }
+  if (unread.empty()) return found;
+  ASSIGN_OR_RETURN(const auto encodings, blobs_.ReadEncodings(unread));
+  for (size_t i = 0; i < unread.size(); ++i) {
+    ASSIGN_OR_RETURN(Directory directory, Directory::Decode(encodings[i]));
+    read[unread[i]] = directories_.Insert(
+        unread[i], std::make_shared<const Directory>(std::move(directory)),
+        encodings[i].size());
+  }
+  for (size_t i = 0; i < digests.size(); ++i) {
+    if (!found[i]) found[i] = read[digests[i]];
   }
   return found;
 }
 
-absl::StatusOr<bool> Releases::HasRow(absl::string_view query,
-                                      const Digest& digest) {
-  std::optional<int64_t> row;
+absl::StatusOr<std::vector<DirectoryPtr>> Releases::Read(
+    absl::Span<const DirectoryLocation> locations) {
+  std::vector<Digest> digests;
+  for (const DirectoryLocation& location : locations) {
+    digests.push_back(location.digest);
+  }
+  return GetDirectories(digests);
+}
+
+absl::StatusOr<absl::flat_hash_set<Digest>> Releases::Having(
+    absl::string_view query, absl::Span<const Digest> digests) {
+  absl::flat_hash_set<Digest> found;
   RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) -> absl::Status {
-    ASSIGN_OR_RETURN(row, txn.QueryInteger(query, {Column(digest)}));
+    ASSIGN_OR_RETURN(found, WithRow(txn, query, digests));
     return absl::OkStatus();
   }));
-  return row.has_value();
+  return found;
 }
 
 absl::StatusOr<std::optional<Node>> Releases::FindTree(const Digest& digest) {
-  ASSIGN_OR_RETURN(const bool known,
-                   HasRow("SELECT 1 FROM trees WHERE digest = $1", digest));
-  if (!known) return std::nullopt;
-  ASSIGN_OR_RETURN(const DirectoryPtr root, GetDirectory(digest));
-  return root->node();
+  ASSIGN_OR_RETURN(const auto known, Having(kIsTree, {digest}));
+  if (known.empty()) return std::nullopt;
+  ASSIGN_OR_RETURN(const auto roots, GetDirectories({digest}));
+  return roots[0]->node();
 }
 
 absl::StatusOr<absl::flat_hash_set<Digest>> Releases::HoldersOf(
@@ -99,90 +159,141 @@ absl::StatusOr<absl::flat_hash_set<Digest>> Releases::HoldersOf(
   return holders;
 }
 
-absl::Status Releases::CheckTree(const Node& root, CheckedRelease& checked) {
-  ASSIGN_OR_RETURN(const std::optional<Node> known, FindTree(root.digest));
-  if (known == root) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Listing listing, ListTree(root, *this));
-  absl::flat_hash_set<Digest> directories = {root.digest};
-  for (const auto& [path, node] : listing) {
-    if (node.is_directory() && node.count > 0) directories.insert(node.digest);
+absl::Status Releases::CheckDirectories(absl::Span<const Digest> digests,
+                                        CheckedRelease& checked) {
+  ASSIGN_OR_RETURN(const auto directories, GetDirectories(digests));
+  // A directory may have come from memory, and have been collected since.
+  std::vector<Digest> blobs(digests.begin(), digests.end());
+  std::vector<std::pair<absl::string_view, const Node*>> entries;
+  for (size_t i = 0; i < digests.size(); ++i) {
+    for (const auto& [name, node] : directories[i]->entries()) {
+      if (node.is_symlink() || node == Node::EmptyDirectory()) continue;
+      blobs.push_back(node.digest);
+      entries.emplace_back(name, &node);
+      checked.links[digests[i]].emplace_back(node.digest, node.is_directory());
+    }
   }
-  for (const Digest& digest : directories) {
-    // A directory with links is in an earlier tree, and so is all below it.
-    ASSIGN_OR_RETURN(
-        const bool linked,
-        HasRow("SELECT 1 FROM blob_links WHERE parent = $1 LIMIT 1", digest));
-    if (linked) continue;
-    ASSIGN_OR_RETURN(const DirectoryPtr directory, GetDirectory(digest));
-    RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) -> absl::Status {
-      // It may have come from memory, and have been collected since.
-      RETURN_IF_ERROR(Blobs::SizeOf(txn, digest).status());
-      for (const auto& [name, node] : directory->entries()) {
-        if (node.is_symlink() || node == Node::EmptyDirectory()) continue;
-        ASSIGN_OR_RETURN(const uint64_t size, Blobs::SizeOf(txn, node.digest));
-        if (node.is_file() && size != node.size) {
-          return Invalid(Printable(name), " is listed with the wrong size");
-        }
-        checked.links.push_back({digest, node.digest, node.is_directory()});
+  return database_.Read([&](sql::Transaction& txn) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto sizes, Blobs::SizesOf(txn, blobs));
+    for (size_t i = 0; i < blobs.size(); ++i) {
+      if (!sizes[i]) return BlobAbsent(blobs[i]);
+      if (i < digests.size()) continue;
+      const auto& [name, node] = entries[i - digests.size()];
+      if (node->is_file() && *sizes[i] != node->size) {
+        return Invalid(Printable(name), " is listed with the wrong size");
       }
-      return absl::OkStatus();
-    }));
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::Status Releases::CheckTree(const Node& root, bool is_known,
+                                 CheckedRelease& checked) {
+  constexpr size_t kDirectoriesAtOnce = 200;
+  if (is_known) {
+    ASSIGN_OR_RETURN(const auto known, GetDirectories({root.digest}));
+    if (known[0]->node() == root) return absl::OkStatus();
   }
-  checked.new_trees.push_back(root.digest);
+  ASSIGN_OR_RETURN(const Listing listing, ListTree(root, *this));
+  std::set<Digest> distinct = {root.digest};
+  for (const auto& [path, node] : listing) {
+    if (node.is_directory() && node.count > 0) distinct.insert(node.digest);
+  }
+  std::vector directories(distinct.begin(), distinct.end());
+  // A directory with links is in an earlier tree, and so is all below it.
+  ASSIGN_OR_RETURN(const auto linked, Having(kHasLinks, directories));
+  checked.linked_before.insert(linked.begin(), linked.end());
+  std::erase_if(directories, [&](const Digest& digest) {
+    return linked.contains(digest) || checked.links.contains(digest);
+  });
+  for (size_t i = 0; i < directories.size(); i += kDirectoriesAtOnce) {
+    RETURN_IF_ERROR(CheckDirectories(
+        absl::MakeSpan(directories).subspan(i, kDirectoriesAtOnce), checked));
+  }
+  checked.new_trees.insert(root.digest);
   return absl::OkStatus();
 }
 
 absl::StatusOr<CheckedRelease> Releases::Check(const Digest& id) {
   CheckedRelease checked{.id = id};
-  ASSIGN_OR_RETURN(
-      const bool exists,
-      HasRow("SELECT 1 FROM releases WHERE id = $1 AND collected = 0", id));
-  if (exists) return checked;
+  ASSIGN_OR_RETURN(const auto whole, Having(kIsWholeRelease, {id}));
+  checked.exists = !whole.empty();
+  if (checked.exists) return checked;
+  // The manifest too may be in memory only.
+  ASSIGN_OR_RETURN(const auto present,
+                   Having("SELECT 1 FROM blobs WHERE digest = $1", {id}));
+  if (present.empty()) return BlobAbsent(id);
   ASSIGN_OR_RETURN(const ReleasePtr release, Get(id));
   for (const Distribution& distribution : release->distributions()) {
+    for (const Node& root : distribution.Trees())
+      checked.trees.insert(root.digest);
+  }
+  ASSIGN_OR_RETURN(
+      const auto known,
+      Having(kIsTree, std::vector(checked.trees.begin(), checked.trees.end())));
+  for (const Distribution& distribution : release->distributions()) {
     for (const Node& root : distribution.Trees()) {
-      RETURN_IF_ERROR(Annotate(CheckTree(root, checked), distribution.Label()));
-      checked.links.push_back({id, root.digest, true});
+      RETURN_IF_ERROR(
+          Annotate(CheckTree(root, known.contains(root.digest), checked),
+                   distribution.Label()));
     }
   }
   RETURN_IF_ERROR(CheckRelease(*release, *this));
   return checked;
 }
 
-absl::Status Releases::Create(sql::Transaction& txn,
-                              const CheckedRelease& release,
-                              const std::string& token) {
-  const auto end_lease = [&](const Digest& blob) {
-    return txn.Execute(
-        "DELETE FROM leases WHERE token = $2 AND digest IN"
-        " (SELECT $1 UNION SELECT chunk FROM blob_chunks WHERE digest = $1)",
-        {Column(blob), token});
-  };
-  RETURN_IF_ERROR(Blobs::SizeOf(txn, release.id).status());
-  for (const auto& [parent, child, is_directory] : release.links) {
-    RETURN_IF_ERROR(
-        txn.Execute("INSERT INTO blob_links (parent, child, is_directory)"
-                    " VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-                    {Column(parent), Column(child), int64_t{is_directory}}));
-    RETURN_IF_ERROR(end_lease(child));
+// No lock keeps a collection out. A foreign key keeps a blob for as long as a
+// row refers to it, and a directory loses its links only with its blob. So each
+// step first refers to a blob, and then sees that it is still as it was
+// checked.
+absl::Status Releases::CreateTrees(sql::Transaction& txn,
+                                   const CheckedRelease& release,
+                                   const std::string& token) {
+  if (release.exists) return absl::OkStatus();
+  std::set<Digest> held = release.trees;
+  held.insert(release.id);
+  for (const auto& [parent, children] : release.links) {
+    // This locks it, even if another release has made its links meanwhile.
+    RETURN_IF_ERROR(txn.Execute(
+        "UPDATE blobs SET size = size WHERE digest = $1", {Column(parent)}));
+    for (const auto& [child, is_directory] : children) {
+      RETURN_IF_ERROR(InsertLink(txn, parent, child, is_directory));
+      held.insert(child);
+    }
   }
   for (const Digest& tree : release.new_trees) {
     RETURN_IF_ERROR(txn.Execute(
         "INSERT INTO trees (digest) VALUES ($1) ON CONFLICT DO NOTHING",
         {Column(tree)}));
   }
-  RETURN_IF_ERROR(end_lease(release.id));
-  return txn.Execute(
+  RETURN_IF_ERROR(RequireRows(txn, kHasLinks, release.linked_before));
+  for (const Digest& blob : held) {
+    RETURN_IF_ERROR(txn.Execute(
+        "DELETE FROM leases WHERE token = $2 AND digest IN"
+        " (SELECT $1 UNION SELECT chunk FROM blob_chunks WHERE digest = $1)",
+        {Column(blob), token}));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Releases::Create(sql::Transaction& txn,
+                              const CheckedRelease& release) {
+  if (release.exists) return RequireRows(txn, kIsWholeRelease, {release.id});
+  for (const Digest& tree : release.trees) {
+    RETURN_IF_ERROR(InsertLink(txn, release.id, tree, /*is_directory=*/true));
+  }
+  RETURN_IF_ERROR(txn.Execute(
       "INSERT INTO releases (id, created_at, collected) VALUES ($1, $2, 0)"
       " ON CONFLICT (id) DO UPDATE SET collected = 0",
-      {Column(release.id), Column(absl::Now())});
+      {Column(release.id), Column(absl::Now())}));
+  return RequireRows(txn, kIsTree, release.trees);
 }
 
 absl::Status Releases::CheckNotCollected(const Digest& id) {
   ASSIGN_OR_RETURN(
-      const bool collected,
-      HasRow("SELECT 1 FROM releases WHERE id = $1 AND collected = 1", id));
-  if (!collected) return absl::OkStatus();
+      const auto collected,
+      Having("SELECT 1 FROM releases WHERE id = $1 AND collected = 1", {id}));
+  if (collected.empty()) return absl::OkStatus();
   return absl::NotFoundError(
       absl::StrCat("the files of release ", id.ShortHex(),
                    " were dropped by 'modcast gc'; publish them again"));

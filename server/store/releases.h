@@ -1,7 +1,9 @@
 #ifndef MODCAST_SERVER_STORE_RELEASES_H_
 #define MODCAST_SERVER_STORE_RELEASES_H_
 
+#include <map>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -16,15 +18,14 @@ namespace modcast {
 
 // A release that was found whole and valid, with the rows that would create it.
 struct CheckedRelease {
-  struct Link {
-    Digest parent;
-    Digest child;
-    bool is_directory;
-  };
-
   Digest id;
-  std::vector<Digest> new_trees;
-  std::vector<Link> links;
+  bool exists = false;  // If so, the rest is empty.
+  std::set<Digest> trees;
+  std::set<Digest> new_trees;
+  // The directories of the new trees: those that were found to have links, and
+  // for the others each child, and whether it is a directory.
+  std::set<Digest> linked_before;
+  std::map<Digest, std::vector<std::pair<Digest, bool>>> links;
 };
 
 // Releases and their trees. Both are immutable, so they are cached.
@@ -53,12 +54,24 @@ class Releases : public DirectorySource {
   // that no release has yet are read in full. FailedPrecondition if a blob is
   // absent.
   absl::StatusOr<CheckedRelease> Check(const Digest& id);
-  // Creates the release, unless it exists, and ends the leases that `token` had
-  // on what the release now holds.
+  // Creating a release takes these two steps, in one transaction. Both are
+  // Aborted if a collection has taken something since Check().
+  //
+  // The first may be long, and needs no open audit chain. It also ends the
+  // leases that `token` had on what the release holds.
+  static absl::Status CreateTrees(sql::Transaction& txn,
+                                  const CheckedRelease& release,
+                                  const std::string& token);
+  // The chain must be open, which keeps the release from being collected.
+  static absl::Status Create(sql::Transaction& txn,
+                             const CheckedRelease& release);
+  // Both steps.
   static absl::Status Create(sql::Transaction& txn,
                              const CheckedRelease& release,
-                             const std::string& token);
-  // Hold this, shared, from Check() until Create() has been committed.
+                             const std::string& token) {
+    RETURN_IF_ERROR(CreateTrees(txn, release, token));
+    return Create(txn, release);
+  }
   absl::Mutex& collection_lock() { return collection_lock_; }
 
   // NotFound if only the release's manifest is left.
@@ -69,9 +82,15 @@ class Releases : public DirectorySource {
   static constexpr size_t kManifestCacheSize = 32 << 20;
   static constexpr size_t kDirectoryCacheSize = 32 << 20;
 
-  absl::StatusOr<DirectoryPtr> GetDirectory(const Digest& digest);
-  absl::StatusOr<bool> HasRow(absl::string_view query, const Digest& digest);
-  absl::Status CheckTree(const Node& root, CheckedRelease& checked);
+  absl::StatusOr<std::vector<DirectoryPtr>> GetDirectories(
+      absl::Span<const Digest> digests);
+  // Those of `digests` for which `query` gives a row.
+  absl::StatusOr<absl::flat_hash_set<Digest>> Having(
+      absl::string_view query, absl::Span<const Digest> digests);
+  absl::Status CheckDirectories(absl::Span<const Digest> digests,
+                                CheckedRelease& checked);
+  absl::Status CheckTree(const Node& root, bool is_known,
+                         CheckedRelease& checked);
 
   sql::Database& database_;
   Blobs& blobs_;

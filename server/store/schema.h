@@ -11,8 +11,11 @@ namespace modcast {
 absl::Span<const absl::string_view> Migrations();
 
 // Runs the `migrations` that the database has not had, in one transaction.
-// FailedPrecondition, with nothing changed, if its schema is newer.
+// FailedPrecondition, with nothing changed, if its schema is newer. Of servers
+// that start together, one does the work and the others wait.
 absl::Status Migrate(sql::Database& database,
+                     absl::Span<const absl::string_view> migrations);
+absl::Status Migrate(sql::Transaction& txn,
                      absl::Span<const absl::string_view> migrations);
 
 }  // namespace modcast

@@ -5,13 +5,15 @@
 // that SQLite and PostgreSQL share, with parameters written $1, $2, ...
 
 #include <cstdint>
-#include <initializer_list>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
 #include "base/file.h"
 
 namespace modcast::sql {
@@ -22,7 +24,20 @@ struct Blob {
 
 // NULL, BIGINT, TEXT or BLOB.
 using Value = std::variant<std::monostate, int64_t, absl::string_view, Blob>;
-using Parameters = std::initializer_list<Value>;
+using Parameters = absl::Span<const Value>;
+using ParameterSets = std::vector<std::vector<Value>>;
+
+// InvalidArgument for text with a NUL. PostgreSQL cannot hold that, so no store
+// does.
+inline absl::Status CheckTexts(Parameters parameters) {
+  for (const Value& value : parameters) {
+    const auto* text = std::get_if<absl::string_view>(&value);
+    if (text != nullptr && text->find('\0') != absl::string_view::npos) {
+      return Invalid("text must not have a NUL character");
+    }
+  }
+  return absl::OkStatus();
+}
 
 // One row of a result. What it returns is valid only while it is being visited.
 class Row {
@@ -37,10 +52,12 @@ class Row {
   std::string String(int column) const { return std::string(Bytes(column)); }
 };
 
-// An open transaction, for one thread.
+// An open transaction, for one thread. The database may be across a network,
+// where each query costs a round trip. The defaults suit one that is not.
 class Transaction {
  public:
   using Visitor = absl::FunctionRef<absl::Status(const Row&)>;
+  using EachVisitor = absl::FunctionRef<absl::Status(size_t set, const Row&)>;
 
   virtual ~Transaction() = default;
 
@@ -50,10 +67,33 @@ class Transaction {
   // Runs several statements that have no parameters.
   virtual absl::Status ExecuteScript(const std::string& script) = 0;
 
-  absl::Status Execute(absl::string_view statement, Parameters parameters) {
+  // Runs `statement` for each of `sets`, in one round trip.
+  virtual absl::Status QueryEach(absl::string_view statement,
+                                 const ParameterSets& sets, EachVisitor visit) {
+    for (size_t i = 0; i < sets.size(); ++i) {
+      RETURN_IF_ERROR(Query(statement, sets[i],
+                            [&](const Row& row) { return visit(i, row); }));
+    }
+    return absl::OkStatus();
+  }
+
+  // For a result that may not fit in memory.
+  virtual absl::Status Scan(absl::string_view statement, Visitor visit) {
+    return Query(statement, {}, visit);
+  }
+
+  // Costs no round trip, so its error may come from a later call, or the
+  // commit.
+  virtual absl::Status Execute(absl::string_view statement,
+                               Parameters parameters) {
     return Query(statement, parameters,
                  [](const Row&) { return absl::OkStatus(); });
   }
+
+  // Waits for any other writer that has called this. It needs no table.
+  virtual absl::Status LockSchema() { return absl::OkStatus(); }
+  // Has the commit wake the listeners of all servers.
+  virtual absl::Status Announce() { return absl::OkStatus(); }
 
   // The first column of the only row; nothing if there is no row.
   absl::StatusOr<std::optional<int64_t>> QueryInteger(
@@ -77,19 +117,28 @@ class Database {
   // Runs `body` on a snapshot that has every write that returned before.
   virtual absl::Status Read(Body body) = 0;
   // Commits if `body` returns OK, and else rolls back. What was committed is on
-  // disk before this returns.
+  // disk before this returns; after Unavailable, it may have been committed.
+  //
+  // Writers may run at once. Each statement then sees all that was committed
+  // before it, and a changed row is locked until the commit. A writer that
+  // loses a race runs `body` again, so that must start afresh each time.
+  // Aborted if it would break a foreign key.
   virtual absl::Status Write(Body body) = 0;
 
   // A consistent copy of all of it, in a file that has no name.
   virtual absl::StatusOr<File> Snapshot() = 0;
 
   // One statement, in a snapshot of its own.
-  absl::Status Query(absl::string_view statement, Parameters parameters,
-                     Transaction::Visitor visit) {
+  virtual absl::Status Query(absl::string_view statement, Parameters parameters,
+                             Transaction::Visitor visit) {
     return Read([&](Transaction& txn) {
       return txn.Query(statement, parameters, visit);
     });
   }
+
+  // Where servers share the database: has `listener`, which must be quick,
+  // called after announcements. Some may be missed. Null removes it.
+  virtual void SetListener(std::function<void()> /*listener*/) {}
 };
 
 }  // namespace modcast::sql

@@ -96,6 +96,7 @@ class Connection : public Transaction {
 
   absl::Status Query(absl::string_view text, Parameters parameters,
                      Visitor visit) override {
+    RETURN_IF_ERROR(CheckTexts(parameters));
     Prepared& prepared = prepared_[text];
     if (prepared.statement == nullptr) {
       RETURN_IF_ERROR(Check(sqlite3_prepare_v3(
@@ -147,9 +148,12 @@ class Connection : public Transaction {
 
   absl::Status Check(int result) const {
     if (result == SQLITE_OK || result == SQLITE_DONE) return absl::OkStatus();
-    return {result == SQLITE_BUSY ? absl::StatusCode::kUnavailable
-                                  : absl::StatusCode::kInternal,
-            absl::StrCat("the server's database: ", sqlite3_errmsg(db_))};
+    absl::StatusCode code = absl::StatusCode::kInternal;
+    if (result == SQLITE_BUSY) code = absl::StatusCode::kUnavailable;
+    if (sqlite3_extended_errcode(db_) == SQLITE_CONSTRAINT_FOREIGNKEY) {
+      code = absl::StatusCode::kAborted;
+    }
+    return {code, absl::StrCat("the server's database: ", sqlite3_errmsg(db_))};
   }
 
   sqlite3* db_ = nullptr;
@@ -172,6 +176,7 @@ class SqliteDatabase : public Database {
   }
 
   absl::Status Write(Body body) override {
+    if (!writer_) return absl::InternalError("the database is read-only");
     const std::unique_lock lock(writer_mu_, kLongestWait);
     if (!lock)
       return absl::UnavailableError("the server's database stays busy");
@@ -213,18 +218,39 @@ class SqliteDatabase : public Database {
       ABSL_GUARDED_BY(readers_mu_);
 };
 
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<Database>> OpenSqlite(const fs::path& path) {
+// SQLite takes this only before its first use.
+void Configure() {
   // Counting memory takes one lock for all connections on every allocation.
   [[maybe_unused]] static const int configured =
       sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
+absl::StatusOr<std::unique_ptr<Database>> OpenToWrite(const fs::path& path,
+                                                      const char* settings) {
+  Configure();
+  ASSIGN_OR_RETURN(
+      std::unique_ptr<Connection> writer,
+      Connection::Open(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
+  RETURN_IF_ERROR(writer->ExecuteScript(settings));
+  return std::make_unique<SqliteDatabase>(path, std::move(writer));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Database>> OpenSqlite(const fs::path& path) {
   // SQLite would make the file readable by all. Its log files copy this mode.
   RETURN_IF_ERROR(File::Open(path, O_RDWR | O_CREAT, 0600).status());
-  ASSIGN_OR_RETURN(std::unique_ptr<Connection> writer,
-                   Connection::Open(path, SQLITE_OPEN_READWRITE));
-  RETURN_IF_ERROR(writer->ExecuteScript(kWriterSettings));
-  return std::make_unique<SqliteDatabase>(path, std::move(writer));
+  return OpenToWrite(path, kWriterSettings);
+}
+
+absl::StatusOr<std::unique_ptr<Database>> OpenSqliteToFill(
+    const fs::path& path) {
+  return OpenToWrite(path, "PRAGMA synchronous = OFF");
+}
+
+std::unique_ptr<Database> OpenSqliteToRead(const fs::path& path) {
+  Configure();
+  return std::make_unique<SqliteDatabase>(path, nullptr);
 }
 
 }  // namespace modcast::sql

@@ -12,6 +12,13 @@ namespace modcast::sql {
 // to it that no other process writes to it.
 absl::StatusOr<std::unique_ptr<Database>> OpenSqlite(const fs::path& path);
 
+// The same for a scratch file, which has no write-ahead log and is not synced.
+absl::StatusOr<std::unique_ptr<Database>> OpenSqliteToFill(
+    const fs::path& path);
+
+// The result cannot write. If the file is no database, its first read fails.
+std::unique_ptr<Database> OpenSqliteToRead(const fs::path& path);
+
 }  // namespace modcast::sql
 
 #endif  // MODCAST_SERVER_STORE_SQLITE_DATABASE_H_

@@ -23,12 +23,16 @@ absl::StatusOr<Digest> Store::ResolveOne(absl::string_view ref) {
 }
 
 absl::StatusOr<Resolution> Store::Resolve(const Ref& ref,
-                                          absl::string_view host) {
+                                          absl::string_view host,
+                                          AskedAt asked) {
   Resolution resolution;
   Digest id;
   if (const auto& channel = ref.channel()) {
+    const auto read = [&] {
+      return channels_.Find(*channel, ref.generation());
+    };
     ASSIGN_OR_RETURN(MoveRecord record,
-                     channels_.Find(*channel, ref.generation()));
+                     moves_by_ref_.Get(ref.str(), asked, read));
     id = record.move.ReleaseFor(host);
     resolution.move = std::move(record);
   } else {

@@ -10,6 +10,7 @@
 #include "server/store/channels.h"
 #include "server/store/fleet.h"
 #include "server/store/releases.h"
+#include "server/store/shared_reads.h"
 #include "server/store/sql.h"
 #include "server/store/tokens.h"
 #include "server/store/yanks.h"
@@ -30,7 +31,8 @@ class Store {
 
   // What `ref` names now for `host`. NotFound if nothing. It may be yanked
   // or collected.
-  absl::StatusOr<Resolution> Resolve(const Ref& ref, absl::string_view host);
+  absl::StatusOr<Resolution> Resolve(const Ref& ref, absl::string_view host,
+                                     AskedAt asked = {});
 
   // The same, for all hosts. InvalidArgument for a canary, which has two.
   absl::StatusOr<Digest> ResolveOne(absl::string_view ref);
@@ -58,6 +60,7 @@ class Store {
   Yanks yanks_{*database_, releases_};
   AuditLog audit_log_{*database_};
   Fleet fleet_{*database_};
+  SharedReads<MoveRecord> moves_by_ref_;
 };
 
 }  // namespace modcast

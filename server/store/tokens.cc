@@ -41,39 +41,62 @@ std::string Tokens::NewSecret() {
 }
 
 absl::Status Tokens::Create(const Identity& token, absl::string_view secret,
-                            AuditRecord record, bool replace) {
+                            const AuditRecord& record) {
+  return database_.Write([&](sql::Transaction& txn) {
+    return Insert(txn, token, secret, record, /*replace=*/false);
+  });
+}
+
+absl::StatusOr<bool> Tokens::ProvideAdmin(bool replace, SecretKeeper keep) {
+  const std::string secret = NewSecret();
+  bool created = false;
+  RETURN_IF_ERROR(database_.Write([&](sql::Transaction& txn) -> absl::Status {
+    // Its lock lets only one of several servers find no token.
+    RETURN_IF_ERROR(AuditChain::Open(txn).status());
+    ASSIGN_OR_RETURN(const auto any,
+                     txn.QueryInteger("SELECT 1 FROM tokens LIMIT 1", {}));
+    created = replace || !any;
+    if (!created) return absl::OkStatus();
+    RETURN_IF_ERROR(keep(secret));
+    return Insert(txn, {.name = "admin", .role = "admin"}, secret, {},
+                  /*replace=*/true);
+  }));
+  return created;
+}
+
+absl::Status Tokens::Insert(sql::Transaction& txn, const Identity& token,
+                            absl::string_view secret, AuditRecord record,
+                            bool replace) {
   RETURN_IF_ERROR(token.CheckWellFormed());
   const absl::Time now = absl::Now();
   if (token.expires <= now)
     return Invalid("the token would have expired already");
   record.kind = "token";
   record.detail = Describe(token);
-  return database_.Write([&](sql::Transaction& txn) -> absl::Status {
-    RETURN_IF_ERROR(AuditChain::AppendOne(txn, {.record = record}));
-    ASSIGN_OR_RETURN(
-        const auto working,
-        txn.QueryInteger("SELECT 1 FROM tokens WHERE name = $1 AND revoked = 0"
-                         " AND (expires_at IS NULL OR expires_at > $2)",
-                         {token.name, Column(now)}));
-    if (working && !replace) {
-      return absl::AlreadyExistsError("there is a token '" + token.name +
-                                      "'; revoke it, or choose another name");
-    }
-    // What an earlier token of this name uploaded is not this one's to claim.
-    RETURN_IF_ERROR(
-        txn.Execute("DELETE FROM leases WHERE token = $1", {token.name}));
-    RETURN_IF_ERROR(
-        txn.Execute("DELETE FROM tokens WHERE name = $1", {token.name}));
-    return txn.Execute(
-        "INSERT INTO tokens (name, secret_hash, role, channels, distributions, "
-        "created_at,"
-        " expires_at, revoked) VALUES ($1, $2, $3, $4, $5, $6, $7, 0)",
-        {token.name, Column(Digest::Of(secret)), token.role,
-         absl::StrJoin(token.channels, " "),
-         absl::StrJoin(token.distributions, " "), Column(now),
-         token.expires == absl::InfiniteFuture() ? sql::Value()
-                                                 : Column(token.expires)});
-  });
+  RETURN_IF_ERROR(AuditChain::AppendOne(txn, {.record = record}));
+  ASSIGN_OR_RETURN(
+      const auto working,
+      txn.QueryInteger("SELECT 1 FROM tokens WHERE name = $1 AND revoked = 0"
+                       " AND (expires_at IS NULL OR expires_at > $2)",
+                       {token.name, Column(now)}));
+  if (working && !replace) {
+    return absl::AlreadyExistsError("there is a token '" + token.name +
+                                    "'; revoke it, or choose another name");
+  }
+  // What an earlier token of this name uploaded is not this one's to claim.
+  RETURN_IF_ERROR(
+      txn.Execute("DELETE FROM leases WHERE token = $1", {token.name}));
+  RETURN_IF_ERROR(
+      txn.Execute("DELETE FROM tokens WHERE name = $1", {token.name}));
+  return txn.Execute(
+      "INSERT INTO tokens (name, secret_hash, role, channels, distributions, "
+      "created_at,"
+      " expires_at, revoked) VALUES ($1, $2, $3, $4, $5, $6, $7, 0)",
+      {token.name, Column(Digest::Of(secret)), token.role,
+       absl::StrJoin(token.channels, " "),
+       absl::StrJoin(token.distributions, " "), Column(now),
+       token.expires == absl::InfiniteFuture() ? sql::Value()
+                                               : Column(token.expires)});
 }
 
 absl::Status Tokens::Revoke(const std::string& name, AuditRecord record) {
@@ -118,9 +141,13 @@ absl::StatusOr<std::vector<Identity>> Tokens::List() {
   return Select("ORDER BY name", {});
 }
 
-absl::StatusOr<Identity> Tokens::Authenticate(absl::string_view secret) {
-  ASSIGN_OR_RETURN(auto found, Select("WHERE secret_hash = $1",
-                                      {Column(Digest::Of(secret))}));
+absl::StatusOr<Identity> Tokens::Authenticate(absl::string_view secret,
+                                              AskedAt asked) {
+  const Digest hash = Digest::Of(secret);
+  const auto read = [&] {
+    return Select("WHERE secret_hash = $1", {Column(hash)});
+  };
+  ASSIGN_OR_RETURN(auto found, by_hash_.Get(hash.bytes(), asked, read));
   if (found.empty())
     return absl::UnauthenticatedError("the token is not known");
   Identity& token = found[0];

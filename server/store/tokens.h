@@ -6,6 +6,7 @@
 
 #include "release/audit_record.h"
 #include "server/store/identity.h"
+#include "server/store/shared_reads.h"
 #include "server/store/sql.h"
 
 namespace modcast {
@@ -19,22 +20,34 @@ class Tokens {
   // 256 random bits, as text.
   static std::string NewSecret();
 
-  // AlreadyExists if a token that still works has the name, unless `replace`.
+  // AlreadyExists if a token that still works has the name.
   absl::Status Create(const Identity& token, absl::string_view secret,
-                      AuditRecord record, bool replace = false);
+                      const AuditRecord& record);
+
+  // Creates the token "admin" if there is no token at all, or if `replace`, and
+  // returns whether it did. `keep` gets the secret before the commit, so that
+  // no crash can lose it.
+  using SecretKeeper = absl::FunctionRef<absl::Status(const std::string&)>;
+  absl::StatusOr<bool> ProvideAdmin(bool replace, SecretKeeper keep);
+
   absl::Status Revoke(const std::string& name, AuditRecord record);
   // By name.
   absl::StatusOr<std::vector<Identity>> List();
 
-  // Reads the database each time. Unauthenticated unless a token that still
-  // works has this secret.
-  absl::StatusOr<Identity> Authenticate(absl::string_view secret);
+  // Goes by a read of the database from after `asked`. Unauthenticated unless a
+  // token that still works has this secret.
+  absl::StatusOr<Identity> Authenticate(absl::string_view secret,
+                                        AskedAt asked = {});
 
  private:
+  static absl::Status Insert(sql::Transaction& txn, const Identity& token,
+                             absl::string_view secret, AuditRecord record,
+                             bool replace);
   absl::StatusOr<std::vector<Identity>> Select(absl::string_view clauses,
                                                sql::Parameters parameters);
 
   sql::Database& database_;
+  SharedReads<std::vector<Identity>> by_hash_;
 };
 
 }  // namespace modcast

@@ -21,6 +21,13 @@ inline sql::Value Column(const std::optional<Digest>& digest) {
   return sql::Blob{digest ? digest->bytes() : ""};
 }
 
+// For a statement whose one parameter is each of `digests`.
+inline sql::ParameterSets ForEach(absl::Span<const Digest> digests) {
+  sql::ParameterSets sets;
+  for (const Digest& digest : digests) sets.push_back({Column(digest)});
+  return sets;
+}
+
 inline std::optional<Digest> OptionalDigest(absl::string_view bytes) {
   const absl::StatusOr<Digest> digest = Digest::FromBytes(bytes);
   return digest.ok() ? std::optional(*digest) : std::nullopt;

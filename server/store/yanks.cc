@@ -81,8 +81,9 @@ absl::Status RecordEach(AuditChain& chain, AuditRecord record, const Yank& yank,
 
 }  // namespace
 
-absl::StatusOr<std::vector<Digest>> Yanks::Matching(sql::Transaction& txn,
-                                                    const Yank& yank) {
+absl::StatusOr<std::vector<Digest>> Yanks::Matching(
+    sql::Transaction& txn, const Yank& yank,
+    absl::flat_hash_map<Digest, bool>& judged) {
   ASSIGN_OR_RETURN(
       std::vector<Digest> ids,
       SelectIds(txn, "SELECT id FROM releases ORDER BY created_at", {}));
@@ -97,19 +98,28 @@ absl::StatusOr<std::vector<Digest>> Yanks::Matching(sql::Transaction& txn,
   }
   std::vector<Digest> matching;
   for (const Digest& id : ids) {
-    ASSIGN_OR_RETURN(const ReleasePtr release, releases_.Get(id));
-    ASSIGN_OR_RETURN(const bool forbidden, Forbids(txn, yank, *release));
-    if (forbidden) matching.push_back(id);
+    if (!judged.contains(id)) {
+      ASSIGN_OR_RETURN(const ReleasePtr release, releases_.Get(id));
+      ASSIGN_OR_RETURN(judged[id], Forbids(txn, yank, *release));
+    }
+    if (judged[id]) matching.push_back(id);
   }
   return matching;
 }
 
 absl::StatusOr<std::vector<Digest>> Yanks::Add(const Yank& yank, bool force,
                                                const AuditRecord& record) {
+  // Reading every manifest is slow, so it is done before the chain is locked.
+  absl::flat_hash_map<Digest, bool> judged;
+  if (yank.kind == "distribution") {
+    RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) {
+      return Matching(txn, yank, judged).status();
+    }));
+  }
   std::vector<Digest> ids;
   RETURN_IF_ERROR(database_.Write([&](sql::Transaction& txn) -> absl::Status {
     ASSIGN_OR_RETURN(AuditChain chain, AuditChain::Open(txn));
-    ASSIGN_OR_RETURN(ids, Matching(txn, yank));
+    ASSIGN_OR_RETURN(ids, Matching(txn, yank, judged));
     if (ids.empty())
       return absl::NotFoundError("no release holds " + yank.target);
     RETURN_IF_ERROR(txn.Execute(
@@ -146,6 +156,7 @@ absl::StatusOr<std::vector<Digest>> Yanks::Lift(const Yank& yank,
     RETURN_IF_ERROR(
         txn.Execute("DELETE FROM yanks WHERE kind = $1 AND target = $2",
                     {yank.kind, yank.target}));
+    freed.clear();
     for (const Digest& id : ids) {
       ASSIGN_OR_RETURN(
           const auto still,
@@ -159,13 +170,22 @@ absl::StatusOr<std::vector<Digest>> Yanks::Lift(const Yank& yank,
   return freed;
 }
 
-absl::Status Yanks::Check(const Digest& release) {
-  return database_.Query(
-      "SELECT y.kind, y.target, y.message FROM yanked_releases r JOIN yanks y"
-      " ON y.kind = r.kind AND y.target = r.target WHERE r.release_id = $1",
-      {Column(release)}, [&](const sql::Row& row) {
-        return Refusal(release, {row.String(0), row.String(1), row.String(2)});
-      });
+absl::Status Yanks::Check(const Digest& release, AskedAt asked) {
+  const auto read = [&]() -> absl::StatusOr<std::optional<Yank>> {
+    std::optional<Yank> found;
+    RETURN_IF_ERROR(database_.Query(
+        "SELECT y.kind, y.target, y.message FROM yanked_releases r JOIN yanks y"
+        " ON y.kind = r.kind AND y.target = r.target WHERE r.release_id = $1"
+        " ORDER BY r.kind, r.target LIMIT 1",
+        {Column(release)}, [&](const sql::Row& row) {
+          found = {row.String(0), row.String(1), row.String(2)};
+          return absl::OkStatus();
+        }));
+    return found;
+  };
+  ASSIGN_OR_RETURN(const auto yank,
+                   by_release_.Get(release.bytes(), asked, read));
+  return yank ? Refusal(release, *yank) : absl::OkStatus();
 }
 
 absl::Status Yanks::CheckNew(sql::Transaction& txn, const Release& release) {

@@ -1,11 +1,13 @@
 #ifndef MODCAST_SERVER_STORE_YANKS_H_
 #define MODCAST_SERVER_STORE_YANKS_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "server/store/audit_chain.h"
 #include "server/store/releases.h"
+#include "server/store/shared_reads.h"
 #include "server/store/sql.h"
 
 namespace modcast {
@@ -33,18 +35,21 @@ class Yanks {
                                            const AuditRecord& record);
 
   // PermissionDenied if the release has been yanked.
-  absl::Status Check(const Digest& release);
+  absl::Status Check(const Digest& release, AskedAt asked = {});
   // The same for a release that `txn` is about to move a channel to, and may
   // have just created. The audit chain must be open, so that no yank comes
   // between.
   static absl::Status CheckNew(sql::Transaction& txn, const Release& release);
 
  private:
-  absl::StatusOr<std::vector<Digest>> Matching(sql::Transaction& txn,
-                                               const Yank& yank);
+  // `judged` remembers which manifests have the distribution of `yank`.
+  absl::StatusOr<std::vector<Digest>> Matching(
+      sql::Transaction& txn, const Yank& yank,
+      absl::flat_hash_map<Digest, bool>& judged);
 
   sql::Database& database_;
   Releases& releases_;
+  SharedReads<std::optional<Yank>> by_release_;
 };
 
 }  // namespace modcast

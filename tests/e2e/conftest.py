@@ -14,10 +14,25 @@ def pytest_addoption(parser):
         action="store_true",
         help="run the importer's tests on every supported Python, not the oldest and newest",
     )
+    parser.addoption(
+        "--database",
+        choices=["sqlite", "postgresql"],
+        default="sqlite",
+        help="where the tests' servers keep their store",
+    )
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "each_python: run on each Python under test")
+    config.addinivalue_line("markers", "sqlite_only: run only with --database sqlite")
+    config.addinivalue_line("markers", "postgresql_only: run only with --database postgresql")
+    Server.default_database = config.getoption("database")
+
+
+def pytest_collection_modifyitems(config, items):
+    other = "postgresql_only" if Server.default_database == "sqlite" else "sqlite_only"
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(other)])
+    items[:] = [item for item in items if not item.get_closest_marker(other)]
 
 
 def pytest_generate_tests(metafunc):

@@ -3,11 +3,14 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import textwrap
 import time
 from pathlib import Path
+
+from tests.e2e.databases import SqliteDatabase, shared_cluster
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / "build/dev/bin"
@@ -53,9 +56,16 @@ def make_bare_python(base, directory):
 
 
 class Server:
-    """A modcast-server on loopback. It keeps its port when it is started again."""
+    """A modcast-server on loopback. It keeps its port when it is started again.
 
-    def __init__(self, directory, *flags):
+    `database` is "sqlite" or "postgresql" for a new store of that kind, or one from
+    `Cluster.new_database()`. Afterwards, `self.database` takes direct SQL.
+    """
+
+    #: What pytest's --database says.
+    default_database = "sqlite"
+
+    def __init__(self, directory, *flags, database=None):
         directory.mkdir(parents=True, exist_ok=True)
         self.data = directory / "data"
         self.token_file = self.data / "admin.token"
@@ -63,6 +73,26 @@ class Server:
         self.address = "127.0.0.1:0"
         self.flags = flags
         self.process = None
+        self.database = database or self.default_database
+        if self.database == "sqlite":
+            self.database = SqliteDatabase(self.data / "modcast.db")
+        elif self.database == "postgresql":
+            self.database = shared_cluster().new_database()
+
+    def sibling(self, directory, *flags):
+        """Return another server, not yet started, on the same PostgreSQL database."""
+        other = Server(directory, *flags, database=self.database)
+        other.token_file = self.token_file
+        return other
+
+    def restore(self, backup):
+        """Fill the store, before the first start, from a file of `modcast backup`."""
+        if self.database.flags:
+            copy = [BIN / "modcast-server", *self.database.flags, "--copy-from", backup]
+            subprocess.run(copy, check=True, timeout=TIMEOUT)
+        else:
+            shutil.copy(backup, write_tree(self.data, {}) / "modcast.db")
+        return self
 
     @property
     def token(self):
@@ -70,6 +100,7 @@ class Server:
 
     def start(self):
         command = [BIN / "modcast-server", "--data", self.data, "--listen", self.address]
+        command += self.database.flags
         with self.log.open("w") as log:
             self.process = subprocess.Popen([*command, *self.flags], stderr=log)
         self.address = wait_for_address(self.process, self.log)

@@ -1,4 +1,5 @@
-// The server's storage, on real SQLite and real files.
+// The server's storage, on real files and a real database: SQLite, or the
+// PostgreSQL whose URL is in $MODCAST_TEST_DATABASE.
 
 #include "server/store/store.h"
 
@@ -8,28 +9,13 @@
 #include "release/limits.h"
 #include "release/module_lookup.h"
 #include "server/bundles/segment_cache.h"
+#include "server/store/collector.h"
 #include "server/store/schema.h"
-#include "server/store/sqlite_database.h"
 #include "tests/unit/fixtures.h"
+#include "tests/unit/test_database.h"
 
 namespace modcast {
 namespace {
-
-using Strings = std::vector<std::string>;
-
-// The first column of each row.
-Strings Select(sql::Database& database, const std::string& query) {
-  Strings values;
-  const auto keep = [&](const sql::Row& row) {
-    values.push_back(row.String(0));
-    return absl::OkStatus();
-  };
-  EXPECT_EQ(database.Read([&](sql::Transaction& txn) {
-    return txn.Query(query, {}, keep);
-  }),
-            absl::OkStatus());
-  return values;
-}
 
 class StoreTest : public testing::Test, protected Corpus {
  protected:
@@ -41,7 +27,7 @@ class StoreTest : public testing::Test, protected Corpus {
 
   void Reopen() {
     store_.reset();
-    auto database = sql::OpenSqlite(scratch_.path() / "db").value();
+    auto database = place_.Open();
     database_ = database.get();
     store_ = Store::Open(std::move(database)).value();
   }
@@ -85,18 +71,36 @@ class StoreTest : public testing::Test, protected Corpus {
     return found->release->id();
   }
 
+  // As Commit() does once it has checked the release.
+  absl::Status Create(const CheckedRelease& checked) {
+    return database_->Write([&](sql::Transaction& txn) -> absl::Status {
+      RETURN_IF_ERROR(Releases::CreateTrees(txn, checked, admin_.name));
+      return Releases::Create(txn, checked);
+    });
+  }
+
+  // Leaves only what the channel points at.
+  absl::Status CollectAll() {
+    RETURN_IF_ERROR(database_->Write([](sql::Transaction& txn) {
+      return txn.Execute("UPDATE leases SET expires_at = 0", {});
+    }));
+    return Collect(*database_, {.keep_moves = 1}, {}).status();
+  }
+
   // The size of each table that a move writes to, and the chain's end.
   Strings Snapshot() {
-    Strings state = Select(*database_, "SELECT sequence FROM audit_head");
+    Strings state =
+        Select(*database_, "SELECT CAST(sequence AS TEXT) FROM audit_head");
     for (const std::string table :
          {"moves", "releases", "trees", "blob_links", "audit_log"}) {
       state.push_back(
-          Select(*database_, "SELECT count(*) FROM " + table).at(0));
+          Select(*database_, "SELECT CAST(count(*) AS TEXT) FROM " + table)
+              .at(0));
     }
     return state;
   }
 
-  const ScopedDirectory scratch_ = ScopedDirectory::Create().value();
+  const TestDatabase place_;
   const Identity admin_{"admin", "admin"};
   const ChannelName prod_ = ChannelName::Parse("prod").value();
   sql::Database* database_ = nullptr;
@@ -227,9 +231,74 @@ TEST_F(StoreTest, AnEmptyDirectoryIsANamespaceThoughItIsNeverUploaded) {
       Fails(FindModule(selection, releases, "a.empty.b"), Code::kNotFound));
 }
 
+TEST_F(StoreTest, RangesOfManyBlobsAreReadInOrderOrNotAtAll) {
+  for (const char* bytes : {"one", "two", ""}) ASSERT_OK(Upload(bytes));
+  const Digest one = Digest::Of("one");
+  const Digest absent = Digest::Of("absent");
+  std::string out;
+  ASSERT_OK(store_->blobs().Read(
+      {{Digest::Of("two"), 1, 2}, {Digest::Of(""), 0, 0}, {one, 0, 3}}, out));
+  EXPECT_EQ(out, "woone");
+  for (const auto& [first, second] : {std::pair(one, absent), {absent, one}}) {
+    EXPECT_TRUE(
+        Fails(store_->blobs().Read({{first, 0, 1}, {second, 0, 1}}, out),
+              Code::kFailedPrecondition, absent.Hex()));
+  }
+}
+
+TEST_F(StoreTest, NoReleaseIsCreatedFromWhatWasCollectedSinceItsCheck) {
+  const Files old = {{"a/deep/x.py", "x"}};
+  const Files similar = {{"a/deep/x.py", "x"}, {"a/y.py", "y"}};
+  const std::vector<std::vector<Distribution>> candidates = {
+      {Source("a", old)},                               // The release exists.
+      {Source("a", old), Source("b", {{"b.py", "b"}})},  // A tree does.
+      {Source("a", similar)}};                          // A directory does.
+  const Corpus everything = *this;
+  const auto upload = [&](const std::vector<Distribution>& distributions) {
+    blobs = everything.blobs;
+    return UploadRelease(distributions);
+  };
+  int64_t generation = 0;
+  for (const auto& candidate : candidates) {
+    for (const bool uploaded_again : {false, true}) {
+      ASSERT_OK(Commit(++generation, {upload(candidates[0])}));
+      ASSERT_OK(Commit(++generation, {UploadVersion("other")}));
+      const auto checked = store_->releases().Check(upload(candidate));
+      ASSERT_OK(checked);
+      ASSERT_OK(CollectAll());
+      if (uploaded_again) upload(candidate);
+      EXPECT_TRUE(Fails(Create(*checked), Code::kAborted)) << generation;
+    }
+  }
+}
+
+TEST_F(StoreTest, TheLogTellsWhichStreamsToWake) {
+  AuditLog& log = store_->audit_log();
+  const int64_t start = log.Extent().value().head.sequence;
+  ASSERT_OK(Commit(1, {UploadVersion("1")}));
+  const News moved = log.NewsSince(start).value();
+  EXPECT_THAT(moved.moved_channels, ElementsAre("prod"));
+  EXPECT_FALSE(moved.concerns_all);
+  EXPECT_THAT(log.NewsSince(moved.head).value().moved_channels, IsEmpty());
+  EXPECT_TRUE(log.NewsSince(moved.head + 1).value().concerns_all);
+  ASSERT_OK(store_->tokens().Revoke("admin", {}));
+  EXPECT_TRUE(log.NewsSince(moved.head).value().concerns_all);
+}
+
+TEST_F(StoreTest, ACallerSharesOnlyAReadThatBeganAfterItAsked) {
+  Tokens& tokens = store_->tokens();
+  const AskedAt early;
+  ASSERT_OK(tokens.Authenticate("secret"));
+  ASSERT_OK(tokens.Revoke("admin", {}));
+  const AskedAt late;
+  ASSERT_OK(tokens.Authenticate("secret", early));
+  EXPECT_TRUE(
+      Fails(tokens.Authenticate("secret", late), Code::kUnauthenticated));
+}
+
 TEST(MigrateTest, RunsEachScriptOnceAndAllOrNone) {
-  const ScopedDirectory scratch = ScopedDirectory::Create().value();
-  const auto database = sql::OpenSqlite(scratch.path() / "db").value();
+  const TestDatabase place;
+  const auto database = place.Open();
   const char* create = "CREATE TABLE t (x TEXT); INSERT INTO t VALUES ('a')";
   const char* insert = "INSERT INTO t VALUES ('b')";
   ASSERT_OK(Migrate(*database, {create}));

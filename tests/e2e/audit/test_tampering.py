@@ -1,8 +1,6 @@
 """`audit verify` finds what was done to the database behind the server's back."""
 
 import contextlib
-import shutil
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +8,7 @@ import pytest
 from tests.e2e.audit.tools import Teller, imports, restart
 from tests.e2e.harness import wait_until
 
+LOG = ["audit_log", "audit_head", "footprints", "module_sets", "module_set_members"]
 CUT = """
     DELETE FROM audit_log WHERE sequence > 4;
     UPDATE audit_head SET sequence = 4, hash = (SELECT hash FROM audit_log WHERE sequence = 4);
@@ -26,7 +25,7 @@ CHANGES = [
     "process = x'01'",
     "is_last = 1",
     "footprint = 5",
-    "hash = zeroblob(32)",
+    f"hash = x'{'00' * 32}'",
 ]
 
 
@@ -39,15 +38,17 @@ def fill(teller, name="m"):
 def edited(server, script):
     """Serve the database as `script` leaves it, and put it back afterwards."""
     server.stop()
-    saved = shutil.copytree(server.data, server.data.with_name("saved"))
-    with contextlib.closing(sqlite3.connect(server.data / "modcast.db")) as database:
-        database.executescript(script)
-        assert database.total_changes > 0
+    server.database.execute("".join(f"CREATE TABLE saved_{t} AS SELECT * FROM {t};" for t in LOG))
+    server.database.execute(script)
     server.start()
     yield
     server.stop()
-    shutil.rmtree(server.data)
-    saved.rename(server.data)
+    server.database.execute(
+        "".join(
+            f"DELETE FROM {t}; INSERT INTO {t} SELECT * FROM saved_{t}; DROP TABLE saved_{t};"
+            for t in LOG
+        )
+    )
 
 
 def test_a_change_to_any_column_is_found(host, server, teller):
@@ -91,7 +92,11 @@ def test_a_change_to_any_column_is_found(host, server, teller):
                UPDATE audit_log SET footprint = 999 WHERE footprint = 4""",
             id="hidden from searches",
         ),
-        pytest.param("UPDATE audit_log SET host = x'ff' WHERE sequence = 4", id="not text"),
+        pytest.param(
+            "UPDATE audit_log SET host = x'ff' WHERE sequence = 4",
+            id="not text",
+            marks=pytest.mark.sqlite_only,
+        ),
     ],
 )
 def test_tampering_is_found(host, server, teller, script):

@@ -1,0 +1,59 @@
+#ifndef MODCAST_SERVER_STORE_SHARED_READS_H_
+#define MODCAST_SERVER_STORE_SHARED_READS_H_
+
+#include <chrono>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "absl/synchronization/mutex.h"
+#include "base/status.h"
+
+namespace modcast {
+
+// When a call arrived, or a stream was woken. By default, now.
+struct AskedAt {
+  std::chrono::steady_clock::time_point time = std::chrono::steady_clock::now();
+};
+
+// Lets callers who were kept waiting share one read of something that changes.
+// Each is given only the answer to a read that began after it asked, which is
+// as fresh as its own would be. So the longer the queue, the fewer queries it
+// takes. Thread-safe.
+template <typename Value>
+class SharedReads {
+ public:
+  absl::StatusOr<Value> Get(absl::string_view key, AskedAt asked,
+                            absl::FunctionRef<absl::StatusOr<Value>()> read)
+      ABSL_LOCKS_EXCLUDED(mu_) {
+    {
+      const absl::MutexLock lock(&mu_);
+      const auto it = answers_.find(key);
+      if (it != answers_.end() && it->second.began.time > asked.time) {
+        return it->second.value;
+      }
+    }
+    const AskedAt began;
+    ASSIGN_OR_RETURN(Value value, read());
+    const absl::MutexLock lock(&mu_);
+    if (answers_.size() >= kMaxAnswers) answers_.clear();
+    answers_.insert_or_assign(key, Answer{began, value});
+    return value;
+  }
+
+ private:
+  static constexpr size_t kMaxAnswers = 1000;
+
+  struct Answer {
+    AskedAt began;
+    Value value;
+  };
+
+  absl::Mutex mu_;
+  absl::flat_hash_map<std::string, Answer> answers_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_SERVER_STORE_SHARED_READS_H_
