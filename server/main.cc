@@ -83,7 +83,9 @@ int main(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 2;
   }
 
-  const absl::Status status = modcast::Serve(options);
+  const absl::Status status = options.storage.copy_from.empty()
+                                  ? modcast::Serve(options)
+                                  : modcast::CopyStorage(options.storage);
   if (status.ok()) return 0;
   std::cerr << "modcast-server: " << modcast::Printable(status.message())
             << "\n";

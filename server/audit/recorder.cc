@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "base/host_port.h"
 #include "base/text.h"
 #include "server/log.h"
 
@@ -40,18 +41,22 @@ std::shared_future<absl::Status> Recorder::Add(NewRecord record) {
 }
 
 void Recorder::AddRefusal(AuditRecord record) {
-  constexpr size_t kMaxDistinct = 100;
   record.kind = "denied";
   record.time = absl::Now();
   // The port differs with each connection.
-  std::string key =
-      absl::StrCat(record.peer.substr(0, record.peer.rfind(':')), "\n",
-                   record.identity, "\n", record.host, "\n", record.detail);
+  std::string key = absl::StrCat(
+      HostPort::Parse(record.peer, 0).value_or(HostPort()).host, "\n",
+      record.identity, "\n", record.host, "\n", record.detail);
   const absl::MutexLock lock(&mu_);
-  if (refusals_.size() >= kMaxDistinct && !refusals_.contains(key)) {
-    key.clear();
-    record = {
-        .time = record.time, .kind = "denied", .detail = "other refusals"};
+  if (!refusals_.contains(key)) {
+    int& allowance = refusal_allowances_[record.identity.empty() ? 0 : 1];
+    if (allowance > 0) {
+      --allowance;
+    } else {
+      key.clear();
+      record = {
+          .time = record.time, .kind = "denied", .detail = "other refusals"};
+    }
   }
   ++refusals_.try_emplace(key, Refusals{std::move(record)}).first->second.count;
 }
@@ -62,6 +67,9 @@ void Recorder::SetListener(std::function<void()> listener) {
 }
 
 void Recorder::QueueRefusals() {
+  for (int& allowance : refusal_allowances_) {
+    allowance = std::min(allowance + 1, kRefusalBurst);
+  }
   Batch batch;
   for (auto& [key, refusals] : std::exchange(refusals_, {})) {
     AuditRecord& record = refusals.first;

@@ -1,6 +1,7 @@
 #ifndef MODCAST_SERVER_AUDIT_RECORDER_H_
 #define MODCAST_SERVER_AUDIT_RECORDER_H_
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <future>
@@ -35,7 +36,7 @@ class Recorder {
   std::shared_future<absl::Status> Add(NewRecord record);
 
   // Anyone can cause these, so the same ones within a second become one record,
-  // with their number.
+  // with their number, and so do all beyond an allowance.
   void AddRefusal(AuditRecord record) ABSL_LOCKS_EXCLUDED(mu_);
 
   // Has `listener` called after each write, and once a second, on the
@@ -51,6 +52,8 @@ class Recorder {
     AuditRecord first;
     int64_t count = 0;
   };
+
+  static constexpr int kRefusalBurst = 500;
 
   void Loop() ABSL_LOCKS_EXCLUDED(mu_);
   void QueueRefusals() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
@@ -68,6 +71,10 @@ class Recorder {
   absl::CondVar changed_;
   std::vector<Job> queue_ ABSL_GUARDED_BY(mu_);
   std::map<std::string, Refusals> refusals_ ABSL_GUARDED_BY(mu_);
+  // How many more refusals may get records of their own: of callers without a
+  // token, and with one. Each grows by one a second.
+  std::array<int, 2> refusal_allowances_ ABSL_GUARDED_BY(mu_) = {kRefusalBurst,
+                                                                 kRefusalBurst};
   std::function<void()> listener_ ABSL_GUARDED_BY(mu_);
   bool stopping_ ABSL_GUARDED_BY(mu_) = false;
   std::jthread thread_;

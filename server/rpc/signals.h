@@ -32,10 +32,11 @@ class Signals {
 
   // Has the log read now, without waiting for that.
   void CatchUp() ABSL_LOCKS_EXCLUDED(follower_mu_);
+
+  void NotifyAll() ABSL_LOCKS_EXCLUDED(mu_);
   void Notify(const std::string& topic) ABSL_LOCKS_EXCLUDED(mu_);
 
  private:
-  void NotifyAll() ABSL_LOCKS_EXCLUDED(mu_);
   void Follow(int64_t sequence) ABSL_LOCKS_EXCLUDED(follower_mu_);
   // False once it is time to stop.
   bool AwaitTurn() ABSL_LOCKS_EXCLUDED(follower_mu_);

@@ -44,9 +44,9 @@ def wait_for_address(server, log):
 
     def listening():
         assert server.poll() is None, log.read_text()
-        return re.search(r"listening on (127\.0\.0\.1:\d+)", log.read_text())
+        return re.search(r"listening on ((?:127\.[\d.]+|0\.0\.0\.0):\d+)", log.read_text())
 
-    return wait_until(listening, "the server listens")[1]
+    return wait_until(listening, "the server listens")[1].replace("0.0.0.0:", "127.0.0.1:")
 
 
 def make_bare_python(base, directory):

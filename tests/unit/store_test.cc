@@ -250,9 +250,9 @@ TEST_F(StoreTest, NoReleaseIsCreatedFromWhatWasCollectedSinceItsCheck) {
   const Files old = {{"a/deep/x.py", "x"}};
   const Files similar = {{"a/deep/x.py", "x"}, {"a/y.py", "y"}};
   const std::vector<std::vector<Distribution>> candidates = {
-      {Source("a", old)},                               // The release exists.
+      {Source("a", old)},                                // The release exists.
       {Source("a", old), Source("b", {{"b.py", "b"}})},  // A tree does.
-      {Source("a", similar)}};                          // A directory does.
+      {Source("a", similar)}};                           // A directory does.
   const Corpus everything = *this;
   const auto upload = [&](const std::vector<Distribution>& distributions) {
     blobs = everything.blobs;
