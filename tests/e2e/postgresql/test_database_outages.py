@@ -65,8 +65,10 @@ def test_a_failover_loses_nothing_and_an_unconfirmed_commit_can_be_repeated(
     host = new_host(server)
     publish(host, "1")
     with Teller(server) as teller:
+        watch = teller.stream("Watch", ref="main")
+        next(watch)
         standby.stop()
-        batch = teller.batch({"pid": 7, "modules": ["m"]})
+        batch = teller.batch({"pid": 7, "process": b"p", "modules": ["m"]})
         call = teller.stream("Report", **batch)
         cancel = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
         wait_until(lambda: primary.query(cancel), "the commit waits for the standby")
@@ -75,8 +77,6 @@ def test_a_failover_loses_nothing_and_an_unconfirmed_commit_can_be_repeated(
         standby.start()
         teller.call("Report", **batch)
 
-        watch = teller.stream("Watch", ref="main")
-        next(watch)
         primary.stop(signal.SIGQUIT)
         standby.promote()
         assert imports(host) == {(7, "m"): 1}
