@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "base/text.h"
 
 namespace modcast {
 
@@ -21,7 +22,8 @@ absl::StatusOr<HostPort> HostPort::Parse(absl::string_view text,
                       &plain, &port) ||
       (!port.empty() && !absl::SimpleAtoi(port, &address.port)) ||
       address.port > 65535) {
-    return Invalid("'", text, "' is not an address; write HOST:PORT");
+    return Invalid("'", Printable(text),
+                   "' is not an address; write HOST:PORT");
   }
   address.host = bracketed + plain;
   return address;

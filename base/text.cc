@@ -32,7 +32,11 @@ bool IsUtf8(absl::string_view text) {
 }
 
 absl::string_view Trim(absl::string_view text) {
-  return absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xef\xbb\xbf"));
+  // Text that was pasted or joined may have a mark after a space, or several.
+  do {
+    text = absl::StripAsciiWhitespace(text);
+  } while (absl::ConsumePrefix(&text, "\xef\xbb\xbf"));
+  return text;
 }
 
 std::string Printable(absl::string_view text) {

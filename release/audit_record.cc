@@ -49,13 +49,13 @@ absl::StatusOr<ModuleSet> ModuleSet::Unpack(const Digest& digest,
     return absl::DataLossError("a set of modules does not match its digest");
   }
   Decoder in(kSetFormat, bytes);
-  ModuleSet set(in.Strings());
+  ModuleSet set(in.SortedStrings());
   RETURN_IF_ERROR(in.Finish());
   const auto is_name = [](const std::string& name) {
     return !name.empty() && name.size() <= kMaxPathSize && IsUtf8(name) &&
            name.find('\0') == std::string::npos;
   };
-  if (set.digest() != digest || !std::ranges::all_of(set.names(), is_name)) {
+  if (!std::ranges::all_of(set.names(), is_name)) {
     return Invalid("a set of modules must hold sorted, distinct UTF-8 names");
   }
   return set;

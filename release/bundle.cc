@@ -19,8 +19,12 @@ constexpr absl::string_view kFormat = "modcast bundle 1";
 // The header's size comes before it, in a fixed width.
 constexpr size_t kPrefixSize = sizeof(uint64_t);
 
-// The most that one node can add to a header.
-constexpr uint64_t kMaxNodeSize = kMaxNameSize + kMaxPathSize + 128;
+// The most that the header of a tree with `count` nodes can take.
+uint64_t MaxHeaderSize(uint64_t count) {
+  constexpr uint64_t kBesideNames = 128;  // For each node.
+  return std::min(count * (kMaxNameSize + kMaxPathSize), kMaxListingSize) +
+         (count + 1) * kBesideNames;
+}
 
 absl::Status Damaged(absl::string_view reason) {
   return absl::DataLossError(absl::StrCat("damaged download: ", reason));
@@ -127,7 +131,7 @@ absl::Status BundleReader::ConsumeHeader(absl::string_view& bytes) {
   uint64_t size = 0;
   std::memcpy(&size, header_.data(), kPrefixSize);
   size = le64toh(size);
-  if (size > (tree_.count + 1) * kMaxNodeSize) {
+  if (size > MaxHeaderSize(tree_.count)) {
     return Damaged("its header is too large");
   }
   if (!fill(kPrefixSize + size)) return absl::OkStatus();

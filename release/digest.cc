@@ -9,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "base/text.h"
 
 namespace modcast {
 Digest Digest::Of(absl::string_view bytes) {
@@ -29,7 +30,7 @@ absl::StatusOr<Digest> Digest::FromBytes(absl::string_view bytes) {
 absl::StatusOr<Digest> Digest::FromHex(absl::string_view hex) {
   if (hex.size() != 2 * kSize ||
       !std::ranges::all_of(hex, absl::ascii_isxdigit)) {
-    return Invalid("'", hex, "' is not a digest of 64 hex digits");
+    return Invalid("'", Printable(hex), "' is not a digest of 64 hex digits");
   }
   return FromBytes(absl::HexStringToBytes(hex));
 }

@@ -1,6 +1,7 @@
 #include "release/encoding.h"
 
 #include "base/text.h"
+#include "release/limits.h"
 
 namespace modcast {
 
@@ -51,6 +52,18 @@ absl::string_view Decoder::String() { return Take(Number()); }
 std::vector<std::string> Decoder::Strings() {
   std::vector<std::string> values;
   for (size_t n = Count(); n > 0 && ok(); --n) values.emplace_back(String());
+  return values;
+}
+
+std::vector<std::string> Decoder::SortedStrings() {
+  std::vector<std::string> values;
+  for (size_t n = Number(kMaxTreeEntries); n > 0 && ok(); --n) {
+    const absl::string_view value = String();
+    if (!values.empty() && value <= values.back()) {
+      Fail("a list is not sorted, distinct names");
+    }
+    values.emplace_back(value);
+  }
   return values;
 }
 

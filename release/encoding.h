@@ -40,6 +40,10 @@ class Decoder {
   size_t Count() { return Number(rest_.size()); }
   absl::string_view String();
   std::vector<std::string> Strings();
+  // Strings that must be sorted and distinct. Checking that as they are read
+  // keeps a run of empty ones, which compresses to nothing, from filling
+  // memory.
+  std::vector<std::string> SortedStrings();
   Digest Hash();
 
   bool ok() const { return status_.ok(); }

@@ -11,6 +11,8 @@ inline constexpr uint64_t kMaxFileSize = uint64_t{8} << 30;
 inline constexpr uint64_t kMaxTreeEntries = 2'000'000;
 inline constexpr size_t kMaxNameSize = 255;
 inline constexpr size_t kMaxPathSize = 2048;
+// All the paths and symlink targets of one tree.
+inline constexpr size_t kMaxListingSize = size_t{256} << 20;
 inline constexpr size_t kMaxDistributions = 200'000;
 // The encoding of a release, or of one directory.
 inline constexpr size_t kMaxEncodingSize = size_t{64} << 20;

@@ -60,11 +60,11 @@ Distribution DecodeDistribution(Decoder& in) {
   distribution.version = std::string(in.String());
   distribution.kind = static_cast<Distribution::Kind>(
       in.Number(static_cast<uint64_t>(Distribution::Kind::kData)));
-  distribution.tags = in.Strings();
-  distribution.requirements = in.Strings();
+  distribution.tags = in.SortedStrings();
+  distribution.requirements = in.SortedStrings();
   distribution.files = DecodeRoot(in);
-  distribution.entries = in.Strings();
-  distribution.scripts = in.Strings();
+  distribution.entries = in.SortedStrings();
+  distribution.scripts = in.SortedStrings();
   distribution.metadata = DecodeRoot(in);
   distribution.metadata_entry = std::string(in.String());
   for (size_t n = in.Count(); n > 0 && in.ok(); --n) {
@@ -121,7 +121,7 @@ absl::StatusOr<ReleasePtr> Release::Create(
   std::ranges::sort(distributions, {}, Identity);
   if (const auto it = std::ranges::adjacent_find(distributions, {}, Identity);
       it != distributions.end()) {
-    return Invalid(it[0].Label(), " and ", it[1].Label(),
+    return Invalid(Printable(it[0].Label()), " and ", Printable(it[1].Label()),
                    " have the same name and tags; a release can hold only one");
   }
   Release release;

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
+#include "release/limits.h"
 
 namespace modcast {
 namespace {
@@ -69,18 +71,28 @@ std::string Machine(const std::string& tag) {
   return any + machine;
 }
 
-bool TagPairOverlaps(const std::string& a, const std::string& b) {
-  const std::string first = Machine(a);
-  const std::string second = Machine(b);
-  if (first.empty() || second.empty()) return false;
-  if (first != second && first != "any" && second != "any") return false;
-  for (int minor = kOldestMinor; minor <= kLastMinor; ++minor) {
-    for (const bool free_threaded : {false, true}) {
-      const std::vector<std::string> taken = PythonTags(minor, free_threaded);
-      if (HasPythonTag(a, taken) && HasPythonTag(b, taken)) return true;
+// A bit for each minor version, with and without free threading.
+using Pythons = std::bitset<2 * (kLastMinor + 1)>;
+
+// For each machine, the Pythons that take one of `tags` there.
+absl::flat_hash_map<std::string, Pythons> Takers(
+    const std::vector<std::string>& tags) {
+  static const auto* const kByPythonTag = [] {
+    auto* table = new absl::flat_hash_map<std::string, Pythons>;
+    for (int bit = 2 * kOldestMinor; bit < 2 * (kLastMinor + 1); ++bit) {
+      for (const std::string& tag : PythonTags(bit / 2, bit % 2 == 1)) {
+        (*table)[tag].set(bit);
+      }
     }
+    return table;
+  }();
+  absl::flat_hash_map<std::string, Pythons> takers;
+  for (const std::string& tag : tags) {
+    const auto it = kByPythonTag->find(tag.substr(0, tag.rfind('-')));
+    if (it != kByPythonTag->end()) takers[Machine(tag)] |= it->second;
   }
-  return false;
+  takers.erase("");
+  return takers;
 }
 
 }  // namespace
@@ -88,7 +100,7 @@ bool TagPairOverlaps(const std::string& a, const std::string& b) {
 absl::StatusOr<Interpreter> Interpreter::Parse(
     const std::string& extension_suffix, const std::string& glibc) {
   static const LazyRE2 kSuffix = {
-      R"(\.cpython-3(\d\d)(t?)d?-(\w+)-linux-gnu\w*\.so)"};
+      R"(\.cpython-3(\d\d)(t?)d?-(\w{1,32})-linux-gnu\w{0,32}\.so)"};
   static const LazyRE2 kGlibc = {R"(2\.(\d{1,3})(?:\..*)?)"};
   Interpreter interpreter{.extension_suffix = extension_suffix};
   std::string threading;
@@ -170,7 +182,8 @@ absl::StatusOr<std::vector<std::string>> ExpandTags(absl::string_view tags) {
   const auto is_set = [](const std::string& set) {
     return RE2::FullMatch(set, *kSet);
   };
-  if (sets.size() != 3 || !std::ranges::all_of(sets, is_set)) {
+  if (tags.size() > kMaxNameSize || sets.size() != 3 ||
+      !std::ranges::all_of(sets, is_set)) {
     return Invalid("'", Printable(tags), "' is not a wheel tag");
   }
   std::vector<std::string> expanded;
@@ -195,10 +208,14 @@ bool FitsPython(const std::vector<std::string>& tags,
 bool TagsOverlap(const std::vector<std::string>& a,
                  const std::vector<std::string>& b) {
   if (a.empty() || b.empty()) return true;
-  for (const std::string& first : a) {
-    for (const std::string& second : b) {
-      if (TagPairOverlaps(first, second)) return true;
-    }
+  auto others = Takers(b);
+  Pythons somewhere;
+  for (const auto& [machine, pythons] : others) somewhere |= pythons;
+  const Pythons anywhere = others["any"];
+  for (const auto& [machine, pythons] : Takers(a)) {
+    const Pythons rivals =
+        machine == "any" ? somewhere : others[machine] | anywhere;
+    if ((pythons & rivals).any()) return true;
   }
   return false;
 }

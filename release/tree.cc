@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/text.h"
 #include "release/encoding.h"
 #include "release/limits.h"
 #include "release/names.h"
@@ -29,8 +30,8 @@ absl::StatusOr<Directory> Directory::Create(Entries entries) {
   for (const auto& [name, node] : entries) {
     RETURN_IF_ERROR(CheckFileName(name));
     if (node.size > kMaxFileSize * (node.is_file() ? 1 : node.count)) {
-      return Invalid(name, " is larger than the limit of ", kMaxFileSize >> 30,
-                     " GiB for a file");
+      return Invalid(Printable(name), " is larger than the limit of ",
+                     kMaxFileSize >> 30, " GiB for a file");
     }
     total.size += node.size;
     total.count += node.count + 1;
@@ -132,9 +133,9 @@ absl::StatusOr<std::vector<DirectoryPtr>> DirectorySet::Read(
   for (const DirectoryLocation& location : locations) {
     found.push_back(Find(location.digest));
     if (!found.back()) {
-      return absl::DataLossError(
-          absl::StrCat("the directory '", location.path, "' of tree ",
-                       location.tree.ShortHex(), " is missing or altered"));
+      return absl::DataLossError(absl::StrCat(
+          "the directory '", Printable(location.path), "' of tree ",
+          location.tree.ShortHex(), " is missing or altered"));
     }
   }
   return found;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/text.h"
+
 namespace modcast {
 namespace {
 
@@ -22,7 +24,7 @@ absl::StatusOr<Node> BuildDirectory(const std::string& prefix,
     const auto [it, added] =
         entries.try_emplace(path.substr(prefix.size(), slash - prefix.size()));
     if (!added && !it->second.is_directory()) {
-      return Invalid(it->first, " is both a file and a directory");
+      return Invalid(Printable(it->first), " is both a file and a directory");
     }
     ASSIGN_OR_RETURN(it->second, BuildDirectory(path.substr(0, slash + 1), next,
                                                 end, directories));

@@ -98,12 +98,19 @@ absl::Status WalkTrees(absl::Span<const Node> roots, DirectorySource& source,
 
 absl::StatusOr<Listing> ListTree(const Node& root, DirectorySource& source) {
   Listing listing;
+  size_t size = 0;
   RETURN_IF_ERROR(WalkTrees(
       {root}, source,
       [&](const std::string& path,
           absl::Span<const Occurrence> found) -> absl::StatusOr<bool> {
         if (path.empty()) return true;
         RETURN_IF_ERROR(CheckPlacement(path, *found[0].node));
+        // Directories may repeat, so a few of them can make a vast tree.
+        size += path.size() + found[0].node->target.size();
+        if (size > kMaxListingSize) {
+          return Invalid("a distribution's paths take more than ",
+                         kMaxListingSize >> 20, " MiB in all; split it");
+        }
         listing.push_back({path, *found[0].node});
         return true;
       }));

@@ -48,21 +48,23 @@ std::vector<std::string> LibrarySearchPath(const Node& file,
   if (strings == entries.end()) return {};
 
   std::vector<std::string> directories;
-  for (const Elf64_Dyn& entry : entries) {
-    if (entry.d_tag != DT_RPATH && entry.d_tag != DT_RUNPATH) continue;
-    const uint64_t address = strings->d_un.d_ptr + entry.d_un.d_val;
-    for (const Elf64_Phdr& segment : segments) {
-      if (segment.p_type != PT_LOAD ||
-          address - segment.p_vaddr >= segment.p_filesz)
-        continue;
-      auto text = ReadItems<char>(file, workspace,
-                                  segment.p_offset + address - segment.p_vaddr,
-                                  kLongestPath);
-      text.push_back('\0');
-      for (const absl::string_view directory :
-           absl::StrSplit(text.data(), ':')) {
-        directories.emplace_back(directory);
-      }
+  // One entry of each kind counts, so that repeats cannot multiply the work.
+  for (const Elf64_Sxword tag : {DT_RPATH, DT_RUNPATH}) {
+    const auto entry = std::ranges::find(entries, tag, &Elf64_Dyn::d_tag);
+    if (entry == entries.end()) continue;
+    const uint64_t address = strings->d_un.d_ptr + entry->d_un.d_val;
+    const auto segment =
+        std::ranges::find_if(segments, [&](const Elf64_Phdr& candidate) {
+          return candidate.p_type == PT_LOAD &&
+                 address - candidate.p_vaddr < candidate.p_filesz;
+        });
+    if (segment == segments.end()) continue;
+    auto text = ReadItems<char>(file, workspace,
+                                segment->p_offset + address - segment->p_vaddr,
+                                kLongestPath);
+    text.push_back('\0');
+    for (const absl::string_view directory : absl::StrSplit(text.data(), ':')) {
+      directories.emplace_back(directory);
     }
   }
   return directories;

@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "base/threads.h"
 #include "client/publish/package_tools.h"
+#include "client/publish/regular_file.h"
 #include "client/publish/site_directory.h"
 #include "client/publish/source_tree.h"
 #include "client/publish/wheel.h"
@@ -28,7 +29,7 @@ bool IsProject(const fs::path& directory) {
   static const LazyRE2 kBuildTable = {
       R"((?m)^[^#\[]*\[\s*(project|build-system|tool\.poetry)\s*[\].])",
       RE2::Latin1};
-  const auto text = ReadFile(directory / "pyproject.toml");
+  const auto text = ReadProjectFile(directory / "pyproject.toml");
   return text.ok() && (RE2::PartialMatch(*text, *kBuildTable) ||
                        Exists(directory / "setup.py"));
 }

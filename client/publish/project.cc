@@ -32,7 +32,7 @@ absl::Status ReadIdentity(Draft& draft, Workspace& workspace) {
   const std::vector<std::string> names = HeaderValues(metadata, "Name");
   const std::vector<std::string> versions = HeaderValues(metadata, "Version");
   if (names.empty() || versions.empty()) {
-    return Invalid(project.metadata_entry,
+    return Invalid(Printable(project.metadata_entry),
                    "/METADATA is missing, or lacks a Name or a Version");
   }
   project.name = NormalizeProjectName(names[0]);
@@ -50,6 +50,9 @@ absl::Status ReadIdentity(Draft& draft, Workspace& workspace) {
   for (const std::string& set : HeaderValues(wheel, "Tag")) {
     const auto tags = ExpandTags(set).value_or(std::vector<std::string>());
     project.tags.insert(project.tags.end(), tags.begin(), tags.end());
+    if (constexpr size_t kMaxTags = 4096; project.tags.size() > kMaxTags) {
+      return Invalid("its WHEEL file lists more than ", kMaxTags, " tags");
+    }
   }
   return absl::OkStatus();
 }

@@ -29,7 +29,7 @@ absl::StatusOr<std::vector<fs::path>> PthDirectories(const Node& file,
     const fs::path path = fs::path(line).lexically_normal();
     if (path.is_absolute() || *path.begin() == "..") {
       return Invalid(
-          "it names ", line, ", which is outside the release;",
+          "it names ", Printable(line), ", which is outside the release;",
           " --exclude it, and publish that directory as another input");
     }
     directories.push_back(path);
@@ -53,8 +53,8 @@ absl::StatusOr<std::vector<fs::path>> Referents(const Draft& draft,
         absl::string_view rest = text;
         if (absl::ConsumePrefix(&rest, "$ORIGIN/") ||
             absl::ConsumePrefix(&rest, "${ORIGIN}/")) {
-          referents.push_back(
-              (own.parent_path() / "." / std::string(rest)).lexically_normal());
+          referents.push_back((own.parent_path() / absl::StrCat("./", rest))
+                                  .lexically_normal());
         }
       }
     } else if (node.is_file() && !own.has_parent_path()) {
@@ -78,7 +78,7 @@ absl::Status RequireReferents(std::vector<Draft>& drafts,
       const auto is_top = [&](const std::string& entry) {
         return TopLevelName(entry) == top;
       };
-      if (top != "." && top != ".." &&
+      if (CheckFileName(top).ok() &&
           std::ranges::none_of(draft.distribution.entries, is_top)) {
         draft.distribution.requirements.push_back(top);
       }

@@ -15,6 +15,7 @@
 #include "absl/strings/strip.h"
 #include "client/publish/project.h"
 #include "client/publish/project_metadata.h"
+#include "client/publish/regular_file.h"
 #include "client/publish/source_tree.h"
 
 namespace modcast {
@@ -31,7 +32,7 @@ struct Installed {
 std::optional<fs::path> EditableSource(const fs::path& metadata) {
   google::protobuf::Struct origin;
   const std::string json =
-      ReadFile(metadata / "direct_url.json").value_or("{}");
+      ReadProjectFile(metadata / "direct_url.json").value_or("{}");
   if (!google::protobuf::util::JsonStringToMessage(json, &origin).ok())
     return {};
   auto& fields = *origin.mutable_fields();
@@ -62,7 +63,8 @@ absl::StatusOr<std::vector<Installed>> FindInstalled(const fs::path& site,
                      " project's own directory as another input");
     }
     if (!name.ends_with(".dist-info") || !Exists(entry / "RECORD")) continue;
-    ASSIGN_OR_RETURN(const std::string record, ReadFile(entry / "RECORD"));
+    ASSIGN_OR_RETURN(const std::string record,
+                     ReadProjectFile(entry / "RECORD"));
     Installed& project =
         projects.emplace_back(Installed{.metadata_entry = name});
     for (const fs::path path : RecordedPaths(record)) {

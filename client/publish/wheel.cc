@@ -12,8 +12,8 @@
 #include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "client/publish/project.h"
+#include "client/publish/regular_file.h"
 #include "client/publish/zip_archive.h"
-#include "release/limits.h"
 #include "release/names.h"
 
 namespace modcast {
@@ -52,9 +52,6 @@ absl::StatusOr<std::string> PlaceOf(const std::string& name) {
 
 absl::Status AddMember(const File& archive, const ZipMember& member,
                        Workspace& workspace, PathMap& nodes) {
-  if (member.name.size() > kMaxPathSize) {
-    return Invalid("the path is longer than ", kMaxPathSize, " bytes");
-  }
   ASSIGN_OR_RETURN(const std::string place, PlaceOf(member.name));
   if (place.empty()) return absl::OkStatus();
   const bool executable = S_ISREG(member.mode) && (member.mode & 0111) != 0;
@@ -68,11 +65,8 @@ absl::Status AddMember(const File& archive, const ZipMember& member,
 }
 
 absl::StatusOr<PathMap> Unpack(const fs::path& path, Workspace& workspace) {
-  ASSIGN_OR_RETURN(const File archive, File::Open(path, O_RDONLY));
+  ASSIGN_OR_RETURN(const File archive, OpenRegularFile(path));
   ASSIGN_OR_RETURN(const std::vector<ZipMember> members, ListZip(archive));
-  if (members.size() > kMaxTreeEntries) {
-    return Invalid("it has more than ", kMaxTreeEntries, " files");
-  }
   PathMap nodes;
   for (const ZipMember& member : members) {
     RETURN_IF_ERROR(Annotate(AddMember(archive, member, workspace, nodes),

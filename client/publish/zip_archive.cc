@@ -5,8 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/text.h"
+#include "release/limits.h"
 
 namespace modcast {
 namespace {
@@ -30,9 +33,25 @@ constexpr Layout kEnd64 = {"PK\6\6", 56};
 constexpr Layout kEnd64Locator = {"PK\6\7", 20};
 constexpr size_t kLongestComment = 65535;
 constexpr uint64_t kStored = 0;
+// Deflate packs up to a thousand bytes into one, and they go to the disk.
+constexpr uint64_t kMaxUnpackedSize = 4 * kMaxFileSize;
+
+struct CentralDirectory {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  uint64_t count = 0;  // As it claims.
+};
 
 absl::Status Damaged() {
   return Invalid("the archive is damaged, or is not a zip file");
+}
+
+absl::Status Overlapping() {
+  return Invalid("the archive is damaged: its members overlap");
+}
+
+absl::Status TooManyMembers() {
+  return Invalid("it has more than ", kMaxTreeEntries, " files");
 }
 
 // The little-endian number at `at`. Bytes beyond the end count as 0.
@@ -49,7 +68,7 @@ absl::Status BlameArchive(const absl::Status& status) {
   return absl::IsDataLoss(status) ? Damaged() : status;
 }
 
-absl::StatusOr<std::string> ReadCentralDirectory(const File& archive) {
+absl::StatusOr<CentralDirectory> FindDirectory(const File& archive) {
   ASSIGN_OR_RETURN(const uint64_t total, archive.Size());
   constexpr size_t kEnd64Size = kEnd64.size + kEnd64Locator.size;
   const uint64_t tail_size =
@@ -68,7 +87,8 @@ absl::StatusOr<std::string> ReadCentralDirectory(const File& archive) {
   const uint64_t offset = wide ? Number(record, 48, 8) : Number(record, 16, 4);
   const uint64_t limit = total - record.size();
   if (size > limit || offset != limit - size) return Damaged();
-  return archive.ReadAt(offset, size);
+  return CentralDirectory{offset, limit,
+                          wide ? Number(record, 32, 8) : Number(record, 10, 2)};
 }
 
 // Takes the numbers that 32 bits did not hold from the zip64 extra field.
@@ -84,6 +104,60 @@ void Widen(ZipMember& member, absl::string_view extra) {
     *number = Number(extra, at, 8);
     at += 8;
   }
+}
+
+// Reads the directory's entry at `at`, and moves past it.
+absl::StatusOr<ZipMember> ReadEntry(const File& archive, uint64_t& at,
+                                    uint64_t end) {
+  if (end - at < kDirectoryEntry.size) return Damaged();
+  ASSIGN_OR_RETURN(const std::string entry,
+                   archive.ReadAt(at, kDirectoryEntry.size));
+  const size_t name_size = Number(entry, 28, 2);
+  const size_t extra_size = Number(entry, 30, 2);
+  const uint64_t name_at = at + entry.size();
+  at = name_at + name_size + extra_size + Number(entry, 32, 2);
+  if (!kDirectoryEntry.Starts(entry) || at > end) return Damaged();
+  ASSIGN_OR_RETURN(const std::string rest,
+                   archive.ReadAt(name_at, name_size + extra_size));
+  ZipMember member{.name = rest.substr(0, name_size),
+                   .mode = static_cast<mode_t>(Number(entry, 40, 2)),
+                   .size = Number(entry, 24, 4),
+                   .stored_size = Number(entry, 20, 4),
+                   .offset = Number(entry, 42, 4),
+                   .method = Number(entry, 10, 2),
+                   .checksum = Number(entry, 16, 4)};
+  Widen(member, absl::string_view(rest).substr(name_size));
+  return member;
+}
+
+std::string ShortName(const ZipMember& member) {
+  return Printable(member.name.substr(0, kMaxNameSize));
+}
+
+absl::Status CheckLimits(const ZipMember& member) {
+  if (member.name.size() > kMaxPathSize) {
+    return Invalid("the path is longer than ", kMaxPathSize, " bytes");
+  }
+  if (member.size > kMaxFileSize) {
+    return Invalid("it is larger than the limit of ", kMaxFileSize >> 30,
+                   " GiB for a file");
+  }
+  return absl::OkStatus();
+}
+
+// Gives each member a stretch of the archive before `end` as its own. Members
+// that shared their bytes would let a small archive fill any disk.
+absl::Status Partition(std::vector<ZipMember>& members, uint64_t end) {
+  std::vector<ZipMember*> last_first;
+  for (ZipMember& member : members) last_first.push_back(&member);
+  std::ranges::sort(last_first, std::ranges::greater(), &ZipMember::offset);
+  for (ZipMember* member : last_first) {
+    if (member->offset >= end || member->stored_size > end - member->offset) {
+      return Overlapping();
+    }
+    member->end = std::exchange(end, member->offset);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Inflate(const File& archive, uint64_t offset, uint64_t size,
@@ -116,25 +190,21 @@ absl::Status Inflate(const File& archive, uint64_t offset, uint64_t size,
 }  // namespace
 
 absl::StatusOr<std::vector<ZipMember>> ListZip(const File& archive) {
-  ASSIGN_OR_RETURN(const std::string directory, ReadCentralDirectory(archive));
+  ASSIGN_OR_RETURN(const CentralDirectory directory, FindDirectory(archive));
+  if (directory.count > kMaxTreeEntries) return TooManyMembers();
   std::vector<ZipMember> members;
-  for (absl::string_view rest = directory; !rest.empty();) {
-    const size_t name_size = Number(rest, 28, 2);
-    const size_t extra_size = Number(rest, 30, 2);
-    const size_t extra_at = kDirectoryEntry.size + name_size;
-    const size_t entry_size = extra_at + extra_size + Number(rest, 32, 2);
-    if (!kDirectoryEntry.Starts(rest) || entry_size > rest.size())
-      return Damaged();
-    members.push_back(
-        {.name = std::string(rest.substr(kDirectoryEntry.size, name_size)),
-         .mode = static_cast<mode_t>(Number(rest, 40, 2)),
-         .size = Number(rest, 24, 4),
-         .stored_size = Number(rest, 20, 4),
-         .offset = Number(rest, 42, 4),
-         .method = Number(rest, 10, 2),
-         .checksum = Number(rest, 16, 4)});
-    Widen(members.back(), rest.substr(extra_at, extra_size));
-    rest.remove_prefix(entry_size);
+  uint64_t total_size = 0;
+  for (uint64_t at = directory.begin; at < directory.end;) {
+    if (members.size() == kMaxTreeEntries) return TooManyMembers();
+    ASSIGN_OR_RETURN(ZipMember member, ReadEntry(archive, at, directory.end));
+    RETURN_IF_ERROR(Annotate(CheckLimits(member), ShortName(member)));
+    total_size += member.size;
+    members.push_back(std::move(member));
+  }
+  RETURN_IF_ERROR(Partition(members, directory.begin));
+  if (total_size > kMaxUnpackedSize) {
+    return Invalid("it unpacks to more than the limit of ",
+                   kMaxUnpackedSize >> 30, " GiB for a wheel");
   }
   return members;
 }
@@ -154,8 +224,12 @@ absl::Status ReadZipMember(const File& archive, const ZipMember& member,
   }
   const uint64_t start =
       member.offset + header->size() + Number(*header, 28, 2);
+  if (start + member.stored_size > member.end) return Overlapping();
   uLong checksum = 0;
+  uint64_t left = member.size;
   const auto check = [&](absl::string_view piece) {
+    if (piece.size() > left) return Invalid("it is longer than it says");
+    left -= piece.size();
     checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(piece.data()),
                        piece.size());
     return consume(piece);
@@ -164,7 +238,8 @@ absl::Status ReadZipMember(const File& archive, const ZipMember& member,
       BlameArchive(member.method == kStored
                        ? archive.ReadPieces(start, member.stored_size, check)
                        : Inflate(archive, start, member.stored_size, check)));
-  return checksum == member.checksum ? absl::OkStatus() : Damaged();
+  return left == 0 && checksum == member.checksum ? absl::OkStatus()
+                                                  : Damaged();
 }
 
 }  // namespace modcast
