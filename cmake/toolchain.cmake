@@ -5,11 +5,19 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
   -ffunction-sections -fdata-sections -fstack-protector-strong)
 # GCC 12 warns of overlap, wrongly, where a literal is added to a std::string.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+add_compile_options(
+  "$<$<CXX_COMPILER_ID:Clang>:-Wno-missing-designated-field-initializers;-Wthread-safety>")
+# dtl has a member, never instantiated, that only GCC accepts.
+set_source_files_properties(base/line_diff.cc PROPERTIES COMPILE_OPTIONS
+  "$<$<CXX_COMPILER_ID:Clang>:-fdelayed-template-parsing;-Wno-delayed-template-parsing-in-cxx20>")
 
 # Only glibc stays dynamic: the programs then start in a few milliseconds, and
-# run on hosts that have nothing installed.
-add_link_options(-static-libstdc++ -static-libgcc
-  LINKER:--gc-sections LINKER:--as-needed LINKER:-z,relro,-z,now)
+# run on hosts that have nothing installed. A sanitizer intercepts parts of the
+# C++ library, which it can do only if that is dynamic.
+if(NOT MODCAST_SANITIZE)
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()
+add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:-z,relro,-z,now)
 
 find_program(MOLD mold)
 if(MOLD)

@@ -1,6 +1,13 @@
-find_package(GTest REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE
-  client_cache client_publish server_bundles GTest::gmock_main)
+  client_agent client_publish fuzz_targets server_audit GTest::gmock_main)
+
+if(MODCAST_SANITIZE STREQUAL "thread")
+  # Has the linker send calls of each symbol named there to its wrapper.
+  file(READ abseil_for_tsan.cc text)
+  string(REGEX MATCHALL "_ZNK?4absl[A-Za-z0-9_]+" symbols "${text}")
+  list(TRANSFORM symbols PREPEND "LINKER:--wrap=")
+  target_link_options(unit_tests PRIVATE ${symbols})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS abseil_for_tsan.cc)
+endif()
