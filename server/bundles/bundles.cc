@@ -1,6 +1,7 @@
 #include "server/bundles/bundles.h"
 
 #include <utility>
+#include <vector>
 
 #include "absl/hash/hash.h"
 #include "base/compression.h"
@@ -25,10 +26,13 @@ std::string SegmentName(const BundleId& bundle, size_t index) {
 absl::StatusOr<std::string> Bundles::Segment(const BundleId& bundle,
                                              size_t index) {
   const std::string name = SegmentName(bundle, index);
-  if (auto frame = cache_.Find(name)) return *std::move(frame);
+  const auto find = [&] {
+    return cache_.IsChecked(name) ? cache_.Find(name) : std::nullopt;
+  };
+  if (auto frame = find()) return *std::move(frame);
   const absl::MutexLock lock(
       &build_locks_[absl::HashOf(name) % build_locks_.size()]);
-  if (auto frame = cache_.Find(name)) return *std::move(frame);
+  if (auto frame = find()) return *std::move(frame);
   return Build(bundle, index);
 }
 
@@ -48,16 +52,27 @@ absl::StatusOr<std::string> Bundles::Build(const BundleId& bundle,
   ASSIGN_OR_RETURN(const auto plan, Plan(bundle));
   if (index >= plan->segment_count())
     return Invalid("a bundle has no segment ", index);
+  // The files are a segment's tail, so one round trip can read them afterwards.
+  std::vector<BlobRange> ranges;
+  size_t file_bytes = 0;
   ASSIGN_OR_RETURN(
-      const std::string bytes,
+      std::string bytes,
       plan->ReadSegment(index, [&](const Digest& digest, uint64_t offset,
                                    size_t size, std::string& out) {
-        return store_.blobs().Read(digest, offset, size, out);
+        ranges.push_back({digest, offset, size});
+        file_bytes += size;
+        out.append(size, '\0');
+        return absl::OkStatus();
       }));
+  bytes.resize(bytes.size() - file_bytes);
+  RETURN_IF_ERROR(store_.blobs().Read(ranges, bytes));
+  // What an earlier run left saves the compression, if the store agrees with
+  // it.
+  const std::string name = SegmentName(bundle, index);
+  if (auto frame = cache_.Find(name, bytes)) return *std::move(frame);
   std::string frame = Compress(bytes, kCompressionLevel);
   // A full disk costs the cache, not the answer.
-  if (const auto kept = cache_.Insert(SegmentName(bundle, index), frame);
-      !kept.ok()) {
+  if (const auto kept = cache_.Insert(name, frame); !kept.ok()) {
     LogError(kept.message());
   }
   return frame;

@@ -16,6 +16,9 @@ absl::StatusOr<std::unique_ptr<SegmentCache>> SegmentCache::Open(
   std::unique_ptr<SegmentCache> cache(new SegmentCache(directory, capacity));
   ASSIGN_OR_RETURN(const auto entries, ListDirectory(directory));
   for (const fs::directory_entry& entry : entries) {
+    // A dot-file was being written when a server died.
+    if (entry.path().filename().native()[0] == '.')
+      unlink(entry.path().c_str());
     std::error_code error;
     const uint64_t size = entry.file_size(error);
     if (!error) cache->Remember({entry.path().filename(), size, std::nullopt});
@@ -28,7 +31,14 @@ bool SegmentCache::Contains(const std::string& name) {
   return positions_.contains(name);
 }
 
-std::optional<std::string> SegmentCache::Find(const std::string& name) {
+bool SegmentCache::IsChecked(const std::string& name) {
+  const absl::MutexLock lock(&mu_);
+  const auto it = positions_.find(name);
+  return it != positions_.end() && it->second->checksum.has_value();
+}
+
+std::optional<std::string> SegmentCache::Find(
+    const std::string& name, std::optional<absl::string_view> expected) {
   Item item;
   {
     const absl::MutexLock lock(&mu_);
@@ -40,10 +50,11 @@ std::optional<std::string> SegmentCache::Find(const std::string& name) {
   if (!file.ok()) return std::nullopt;
   absl::StatusOr<std::string> frame = file->ReadAt(0, item.size);
   if (!frame.ok()) return std::nullopt;
-  // The frame's own checksum costs a decompression, so it is used only once.
   const size_t checksum = absl::HashOf(*frame);
-  if (item.checksum ? item.checksum != checksum
-                    : !Decompress(*frame, kSegmentSize).ok()) {
+  if (!item.checksum) {
+    const absl::StatusOr<std::string> bytes = Decompress(*frame, kSegmentSize);
+    if (!bytes.ok() || (expected && *expected != *bytes)) return std::nullopt;
+  } else if (item.checksum != checksum) {
     return std::nullopt;
   }
   Remember({name, item.size, checksum});

@@ -1,8 +1,5 @@
 import random
-import shutil
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
@@ -22,11 +19,6 @@ def assert_whole(host):
     assert host.python(SHOW) == "old"
     host.modcast("export", "main", "out")
     assert next(host.cwd.rglob("large.bin")).read_bytes() == LARGE
-
-
-def expire_leases(server):
-    with closing(sqlite3.connect(server.data / "modcast.db")) as database, database:
-        database.execute("UPDATE leases SET expires_at = 0")
 
 
 @pytest.mark.parametrize("role", ["admin", "publish"])
@@ -77,7 +69,7 @@ def test_an_upload_that_is_collected_before_its_commit_is_not_a_success(
 
     def before(method):
         if method == "Commit" and not freed:
-            expire_leases(server)
+            server.database.execute("UPDATE leases SET expires_at = 0")
             freed.append(host.report("gc")["freed_bytes"])
 
     relay.before = before
@@ -131,8 +123,7 @@ def test_a_backup_taken_while_serving_is_restored(host, new_host, tmp_path):
     host.publish(OTHER)
 
     restored = Server(tmp_path / "restored", "--reset-admin-token")
-    restored.data.mkdir()
-    shutil.copy(host.cwd / "copy.db", restored.data / "modcast.db")
+    restored.restore(host.cwd / "copy.db")
     try:
         other = new_host(restored.start())
         assert_whole(other)
