@@ -10,9 +10,11 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
+#include <map>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/random/random.h"
+#include "absl/synchronization/mutex.h"
 
 namespace modcast {
 namespace {
@@ -31,15 +33,71 @@ absl::Status Transfer(absl::string_view action, const fs::path& name,
   return absl::OkStatus();
 }
 
+// A file is lost with any directory above it that is new and not yet synced.
+absl::Status SyncParents(const fs::path& path) {
+  fs::path directory = "." / path.parent_path();
+  ASSIGN_OR_RETURN(const File nearest, File::Open(directory, O_RDONLY));
+  RETURN_IF_ERROR(nearest.Sync());
+  struct stat below;
+  struct stat above;
+  // This ends at the file system's root, or at one that this user cannot read
+  // and so has not made.
+  while (stat(directory.c_str(), &below) == 0 &&
+         stat((directory /= "..").c_str(), &above) == 0 &&
+         above.st_dev == below.st_dev && above.st_ino != below.st_ino) {
+    const absl::StatusOr<File> parent = File::Open(directory, O_RDONLY);
+    if (!parent.ok()) break;
+    RETURN_IF_ERROR(parent->Sync());
+  }
+  return absl::OkStatus();
+}
+
+// A ScopedDirectory is locked while it is in use. So one that is not locked was
+// left by a process that was killed.
+class ScratchLocks {
+ public:
+  static ScratchLocks& Get() {
+    static auto* const kLocks = new ScratchLocks;
+    return *kLocks;
+  }
+
+  // False if the directory is another's, or has just been removed.
+  bool Take(const fs::path& path) {
+    absl::StatusOr<File> lock =
+        File::Open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    struct stat info;
+    if (!lock.ok() || !lock->TryLock().value_or(false) ||
+        lstat(path.c_str(), &info) != 0 || info.st_uid != geteuid()) {
+      return false;
+    }
+    const absl::MutexLock guard(&mu_);
+    locks_[path] = *std::move(lock);
+    return true;
+  }
+
+  void RemoveAndRelease(const fs::path& path) {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+    const absl::MutexLock guard(&mu_);
+    locks_.erase(path);
+  }
+
+ private:
+  absl::Mutex mu_;
+  std::map<fs::path, File> locks_ ABSL_GUARDED_BY(mu_);
+};
+
 }  // namespace
 
 absl::Status FileError(absl::string_view action, const fs::path& path,
                        std::error_code error) {
-  return {error == std::errc::no_such_file_or_directory
-              ? absl::StatusCode::kNotFound
-              : absl::StatusCode::kInternal,
-          absl::StrCat("cannot ", action, " ", path.string(), ": ",
-                       error.message())};
+  const bool full = error.value() == ENOSPC || error.value() == EDQUOT;
+  return {
+      error == std::errc::no_such_file_or_directory
+          ? absl::StatusCode::kNotFound
+          : absl::StatusCode::kInternal,
+      absl::StrCat("cannot ", action, " ", path.string(), ": ", error.message(),
+                   full ? "; make room on that disk" : "")};
 }
 
 absl::Status FileError(absl::string_view action, const fs::path& path) {
@@ -162,10 +220,7 @@ absl::Status ReplaceFileWith(const fs::path& path,
   if (options.sync) RETURN_IF_ERROR(file.Sync());
   RETURN_IF_ERROR(Rename(temporary, path));
   std::move(remove).Cancel();
-  if (!options.sync) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const File parent,
-                   File::Open("." / path.parent_path(), O_RDONLY));
-  return parent.Sync();
+  return options.sync ? SyncParents(path) : absl::OkStatus();
 }
 
 absl::Status ReplaceFileIfDifferent(const fs::path& path,
@@ -248,11 +303,31 @@ bool IsOnNetworkFileSystem(const fs::path& path) {
 
 absl::StatusOr<ScopedDirectory> ScopedDirectory::CreateIn(
     const fs::path& parent) {
-  std::string path = parent / ".tmp-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr) {
-    return FileError("create a directory in", parent);
+  const std::string prefix =
+      absl::StrCat(".tmp-", program_invocation_short_name, "-scratch-");
+  ScratchLocks& locks = ScratchLocks::Get();
+  // Another host's locks cannot be seen.
+  const bool is_local = !IsOnNetworkFileSystem(parent);
+  if (const auto entries = ListDirectory(parent); is_local && entries.ok()) {
+    for (const fs::path& path : *entries) {
+      if (path.filename().native().starts_with(prefix) && locks.Take(path)) {
+        locks.RemoveAndRelease(path);
+      }
+    }
   }
-  return ScopedDirectory(path);
+  // Until it is locked, another process may take a new one for abandoned.
+  constexpr int kAttempts = 8;
+  for (int attempt = 1;; ++attempt) {
+    std::string path = parent / (prefix + "XXXXXX");
+    if (mkdtemp(path.data()) == nullptr) {
+      return FileError("create a directory in", parent);
+    }
+    // If locks do not work here, then nobody can take it either.
+    if (!is_local || locks.Take(path) || attempt == kAttempts) {
+      return ScopedDirectory(path);
+    }
+    rmdir(path.c_str());
+  }
 }
 
 absl::StatusOr<ScopedDirectory> ScopedDirectory::Create() {
@@ -263,8 +338,7 @@ absl::StatusOr<ScopedDirectory> ScopedDirectory::Create() {
 }
 
 ScopedDirectory::~ScopedDirectory() {
-  std::error_code ignored;
-  if (!path_.empty()) fs::remove_all(path_, ignored);
+  if (!path_.empty()) ScratchLocks::Get().RemoveAndRelease(path_);
 }
 
 }  // namespace modcast

@@ -191,6 +191,7 @@ absl::StatusOr<Message> Agent::Attach(const Call& call) {
     RETURN_IF_ERROR(PutScriptsOnPath(call, *release, reply));
   }
   const ViewPlan& plan = view->plan();
+  view->DistrustIfCut(plan.ForStartup());
   RETURN_IF_ERROR(Install(call, view,
                           call.settings.fetch == FetchMode::kAll
                               ? plan.All()
@@ -206,6 +207,7 @@ absl::StatusOr<Message> Agent::Require(const Call& call) {
   ASSIGN_OR_RETURN(const auto view, ViewFor(id, call));
   ASSIGN_OR_RETURN(const std::vector<size_t> wanted,
                    ReadWantedGroups(call.request, *view));
+  if (call.request.Has("script")) view->DistrustIfCut(wanted);
   if (call.request.Has("repair")) {
     for (const size_t group : wanted) view->Distrust(group);
   }

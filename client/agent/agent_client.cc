@@ -1,36 +1,15 @@
 #include "client/agent/agent_client.h"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <csignal>
 #include <string>
-#include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
-#include "base/subprocess.h"
+#include "client/agent/detached.h"
 #include "client/agent/socket.h"
 
 namespace modcast {
 namespace {
-
-// Leaves nothing of this process to what it executes next but `descriptors`,
-// which become 0, 1, 2 and so on.
-void ShedInheritance(absl::Span<const int> descriptors) {
-  const int count = static_cast<int>(descriptors.size());
-  std::vector<int> moved;
-  for (const int fd : descriptors) moved.push_back(fcntl(fd, F_DUPFD, count));
-  for (int fd = 0; fd < count; ++fd) dup2(moved[fd], fd);
-  closefrom(count);
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-  std::signal(SIGTERM, SIG_DFL);
-  if (chdir("/") != 0) _exit(1);
-}
 
 absl::StatusOr<Message> Exchange(const File& socket, const Message& request,
                                  const AgentClient::Progress& progress) {
@@ -65,25 +44,13 @@ absl::StatusOr<bool> AgentClient::StartIfAbsent() const {
   if (!locked) return false;
   // The socket exists before the agent does, so clients need not poll for it.
   ASSIGN_OR_RETURN(const File listener, ListenAsAgent(cache_));
-  ASSIGN_OR_RETURN(const File null, File::Open("/dev/null", O_RDWR));
   ASSIGN_OR_RETURN(
       const File log,
       File::Open(cache_ / kAgentLog, O_WRONLY | O_CREAT | O_APPEND, 0600));
-  ASSIGN_OR_RETURN(const fs::path program, OwnExecutable());
-  const pid_t child = fork();
-  if (child < 0) return FileError("start", "the agent");
-  if (child == 0) {
-    // Forking twice keeps the agent from being the program's child.
-    if (setsid() < 0 || fork() != 0) _exit(0);
-    static_assert(kAgentLockFd == 3 && kAgentListenerFd == 4);
-    ShedInheritance({null.fd(), null.fd(), log.fd(), lock.fd(), listener.fd()});
-    Exec(program,
-         {"modcast", kServeAsAgent, cache_, absl::FormatDuration(idle_time_)},
-         {})
-        .IgnoreError();
-    _exit(1);
-  }
-  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  static_assert(kAgentLockFd == 3 && kAgentListenerFd == 4);
+  RETURN_IF_ERROR(StartDetached(
+      {"modcast", kServeAsAgent, cache_, absl::FormatDuration(idle_time_)},
+      {log.fd(), lock.fd(), listener.fd()}));
   return true;
 }
 

@@ -1,25 +1,17 @@
 #include "client/agent/channel_watches.h"
 
 #include <algorithm>
-#include <random>
 #include <thread>
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "client/agent/backoff.h"
 
 namespace modcast {
 namespace {
 
-constexpr absl::Duration kFirstRetry = absl::Milliseconds(200);
-constexpr absl::Duration kLongestRetry = absl::Seconds(5);
 // Covers the time that a process takes to swap, between two waits.
 constexpr absl::Duration kLinger = absl::Minutes(1);
-
-// Keeps a fleet from coming back to a restarted server all at once.
-absl::Duration WithJitter(absl::Duration pause) {
-  std::random_device random;
-  return pause * std::uniform_real_distribution(0.5, 1.0)(random);
-}
 
 }  // namespace
 
@@ -42,19 +34,20 @@ class ChannelWatches::Stream {
   }
 
   void Follow(Server& server, v1::ResolveRequest request) {
-    for (absl::Duration pause = kFirstRetry; IsWanted();
-         pause = std::min(2 * pause, kLongestRetry)) {
+    for (Backoff backoff; IsWanted();) {
       std::string last_release = request.known_release();
       const absl::Status status =
           server.Watch(request, [&](const v1::ResolveResponse& response) {
-            pause = kFirstRetry;
+            backoff.Reset();
             last_release = response.release();
             Set(absl::StrCat(response.move().generation(), ":", last_release));
             return IsWanted() ? absl::OkStatus() : absl::CancelledError();
           });
       request.set_known_release(last_release);
       if (!status.ok() && !absl::IsUnavailable(status)) Set(status);
-      absl::SleepFor(WithJitter(pause));
+      // Those who wait are given the refusal until the next try, so that is
+      // soon.
+      absl::SleepFor(backoff.After(absl::OkStatus()));
     }
   }
 

@@ -102,44 +102,67 @@ absl::StatusOr<bool> Completer::Step(const Item& item) {
   ASSIGN_OR_RETURN(const bool more, FetchSome(item));
   if (more) return true;
   RETURN_IF_ERROR(item.view->Sync());
-  ASSIGN_OR_RETURN(const bool fits, views_.Trim());
-  trim_again_at_ = fits ? absl::InfiniteFuture() : absl::Now() + kViewGraceTime;
+  RETURN_IF_ERROR(views_.Trim());
   malloc_trim(0);
   return false;
 }
 
+void Completer::Append(Item item, std::deque<Item>& items) {
+  const auto there = std::ranges::find(items, item.view, &Item::view);
+  if (there == items.end()) {
+    items.push_back(std::move(item));
+  } else if (!there->scope) {
+    there->scope = std::move(item.scope);
+  }
+}
+
+void Completer::WorkOnFirst() {
+  Item item = std::move(queue_.front());
+  queue_.pop_front();
+  working_ = true;
+  mu_.Unlock();
+  const absl::StatusOr<bool> more = Step(item);
+  LogFailure(more.status());
+  // After a failed fetch, what did arrive is still to be flushed.
+  if (!more.ok() && item.scope && !item.view->IsSynced()) {
+    LogFailure(Step({item.view, nullptr}).status());
+  }
+  mu_.Lock();
+  working_ = false;
+  if (absl::IsUnavailable(more.status())) {
+    if (postponed_.empty()) {
+      retry_at_ = absl::Now() + backoff_.After(more.status());
+    }
+    Append(std::move(item), postponed_);
+  } else if (more.value_or(false)) {
+    backoff_.Reset();
+    Append(std::move(item), queue_);
+  }
+}
+
 void Completer::Loop() {
+  absl::Time look_at = absl::Now() + kViewGraceTime;
   const absl::MutexLock lock(&mu_);
   while (!stopping_) {
-    if (absl::Now() >= trim_again_at_) {
-      trim_again_at_ = absl::InfiniteFuture();
+    const absl::Time now = absl::Now();
+    const absl::Time work_at =
+        queue_.empty() ? absl::InfiniteFuture() : quiet_at_;
+    if (now >= retry_at_) {
+      retry_at_ = absl::InfiniteFuture();
+      for (Item& item : std::exchange(postponed_, {})) {
+        Append(std::move(item), queue_);
+      }
+    } else if (now >= work_at) {
+      WorkOnFirst();
+    } else if (now >= look_at) {
+      // Measuring the cache must not slow a fetch that someone waits for.
+      const bool quiet = now >= quiet_at_;
       mu_.Unlock();
-      LogFailure(views_.Trim().status());
+      if (quiet) LogFailure(views_.TrimIfDue());
       mu_.Lock();
-      continue;
-    }
-    if (queue_.empty() || absl::Now() < quiet_at_) {
-      changed_.WaitWithDeadline(&mu_,
-                                queue_.empty() ? trim_again_at_ : quiet_at_);
-      continue;
-    }
-    Item item = std::move(queue_.front());
-    queue_.pop_front();
-    working_ = true;
-    mu_.Unlock();
-    const absl::StatusOr<bool> more = Step(item);
-    LogFailure(more.status());
-    mu_.Lock();
-    working_ = false;
-    // After a failed fetch, what did arrive is still to be flushed.
-    const bool again =
-        more.ok() ? *more : std::exchange(item.scope, {}) != nullptr;
-    if (!again) continue;
-    const auto queued = std::ranges::find(queue_, item.view, &Item::view);
-    if (queued == queue_.end()) {
-      queue_.push_back(std::move(item));
-    } else if (!queued->scope) {
-      queued->scope = std::move(item.scope);
+      look_at = absl::Now() + kViewGraceTime;
+    } else {
+      changed_.WaitWithDeadline(&mu_, std::min({retry_at_, work_at, look_at}));
     }
   }
 }

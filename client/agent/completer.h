@@ -8,6 +8,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
+#include "client/agent/backoff.h"
 #include "client/agent/installer.h"
 #include "client/agent/views.h"
 
@@ -24,8 +25,9 @@ class Completer {
   Completer(Installer& installer, Views& views);
   ~Completer();
 
-  // Without `scope`, the view is only flushed. A failure drops the view from
-  // the queue, until it is next added.
+  // Without `scope`, the view is only flushed. After an outage the work goes
+  // on. Any other failure drops the view from the queue, until it is next
+  // added.
   void Add(std::shared_ptr<View> view, std::shared_ptr<Scope> scope)
       ABSL_LOCKS_EXCLUDED(mu_);
   // Fetches now, and waits. The flush is left for later.
@@ -34,6 +36,7 @@ class Completer {
   // Holds the work back for a moment, because a process is waiting for a fetch.
   void NoteDemand() ABSL_LOCKS_EXCLUDED(mu_);
 
+  // Waiting for an outage to end does not count.
   bool busy() const ABSL_LOCKS_EXCLUDED(mu_);
 
  private:
@@ -43,6 +46,9 @@ class Completer {
   };
 
   void Loop() ABSL_LOCKS_EXCLUDED(mu_);
+  void WorkOnFirst() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  // Puts `item` last in `items`, unless its view is there.
+  static void Append(Item item, std::deque<Item>& items);
   // These do a bounded amount of work, and return whether there may be more.
   absl::StatusOr<bool> FetchSome(const Item& item);
   absl::StatusOr<bool> Step(const Item& item);
@@ -55,8 +61,10 @@ class Completer {
   bool working_ ABSL_GUARDED_BY(mu_) = false;
   bool stopping_ ABSL_GUARDED_BY(mu_) = false;
   absl::Time quiet_at_ ABSL_GUARDED_BY(mu_);
-  // When views that were too fresh to evict no longer are. Only for `thread_`.
-  absl::Time trim_again_at_ = absl::InfiniteFuture();
+  // What an outage has cut short, and when that is next tried.
+  std::deque<Item> postponed_ ABSL_GUARDED_BY(mu_);
+  absl::Time retry_at_ ABSL_GUARDED_BY(mu_) = absl::InfiniteFuture();
+  Backoff backoff_ ABSL_GUARDED_BY(mu_);
   std::jthread thread_;
 };
 

@@ -16,6 +16,7 @@
 #include "client/agent/agent.h"
 #include "client/agent/agent_client.h"
 #include "client/agent/socket.h"
+#include "client/agent/standby.h"
 #include "proto/transport.h"
 
 namespace modcast {
@@ -23,25 +24,34 @@ namespace {
 
 class Daemon {
  public:
-  explicit Daemon(const fs::path& cache)
+  Daemon(const fs::path& cache, absl::Duration idle_time)
       : socket_path_(cache / kAgentSocket),
         socket_inode_(SocketInode()),
-        agent_(cache) {}
+        idle_time_(idle_time),
+        agent_(cache),
+        standby_(cache, idle_time) {}
 
-  [[noreturn]] void Serve(absl::Duration idle_time) {
+  [[noreturn]] void Serve() {
     const File listener(kAgentListenerFd, socket_path_);
-    const absl::Duration tick = std::min(idle_time, absl::Seconds(1));
+    const absl::Duration tick = std::min(idle_time_, absl::Milliseconds(500));
     absl::Time last_active = absl::Now();
-    while (true) {
+    for (absl::Time next_tick = last_active + tick;;) {
       pollfd waiting{.fd = listener.fd(), .events = POLLIN};
       if (poll(&waiting, 1, static_cast<int>(absl::ToInt64Milliseconds(tick))) >
           0) {
         Accept(listener);
         last_active = absl::Now();
-      } else if (!OwnsSocket() || (absl::Now() - last_active >= idle_time &&
+      } else if (!OwnsSocket() || (absl::Now() - last_active >= idle_time_ &&
                                    clients_.running() == 0 && agent_.idle())) {
         if (OwnsSocket()) agent_.SendRecords(Message());
         Exit();
+      }
+      if (absl::Now() < next_tick) continue;
+      next_tick = absl::Now() + tick;
+      if (agent_.has_processes()) {
+        standby_.Keep();
+      } else {
+        standby_.Dismiss(/*for_good=*/false);
       }
     }
   }
@@ -54,7 +64,8 @@ class Daemon {
 
   bool OwnsSocket() const { return SocketInode() == socket_inode_; }
 
-  [[noreturn]] void Exit() const {
+  [[noreturn]] void Exit() {
+    standby_.Dismiss(/*for_good=*/true);
     if (OwnsSocket()) unlink(socket_path_.c_str());
     _exit(0);
   }
@@ -89,22 +100,29 @@ class Daemon {
                            .Add("total", absl::StrCat(total)))
               .IgnoreError();
         });
-    return reply.ok() ? *reply : Message::Failure(reply.status());
+    if (!reply.ok()) return Message::Failure(reply.status());
+    standby_.Note(request, *reply);
+    return *reply;
   }
 
   const fs::path socket_path_;
   const ino_t socket_inode_;
+  const absl::Duration idle_time_;
   Agent agent_;
+  Standby standby_;
   ThreadGroup clients_;
 };
 
 void PrepareProcess() {
   umask(022);
   PrepareGrpc();
-  rlimit files{};
-  if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
+  // It outlives the program that these were meant for, and serves others.
+  for (const int resource :
+       {RLIMIT_NOFILE, RLIMIT_CPU, RLIMIT_FSIZE, RLIMIT_DATA, RLIMIT_AS}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0) continue;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
   }
 }
 
@@ -125,7 +143,7 @@ void ServeAsAgent(const fs::path& cache, absl::Duration idle_time) {
       for (const fs::path& path : leftovers) fs::remove_all(path, ignored);
     });
   }
-  Daemon(cache).Serve(idle_time);
+  Daemon(cache, idle_time).Serve();
 }
 
 }  // namespace modcast

@@ -6,6 +6,7 @@
 
 #include "base/threads.h"
 #include "client/remote/download.h"
+#include "release/limits.h"
 
 namespace modcast {
 namespace {
@@ -43,12 +44,13 @@ class Pass {
   struct Started {
     InstallTask task;
     StagedTree* tree;
-    absl::Status status;  // Of the bytes so far.
+    absl::Status status;   // Of the bytes so far.
+    uint64_t skipped = 0;  // The bytes that came after its base proved damaged.
   };
 
   void Download(std::vector<Started>& all) {
     std::vector<WantedBundle> wanted;
-    for (const auto& [task, tree, status] : all) {
+    for (const auto& [task, tree, status, skipped] : all) {
       task.job->NoteWantsBundle();
       wanted.push_back({task.job->staged().tree(task.tree).digest});
       if (const auto& base = tree->base())
@@ -61,6 +63,11 @@ class Pass {
       if (started.status.ok()) {
         started.status = AtBatchPriority(
             started.task, [&] { return started.tree->Consume(bytes); });
+      } else if (const Node& tree =
+                     started.task.job->staged().tree(started.task.tree);
+                 (started.skipped += bytes.size()) >
+                 tree.size + (tree.count + 1) * 2 * kMaxPathSize) {
+        return absl::DataLossError("a download is too long");
       }
       if (!started.status.ok() && !absl::IsAborted(started.status)) {
         return started.status;

@@ -1,11 +1,10 @@
 #include "client/agent/prefetcher.h"
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 
-#include "absl/random/random.h"
 #include "absl/time/clock.h"
+#include "client/agent/backoff.h"
 
 namespace modcast {
 
@@ -25,7 +24,7 @@ void Prefetcher::Follow(const Key& key) {
   constexpr absl::Duration kSettlingTime = absl::Seconds(1);
   const auto& [reporter, host, channel] = key;
   std::string seen;
-  absl::InsecureBitGen random;
+  Backoff backoff;
   for (absl::Duration pause = kSettlingTime;;) {
     absl::SleepFor(pause);
     const bool followed = reporter->IsFollowed(host, channel);
@@ -41,14 +40,13 @@ void Prefetcher::Follow(const Key& key) {
     }
     const absl::StatusOr<std::string> position =
         interest ? Step(*interest, seen) : absl::CancelledError();
-    if (position.ok() || !interest) {
-      pause = interest ? absl::ZeroDuration() : kSettlingTime / 4;
+    if (position.ok()) {
+      seen = *position;
+      pause = absl::ZeroDuration();
+      backoff.Reset();
     } else {
-      // A refusal lasts, and every host of the fleet is given it at once.
-      pause = std::clamp(pause * absl::Uniform(random, 1.5, 2.5), kSettlingTime,
-                         absl::Minutes(1));
+      pause = interest ? backoff.After(position.status()) : kSettlingTime / 4;
     }
-    if (position.ok()) seen = *position;
   }
 }
 

@@ -11,11 +11,15 @@ absl::StatusOr<absl::flat_hash_set<Digest>> RunningReleases(
   absl::flat_hash_set<Digest> releases;
   ASSIGN_OR_RETURN(const auto scopes, ListDirectory(layout.scopes()));
   for (const fs::path& scope : scopes) {
-    for (const fs::path& path :
-         ListDirectory(scope / kProcessLogs)
-             .value_or(std::vector<fs::directory_entry>())) {
+    // A process that cannot be seen must not pass for one that has ended.
+    const auto logs = ListDirectory(scope / kProcessLogs);
+    if (absl::IsNotFound(logs.status()) || !IsDirectory(scope)) continue;
+    RETURN_IF_ERROR(logs.status());
+    for (const fs::path& path : *logs) {
       ProcessLog log(path);
-      if (log.Poll().ok() && !log.ended() && log.process()) {
+      const absl::Status status = log.Poll();
+      if (absl::IsInternal(status)) return status;
+      if (status.ok() && !log.ended() && log.process()) {
         releases.insert(log.process()->release.value_or(Digest()));
       }
     }
@@ -48,11 +52,24 @@ absl::StatusOr<std::shared_ptr<View>> Views::Open(const ReleasePtr& release,
                       view->plan().groups().size());
 }
 
-absl::StatusOr<bool> Views::Trim() {
-  const uint64_t capacity = capacity_;
+absl::Status Views::Trim() {
+  trimmed_to_ = capacity_;
+  unsettled_ = true;
   ASSIGN_OR_RETURN(const Evicted evicted,
-                   TrimTo(capacity, /*spare_last=*/true));
-  return evicted.size <= capacity;
+                   TrimTo(trimmed_to_, /*spare_last=*/true));
+  size_ = evicted.size;
+  return absl::OkStatus();
+}
+
+absl::Status Views::TrimIfDue() {
+  if (size_ <= capacity_) return absl::OkStatus();
+  ASSIGN_OR_RETURN(auto running, RunningReleases(layout_));
+  const bool changed = capacity_ != trimmed_to_ || running != running_;
+  if (!changed && !unsettled_) return absl::OkStatus();
+  running_ = std::move(running);
+  absl::Status status = Trim();
+  unsettled_ = changed;
+  return status;
 }
 
 absl::StatusOr<Evicted> Views::TrimTo(uint64_t capacity, bool spare_last) {

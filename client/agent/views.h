@@ -29,9 +29,13 @@ class Views {
 
   // The size that the last process to ask has in its settings.
   void set_capacity(uint64_t bytes) { capacity_ = bytes; }
-  // Trims to that size, and returns whether it was reached. The last view used
-  // stays, or a release that does not fit would be fetched at every start.
-  absl::StatusOr<bool> Trim();
+  // Trims to that size. The last view used stays, or a release that does not
+  // fit would be fetched at every start. These two are for one thread.
+  absl::Status Trim();
+  // The same, if that may remove more than it last did: the size has been
+  // lowered, or was not reached and other releases are running now. Call it
+  // every kViewGraceTime.
+  absl::Status TrimIfDue();
   absl::StatusOr<Evicted> TrimTo(uint64_t capacity, bool spare_last = false)
       ABSL_LOCKS_EXCLUDED(eviction_mu_);
 
@@ -44,6 +48,12 @@ class Views {
   absl::Mutex opening_mu_;
   LruCache<std::string, View> open_{kMaxPlannedGroups};
   std::atomic<uint64_t> capacity_ = UINT64_MAX;
+  // What the last trim was for, and left.
+  uint64_t trimmed_to_ = UINT64_MAX;
+  uint64_t size_ = UINT64_MAX;
+  absl::flat_hash_set<Digest> running_;
+  // Whether it may have spared views only because they had just been used.
+  bool unsettled_ = false;
 };
 
 }  // namespace modcast

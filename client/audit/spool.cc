@@ -12,6 +12,7 @@
 #include "proto/audit_conversions.h"
 #include "release/encoding.h"
 #include "release/limits.h"
+#include "release/names.h"
 
 namespace modcast {
 namespace {
@@ -48,6 +49,9 @@ absl::StatusOr<Contents> Decode(absl::string_view frame) {
       contents.request.ParseFromString(std::string(in.String()));
   RETURN_IF_ERROR(in.Finish());
   if (!parsed) return absl::DataLossError("a batch is damaged");
+  for (const LogProgress& progress : contents.progress) {
+    RETURN_IF_ERROR(CheckFileName(progress.name));
+  }
   return contents;
 }
 
@@ -150,11 +154,15 @@ absl::Status Spool::Drain(Sender send, int64_t& lost) {
 
 void Spool::Persist() {
   for (Batch& batch : batches_) {
-    // Later progress would cover the entries of a batch that is only in memory.
-    if (batch.unwritten) return;
-    if (batch.unapplied.empty()) continue;
-    const absl::StatusOr<File> file = File::Open(batch.path, O_RDONLY);
-    if (!file.ok() || !file->Sync().ok()) return;
+    if (batch.unapplied.empty() && !batch.unwritten) continue;
+    const absl::StatusOr<std::string> frame =
+        batch.unwritten ? *batch.unwritten : ReadBatch(batch.path);
+    // Later progress would cover the entries of a batch that is not safe yet.
+    if (!frame.ok() || !MakeDirectories(directory_).ok() ||
+        !ReplaceFile(batch.path, *frame, {.sync = true}).ok()) {
+      return;
+    }
+    batch.unwritten.reset();
     ApplyProgress(batch);
   }
 }

@@ -30,7 +30,7 @@ class Spool {
   uint64_t size_on_disk() const { return size_; }
 
   // With a full disk the batch is kept in memory, and the logs stay as they are
-  // until it has been sent.
+  // until it has been sent, or there is room.
   void Add(const std::vector<ToldRecord>& records,
            std::vector<LogProgress> progress);
 

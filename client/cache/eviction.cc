@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -41,31 +42,47 @@ struct Candidate {
   ViewNote note;
 };
 
-// Takes the directory out of sight at once; the rest may take a while.
+// Takes a directory out of sight at once; the rest may take a while.
 absl::Status Discard(const CacheLayout& layout, const fs::path& path) {
+  // Unlike a rename, this needs no room on the disk.
+  if (unlink(path.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
   const fs::path hidden = TemporarySibling(layout.staging() / "");
   RETURN_IF_ERROR(Rename(path, hidden));
+  // Or a power cut could bring its markers back, without all of its files.
+  ASSIGN_OR_RETURN(const File parent, File::Open(path.parent_path(), O_RDONLY));
+  RETURN_IF_ERROR(parent.Sync());
   std::error_code error;
   fs::remove_all(hidden, error);
   return error ? FileError("remove", hidden, error) : absl::OkStatus();
+}
+
+// No view names a dot-file that is being written, or a manifest that has only
+// just been resolved.
+bool MayBeAboutToBeUsed(const CacheLayout& layout, const fs::path& path) {
+  struct stat info;
+  return (path.filename().native()[0] == '.' ||
+          path.parent_path() == layout.manifests()) &&
+         lstat(path.c_str(), &info) == 0 &&
+         absl::Now() - absl::TimeFromTimespec(info.st_mtim) < absl::Hours(1);
 }
 
 absl::Status DiscardUnneeded(const CacheLayout& layout,
                              absl::Span<const Candidate> views) {
   absl::flat_hash_set<std::string> needed;
   for (const Candidate& view : views) {
-    needed.insert(view.note.layer);
+    needed.insert({view.note.layer, view.note.release.Hex()});
     needed.insert(view.note.files.begin(), view.note.files.end());
   }
   for (const fs::path& directory :
-       {layout.layers(), layout.indexes(), layout.bytecode(), layout.trees()}) {
+       {layout.layers(), layout.indexes(), layout.bytecode(), layout.trees(),
+        layout.manifests()}) {
     for (const fs::path& path : Entries(directory)) {
-      // A link goes with its target; a dot-file is being written.
+      // A link goes with its target.
       std::error_code plain;
       const fs::path target = fs::read_symlink(path, plain);
       const std::string name = plain ? path.filename() : target;
-      if (name[0] != '.' && !needed.contains(name))
-        RETURN_IF_ERROR(Discard(layout, path));
+      if (needed.contains(name) || MayBeAboutToBeUsed(layout, path)) continue;
+      RETURN_IF_ERROR(Discard(layout, path));
     }
   }
   return absl::OkStatus();
@@ -149,8 +166,13 @@ absl::StatusOr<Evicted> Evict(const CacheLayout& layout, uint64_t capacity,
   std::vector<Candidate> views;
   for (const fs::path& path : Entries(layout.views())) {
     // A view with no note was never opened whole, so nobody has been given it.
-    Candidate& view = views.emplace_back(Candidate{
-        path, absl::InfinitePast(), ViewNote::Read(path).value_or(ViewNote())});
+    // One whose note cannot be read just now may be in use.
+    const absl::StatusOr<ViewNote> note = ViewNote::Read(path);
+    if (absl::IsInternal(note.status()) && IsDirectory(path)) {
+      return note.status();
+    }
+    Candidate& view = views.emplace_back(
+        Candidate{path, absl::InfinitePast(), note.value_or(ViewNote())});
     if (struct stat info; stat(NotePath(path).c_str(), &info) == 0) {
       view.used = absl::TimeFromTimespec(info.st_mtim);
     }
@@ -169,6 +191,8 @@ absl::StatusOr<Evicted> Evict(const CacheLayout& layout, uint64_t capacity,
   if (spare_last && evictable > 0 &&
       evictable == used_before(absl::InfiniteFuture()))
     --evictable;
+  // An eviction that was cut short leaves what no view needs.
+  RETURN_IF_ERROR(DiscardUnneeded(layout, views));
   Evicted evicted{.size = DiskUsage(layout.root())};
   while (evicted.size > capacity && evicted.views < evictable) {
     // Measuring costs a walk of the cache, so many views go between two of

@@ -63,7 +63,8 @@ View::View(const CacheLayout& layout, ViewPlan plan)
           plan_.target().interpreter)),
       layer_(PrefixAt(layout.layers() / plan_.layer_name(),
                       plan_.target().interpreter)),
-      states_(plan_.groups().size()) {}
+      states_(plan_.groups().size()),
+      runnable_(layout) {}
 
 absl::StatusOr<std::shared_ptr<View>> View::Open(const CacheLayout& layout,
                                                  ReleasePtr release,
@@ -164,8 +165,24 @@ absl::Status View::Mark(size_t group) {
 
 void View::Distrust(size_t group) {
   ++repairs_;
-  unlink(MarkerOf(group).c_str());
+  const fs::path marker = MarkerOf(group);
+  if (unlink(marker.c_str()) == 0) {
+    // Or a power cut could bring it back, to vouch for files that were not
+    // flushed.
+    const auto markers = File::Open(marker.parent_path(), O_RDONLY);
+    if (markers.ok()) markers->Sync().IgnoreError();
+  }
   states_[group] = State::kAbsent;
+}
+
+void View::DistrustIfCut(absl::Span<const size_t> groups) {
+  for (const size_t group : groups) {
+    // Another view may have laid it out since this one was opened.
+    if (Look(group).value_or(false) &&
+        !runnable_.AreIntact(plan_.groups()[group], PlacementOf(group))) {
+      Distrust(group);
+    }
+  }
 }
 
 bool View::IsSynced() const {

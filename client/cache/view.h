@@ -9,6 +9,7 @@
 #include "absl/types/span.h"
 #include "client/cache/cache_layout.h"
 #include "client/cache/placement.h"
+#include "client/cache/runnable_files.h"
 #include "client/cache/view_plan.h"
 
 namespace modcast {
@@ -48,6 +49,9 @@ class View {
   absl::Status Mark(size_t group);
   // Has `group` checked and laid out again when it is next wanted.
   void Distrust(size_t group);
+  // The same, for those of `groups` that have a script or a start-up file that
+  // has been deleted or cut short.
+  void DistrustIfCut(absl::Span<const size_t> groups);
   // Flushes the file system, so that what is here is trusted after a reboot.
   absl::Status Sync();
   bool IsSynced() const;
@@ -66,6 +70,7 @@ class View {
   const Placement layer_;
   std::vector<std::atomic<State>> states_;
   std::atomic<uint64_t> repairs_ = 0;
+  RunnableFiles runnable_;
 };
 
 }  // namespace modcast

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/agent/daemon.h"
+#include "client/agent/standby.h"
 #include "client/cli/command_line.h"
 #include "client/cli/context.h"
 #include "client/cli/output.h"
@@ -30,10 +31,10 @@ absl::Status Execute(Invocation invocation) {
 
 int Main(std::vector<std::string> words) {
   SurviveBrokenPipes();
-  if (absl::Duration idle_time; words.size() == 3 &&
-                                words[0] == kServeAsAgent &&
-                                absl::ParseDuration(words[2], &idle_time)) {
-    ServeAsAgent(words[1], idle_time);
+  if (absl::Duration idle_time;
+      words.size() == 3 && absl::ParseDuration(words[2], &idle_time)) {
+    if (words[0] == kServeAsAgent) ServeAsAgent(words[1], idle_time);
+    if (words[0] == kServeAsStandby) ServeAsStandby(words[1], idle_time);
   }
   auto parsed = ParseCommandLine(std::move(words));
   if (const int* exit_code = std::get_if<int>(&parsed)) return *exit_code;

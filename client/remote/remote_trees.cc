@@ -28,17 +28,24 @@ absl::StatusOr<std::vector<DirectoryPtr>> RemoteTrees::Read(
 absl::Status RemoteTrees::Fetch(const Release& release,
                                 absl::Span<const DirectoryLocation> locations) {
   v1::ReadDirectoriesRequest request;
+  std::vector<Digest> digests;
   for (const DirectoryLocation& location : locations) {
     if (Has(location.digest) || !release.FindTree(location.tree)) continue;
     v1::ReadDirectoriesRequest::Location& wanted = *request.add_locations();
     wanted.set_tree(std::string(location.tree.bytes()));
     wanted.set_path(location.path);
+    digests.push_back(location.digest);
   }
   if (request.locations().empty()) return absl::OkStatus();
   request.set_ref(release.id().Hex());
-  // A directory is filed under its own digest, so a wrong one is never found.
+  size_t next = 0;
   return server_.ReadDirectories(
       request, [&](const v1::ReadDirectoriesResponse& response) {
+        if (next == digests.size() ||
+            Digest::Of(response.directory()) != digests[next++]) {
+          return absl::DataLossError(
+              "damaged download: a directory is not the one asked for");
+        }
         const absl::MutexLock lock(&mu_);
         return directories_.AddEncoded(response.directory());
       });

@@ -102,7 +102,8 @@ class View:
 
         Returns False if that was known to be there.
         """
-        if self._complete or (kind, name) in self._granted:
+        # The agent checks that a script is whole.
+        if (self._complete and kind != "script") or (kind, name) in self._granted:
             return False
         self._ask({kind: name}, f"fetch {kind} {name}".rstrip())
         self._granted.add((kind, name))
