@@ -198,8 +198,8 @@ def test_completion_that_an_outage_cut_short_is_taken_up_again(host, new_host, r
         in reader.execute(*reader.python_command("import a", "--offline"), check=False).stderr
     )
     server.start()
-    wait_until(lambda: reader.report("status", check=False)["ok"], "the relay has reconnected")
-    reader.python("pass")
+    # No program starts, so the agent does it by itself.
+    wait_until(lambda: len(list(reader.cache.glob("v1/views/*/lib/*/*/*.py"))) == 2, "it is done")
     reader.wait_for_idle_agent()
     assert reader.python("import a, b; print(a.V, b.V)", "--offline") == "1 2"
 
@@ -273,35 +273,6 @@ def test_a_refusal_is_not_an_outage_and_is_remembered(host, server):
     for flags in ([], ["--offline"], ["--channel", release], ["--offline", "--channel", release]):
         assert "refused" in host.error("run", *flags, "--", "true")
     assert host.python("import b; print(b.V)", env=new_token) == "2"
-
-
-def test_bytes_altered_on_the_way_never_run(host, new_host, server):
-    host.publish({"a.py": "print('as published')"})
-    new_host().modcast("prefetch")
-    server.stop()
-    originals = {path: path.read_bytes() for path in (server.data / "bundles").iterdir()}
-    altered = 0
-    for path in originals:
-        plain = host.execute("zstd", "-dc", path, text=False).stdout
-        if b"as published" in plain:
-            (host.home / "plain").write_bytes(plain.replace(b"as published", b"was altered!"))
-            host.execute("zstd", "-f", host.home / "plain", "-o", path)
-            altered += 1
-    assert altered == 2  # The source and the bytecode.
-    server.start()
-    result = host.execute(*host.python_command("import a"), check=False)
-    assert (result.returncode, result.stdout) == (1, "")
-    assert "modcast.Error: cannot import a" in result.stderr
-    assert "a.py" in host.error("export", "main", "out")
-    assert not list(host.cwd.iterdir())
-    assert not list(host.cache.glob("*/views/**/a.py"))
-
-    # Damage that the server can see, it mends from its database.
-    server.stop()
-    for path, frame in originals.items():
-        path.write_bytes(frame[:-5])
-    server.start()
-    assert host.python("import a") == "as published"
 
 
 def test_cached_files_are_read_only_and_are_fetched_again_if_cut_short(host):

@@ -342,7 +342,7 @@ def test_a_process_is_incomplete_while_its_host_is_silent(host, server):
     with importer(host) as process:
         process.load("a")
         wait_until(lambda: states() == ["running"], "the process is known")
-        kill_agent(host)
+        host.stop_agent()
         wait_until(lambda: states() == ["incomplete"], "the host is missed")
         assert host.report("fleet")["stale"]
         assert "incomplete" in host.modcast("fleet").stdout
