@@ -88,3 +88,6 @@ def test_a_listing_larger_than_a_grpc_message(host):
     assert host.modcast("cat", "main", max(files)).stdout == "69999"
     count = "import big, os; print(len(os.listdir(big.__path__[0] + '/data')))"
     assert host.python(count) == "70000"
+    host.stop_agent()
+    assert host.report("audit", "--kind", "import", "--release", release)["modules"] == ["big"]
+    assert host.report("audit", "--kind", "publish")["release"] == release

@@ -1,4 +1,4 @@
-"""What mends itself, with nobody asking."""
+"""What mends itself with nobody asking, and what the agent keeps apart."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.audit.tools import imported
+from tests.e2e.audit.tools import imported, imports, send_all
 from tests.e2e.encodings_by_hand import blob
 from tests.e2e.faults.model import Version, is_alive, kill_agent, run_program, standbys
 from tests.e2e.harness import wait_until
@@ -198,3 +198,17 @@ def test_a_late_import_keeps_its_release_through_a_clean_and_a_dead_agent(host, 
     assert host.report("cache", "clean")["removed_views"] == 1
     live.run("import app.deep.part, lib, single")
     assert live("[app.V, app.deep.part.V, lib.V, single.V]") == [1, 1, 0, 1]
+
+
+def test_forked_children_that_fetch_are_recorded_under_their_own_ids(host):
+    host.publish({f"m{i}.py": "" for i in range(10)})
+    code = """
+        import os, m0
+        children = [os.fork() or os._exit(not __import__(f"m{i}")) for i in range(1, 9)]
+        import m9
+        assert not any(os.waitpid(child, 0)[1] for child in children)
+        print(os.getpid(), *children, os.getpid())
+    """
+    pids = map(int, host.python(code, "--fetch", "used").split())
+    send_all(host)
+    assert imports(host) == {(pid, f"m{i}"): 1 for i, pid in enumerate(pids)}
