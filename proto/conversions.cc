@@ -8,6 +8,7 @@ v1::Move ToProto(const Move& move) {
   v1::Move message;
   message.set_channel(move.channel.str());
   message.set_generation(move.generation);
+  message.set_skipped(move.skipped);
   message.set_release(move.state.release.Hex());
   if (move.state.canary) {
     message.set_canary_release(move.state.canary->release.Hex());
@@ -18,8 +19,16 @@ v1::Move ToProto(const Move& move) {
 
 absl::StatusOr<Move> FromProto(const v1::Move& message) {
   ASSIGN_OR_RETURN(const auto channel, ChannelName::Parse(message.channel()));
-  if (message.generation() < 1) return Invalid("moves are numbered from 1");
-  Move move{.channel = channel, .generation = message.generation()};
+  if (message.generation() < 1 || message.generation() > UINT32_MAX) {
+    return Invalid("moves are numbered from 1 to ", UINT32_MAX);
+  }
+  if (message.skipped() < 0 || message.skipped() >= message.generation()) {
+    return Invalid("move ", message.generation(), " cannot skip ",
+                   message.skipped(), " numbers");
+  }
+  Move move{.channel = channel,
+            .generation = message.generation(),
+            .skipped = message.skipped()};
   ASSIGN_OR_RETURN(move.state.release, Digest::FromHex(message.release()));
   const uint32_t percent = message.canary_percent();
   if (message.canary_release().empty() && percent == 0) return move;

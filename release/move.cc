@@ -26,6 +26,7 @@ std::string Move::Encode() const {
   out.Hash(state.release);
   out.Number(state.canary ? state.canary->percent : 0);
   if (state.canary) out.Hash(state.canary->release);
+  if (skipped > 0) out.Number(skipped);
   return std::move(out).Finish();
 }
 

@@ -80,7 +80,7 @@ class Pass {
     if (status.ok()) {
       Scope& scope = **batch.scope;
       status = DownloadBundles(scope.server(), batch.release, wanted, consume);
-      scope.NoteFailure(batch.release, status);
+      status = scope.NoteFailure(batch.release, status);
     }
     for (; ended < all.size(); ++ended) all[ended].task.job->EndTree(status);
   }

@@ -22,10 +22,26 @@ ReleasePtr Manifests::Find(const Digest& id) {
   return decoded_.Insert(id, *release, (*release)->manifest().size());
 }
 
-absl::StatusOr<ReleasePtr> Scope::LastKnown(const Ref& ref) {
+std::string Scope::Question::Subject() const {
+  return signed_for ? absl::StrCat(ref.str(), ":", signed_for->str())
+                    : ref.str();
+}
+
+Scope::Scope(Access access, const std::string& host, const CacheLayout& layout,
+             Manifests& manifests)
+    : records_(layout, access.Key()),
+      manifests_(manifests),
+      server_(std::move(access), {.host = host}) {
+  if (const Trust& trust = server_.access().trust; !trust.empty()) {
+    verifier_.emplace(VerifierOptions{trust, layout.seen_moves()});
+  }
+}
+
+absl::StatusOr<ReleasePtr> Scope::LastKnown(const Question& question) {
+  const Ref& ref = question.ref;
   RETURN_IF_ERROR(records_.TokenRefusal());
-  absl::StatusOr<Digest> id = records_.LastAnswer(ref.str());
-  if (absl::IsNotFound(id.status()) && !ref.channel()) {
+  absl::StatusOr<Digest> id = records_.LastAnswer(question.Subject());
+  if (absl::IsNotFound(id.status()) && !ref.channel() && !question.signed_for) {
     id = records_.FindGiven(ref.str());
   }
   if (IsRefusal(id.status())) return id.status();
@@ -67,25 +83,38 @@ absl::Status Scope::Record(const std::string& ref, uint64_t ticket,
   return records_.RecordRefusal(ref, answer.status());
 }
 
-absl::StatusOr<Resolved> Scope::Ask(const Ref& ref,
-                                    const ResolveOptions& options) {
+absl::StatusOr<Resolved> Scope::Ask(const Question& question,
+                                    ResolveOptions options) {
+  options.verifier = verifier_ ? &*verifier_ : nullptr;
+  options.signed_for = question.signed_for;
   const uint64_t ticket = ++next_ticket_;
-  absl::StatusOr<Resolved> resolved = modcast::Resolve(server_, ref, options);
+  absl::StatusOr<Resolved> resolved =
+      modcast::Resolve(server_, question.ref, options);
   if (resolved.ok()) {
-    // The server has answered, so this must not pass for an outage.
-    if (const absl::Status kept = Record(ref.str(), ticket, resolved->release);
-        !kept.ok()) {
-      return absl::FailedPreconditionError(kept.message());
+    absl::Status kept = Record(question.Subject(), ticket, resolved->release);
+    if (verifier_ && resolved->move) {
+      // That also answers what the process's children will ask.
+      ASSIGN_OR_RETURN(const Ref id, Ref::Parse(resolved->release->id().Hex()));
+      kept.Update(Record(Question{id, resolved->move->channel}.Subject(),
+                         ticket, resolved->release));
     }
+    // The server has answered, so this must not pass for an outage.
+    if (!kept.ok()) return absl::FailedPreconditionError(kept.message());
   } else if (IsRefusal(resolved.status()) || IsDenialOfRef(resolved.status())) {
-    Record(ref.str(), ticket, resolved.status()).IgnoreError();
+    Record(question.Subject(), ticket, resolved.status()).IgnoreError();
   }
   return resolved;
 }
 
 absl::StatusOr<Choice> Scope::Resolve(const Ref& ref,
                                       const Settings& settings) {
-  const absl::StatusOr<ReleasePtr> last = LastKnown(ref);
+  return Choose({ref}, settings);
+}
+
+absl::StatusOr<Choice> Scope::Choose(const Question& question,
+                                     const Settings& settings) {
+  const Ref& ref = question.ref;
+  const absl::StatusOr<ReleasePtr> last = LastKnown(question);
   const ReleasePtr known = last.value_or(nullptr);
 
   std::string outage = "MODCAST_OFFLINE is set";
@@ -94,7 +123,7 @@ absl::StatusOr<Choice> Scope::Resolve(const Ref& ref,
     ResolveOptions options = patient;
     if (known) options.timeout = kFreshnessTimeout;
     const absl::Time start = absl::Now();
-    const absl::StatusOr<Resolved> resolved = Ask(ref, options);
+    const absl::StatusOr<Resolved> resolved = Ask(question, options);
     if (resolved.ok()) {
       return Choice{resolved->release,
                     resolved->move ? resolved->move->generation : 0};
@@ -108,7 +137,7 @@ absl::StatusOr<Choice> Scope::Resolve(const Ref& ref,
     if (known && absl::Now() - start > kFreshnessTimeout / 2 &&
         late_asks_.running() == 0) {
       late_asks_.Start(
-          [this, ref, patient] { Ask(ref, patient).IgnoreError(); });
+          [this, question, patient] { Ask(question, patient).IgnoreError(); });
     }
   }
 
@@ -129,16 +158,24 @@ absl::StatusOr<Choice> Scope::Resolve(const Ref& ref,
 absl::StatusOr<Choice> Scope::Inherit(const Digest& release,
                                       const Settings& settings) {
   ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(release.Hex()));
-  if (ReleasePtr known = LastKnown(ref).value_or(nullptr)) {
+  const Question question{
+      ref, verifier_ ? settings.channel.channel() : std::nullopt};
+  if (ReleasePtr known = LastKnown(question).value_or(nullptr)) {
     return Choice{.release = std::move(known)};
   }
-  return Resolve(ref, settings);
+  return Choose(question, settings);
 }
 
-void Scope::NoteFailure(const Digest& release, const absl::Status& status) {
+absl::Status Scope::NoteFailure(const Digest& release, absl::Status status) {
+  if (verifier_ && absl::IsDataLoss(status)) {
+    status = absl::PermissionDeniedError(
+        absl::StrCat("the server's files are not those that were signed: ",
+                     status.message()));
+  }
   if (IsRefusal(status)) {
     Record(release.Hex(), ++next_ticket_, status).IgnoreError();
   }
+  return status;
 }
 
 }  // namespace modcast

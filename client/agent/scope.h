@@ -40,8 +40,8 @@ class Manifests {
   LruCache<Digest, const Release> decoded_{kMemoryLimit};
 };
 
-// One server, as one token and host name see it: the connection, and what it
-// has said. Thread-safe.
+// One server, as one token, trust and host name see it: the connection, and
+// what it has said. Thread-safe.
 class Scope {
  public:
   // How long a process waits for the server when it has a release to fall
@@ -49,10 +49,7 @@ class Scope {
   static constexpr absl::Duration kFreshnessTimeout = absl::Seconds(2);
 
   Scope(Access access, const std::string& host, const CacheLayout& layout,
-        Manifests& manifests)
-      : records_(layout, access.Key()),
-        manifests_(manifests),
-        server_(std::move(access), {.host = host}) {}
+        Manifests& manifests);
 
   Server& server() { return server_; }
 
@@ -61,17 +58,31 @@ class Scope {
   absl::StatusOr<Choice> Resolve(const Ref& ref, const Settings& settings);
 
   // The release that a parent process runs. The server is asked only if this
-  // scope has not been given it, or has been refused since.
+  // scope has not been given it, or has been refused since. With trust, it must
+  // have been signed for the channel of the settings.
   absl::StatusOr<Choice> Inherit(const Digest& release,
                                  const Settings& settings);
 
-  // Remembers `status` if it is a refusal of the token or of `release`.
-  void NoteFailure(const Digest& release, const absl::Status& status);
+  // Takes how a download ended, and remembers it if it is a refusal of the
+  // token or of `release`. With trust, altered bytes are one, and are returned
+  // as one.
+  absl::Status NoteFailure(const Digest& release, absl::Status status);
 
  private:
-  absl::StatusOr<ReleasePtr> LastKnown(const Ref& ref);
+  struct Question {
+    // What its answers are recorded under.
+    std::string Subject() const;
+
+    Ref ref;
+    std::optional<ChannelName> signed_for;  // As in ResolveOptions.
+  };
+
+  absl::StatusOr<Choice> Choose(const Question& question,
+                                const Settings& settings);
+  absl::StatusOr<ReleasePtr> LastKnown(const Question& question);
   // Asks the server, and records its answer.
-  absl::StatusOr<Resolved> Ask(const Ref& ref, const ResolveOptions& options);
+  absl::StatusOr<Resolved> Ask(const Question& question,
+                               ResolveOptions options);
   absl::Status Record(const std::string& ref, uint64_t ticket,
                       const absl::StatusOr<ReleasePtr>& answer)
       ABSL_LOCKS_EXCLUDED(mu_);
@@ -79,6 +90,7 @@ class Scope {
   ScopeRecords records_;
   Manifests& manifests_;
   Server server_;
+  std::optional<Verifier> verifier_;  // Set if there is trust.
   // Calls are numbered, so that a slow old answer never replaces a newer one.
   std::atomic<uint64_t> next_ticket_ = 0;
   absl::Mutex mu_;

@@ -8,7 +8,8 @@ namespace modcast {
 
 Reporter& Reporters::For(const std::shared_ptr<Server>& server,
                          const Settings& settings) {
-  const Digest key = server->access().Key();
+  // Records that are waiting must outlive a change to the trust file.
+  const Digest key = server->access().KeyWithoutTrust();
   const absl::MutexLock lock(&mu_);
   return reporters_
       .try_emplace(key, server,

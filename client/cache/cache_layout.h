@@ -21,6 +21,7 @@ class CacheLayout {
   fs::path manifests() const { return root_ / "manifests"; }
   fs::path scopes() const { return root_ / "scopes"; }
   fs::path scope(const Digest& access_key) const;
+  fs::path seen_moves() const { return root_ / "seen"; }
   fs::path trees() const { return root_ / "trees"; }
   fs::path bytecode() const { return root_ / "bytecode"; }
   fs::path indexes() const { return root_ / "indexes"; }

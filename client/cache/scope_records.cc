@@ -69,7 +69,10 @@ absl::Status ScopeRecords::Forget(const std::string& ref) {
 absl::Status ScopeRecords::RecordRefusal(const std::string& ref,
                                          const absl::Status& refusal) {
   // A token that never worked has nothing cached to withhold.
-  if (!Exists(directory_)) return absl::OkStatus();
+  if (absl::IsUnauthenticated(refusal) && !Exists(directory_)) {
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(MakeDirectories(directory_));
   return ReplaceFileIfDifferent(
       absl::IsUnauthenticated(refusal) ? directory_ / kTokenRefusal
                                        : AnswerPath(ref),

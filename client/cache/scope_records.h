@@ -8,8 +8,8 @@
 
 namespace modcast {
 
-// What one server has told one token, kept for when it cannot be asked.
-// Thread-safe.
+// What one server has told one token with one trust, kept for when it cannot be
+// asked. Thread-safe.
 class ScopeRecords {
  public:
   ScopeRecords(const CacheLayout& layout, const Digest& access_key);

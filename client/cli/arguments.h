@@ -50,6 +50,12 @@ struct Arguments {
 
   std::string message;
   std::string if_at;
+  int64_t after = 0;
+  std::string sign;  // A secret key's file.
+  std::vector<std::string> vouch;
+  bool take_over = false;
+  bool allow_unsigned = false;
+
   std::string link;
   int64_t limit = 0;
   bool recursive = false;

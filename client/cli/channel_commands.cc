@@ -18,7 +18,8 @@ absl::Status PrintMoves(
     absl::FunctionRef<absl::Status(Server&, Server::Reader<v1::Move>)> list) {
   ASSIGN_OR_RETURN(const auto server, context.OpenServer());
   std::vector<std::vector<std::string>> rows = {
-      {"REF", "RELEASE", "TIME", "ACTION", "BY", "MESSAGE"}};
+      {"REF", "RELEASE", "TIME", "ACTION", "BY", "SIGNER", "MESSAGE"}};
+  bool any_signed = false;
   RETURN_IF_ERROR(list(*server, [&](const v1::Move& move) {
     report::Move report = ReportState(move);
     report.set_action(ActionName(move.action()));
@@ -26,17 +27,23 @@ absl::Status PrintMoves(
     report.set_identity(move.identity());
     report.set_message(move.message());
     report.set_yanked(move.yanked());
+    const std::string signer =
+        ReportSignature(move, server->access().trust, report);
+    any_signed |= !signer.empty();
     if (context.arguments.json) {
       PrintJson(report);
     } else {
       rows.push_back({absl::StrCat(move.channel(), "@", move.generation()),
                       DescribeState(report), report.time(), report.action(),
-                      move.identity(),
+                      move.identity(), signer.empty() ? "-" : signer,
                       move.message().substr(0, move.message().find('\n'))});
     }
     return absl::OkStatus();
   }));
   if (context.arguments.json) return absl::OkStatus();
+  if (!any_signed) {
+    for (std::vector<std::string>& row : rows) row.erase(row.end() - 2);
+  }
   if (rows.size() == 1) {
     Say("There are no channels yet; 'modcast publish' makes one");
   } else {
@@ -50,13 +57,14 @@ absl::Status PrintMoves(
 absl::Status ResolveCommand(const Context& context) {
   ASSIGN_OR_RETURN(const auto server, context.OpenServer(/*inspecting=*/false));
   ASSIGN_OR_RETURN(const Resolved resolved,
-                   context.ResolveRef(*server, context.arguments.ref));
+                   context.ResolveTrusted(*server, context.arguments.ref));
   report::Resolution report;
   report.set_release(resolved.release->id().Hex());
   if (resolved.move) {
     report.set_channel(resolved.move->channel.str());
     report.set_generation(resolved.move->generation);
   }
+  if (resolved.signer) report.set_signer(resolved.signer->Hex());
   context.arguments.json ? PrintJson(report) : PrintLine(report.release());
   return absl::OkStatus();
 }

@@ -1,7 +1,8 @@
 #ifndef MODCAST_CLIENT_CLI_COMMANDS_H_
 #define MODCAST_CLIENT_CLI_COMMANDS_H_
 
-// One function for each command. command_line.cc has what they take and do.
+// One function for each command. The *_syntax.cc files have what they take and
+// do.
 
 #include "base/status.h"
 
@@ -15,6 +16,10 @@ absl::Status PublishCommand(const Context& context);
 // move_commands.cc
 absl::Status PromoteCommand(const Context& context);
 absl::Status RollbackCommand(const Context& context);
+absl::Status ReissueCommand(const Context& context);
+
+// keygen_command.cc
+absl::Status KeygenCommand(const Context& context);
 
 // audit_commands.cc
 absl::Status AuditCommand(const Context& context);

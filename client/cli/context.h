@@ -21,9 +21,13 @@ struct Context {
       bool inspecting = true) const;
   // `text` as a ref; for "", the channel of the settings.
   absl::StatusOr<Ref> RefOrChannel(const std::string& text) const;
-  // Asks the server, as this host.
+  // Asks the server, as this host, what to look at. Signatures are not checked,
+  // so that what is refused can be examined.
   absl::StatusOr<Resolved> ResolveRef(Server& server,
                                       const std::string& text) const;
+  // The same for what may be run: the trust of the settings applies.
+  absl::StatusOr<Resolved> ResolveTrusted(Server& server,
+                                          const std::string& text) const;
   absl::StatusOr<MoveOptions> MoveOptionsFor(const std::string& channel,
                                              v1::Move::Action action) const;
 

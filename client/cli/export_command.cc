@@ -78,7 +78,7 @@ absl::Status ExportCommand(const Context& context) {
   }
   ASSIGN_OR_RETURN(const auto server, context.OpenServer());
   ASSIGN_OR_RETURN(const Resolved resolved,
-                   context.ResolveRef(*server, context.arguments.ref));
+                   context.ResolveTrusted(*server, context.arguments.ref));
   ASSIGN_OR_RETURN(const Selection selection,
                    SelectForExport(context, resolved.release));
 

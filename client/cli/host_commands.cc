@@ -14,6 +14,7 @@
 #include "client/cli/output.h"
 #include "client/cli/reports.pb.h"
 #include "client/publish/python.h"
+#include "client/settings/key_files.h"
 #include "proto/conversions.h"
 #include "release/version.h"
 
@@ -65,7 +66,7 @@ absl::Status AskServer(const Context& context, report::Status& report) {
       Say("modcast: the token expires soon, at " + report.expires());
     }
   }
-  const absl::StatusOr<Resolved> resolved = context.ResolveRef(*server, "");
+  const absl::StatusOr<Resolved> resolved = context.ResolveTrusted(*server, "");
   if (absl::IsNotFound(resolved.status()) ||
       absl::IsPermissionDenied(resolved.status())) {
     report.set_channel_error(std::string(resolved.status().message()));
@@ -74,7 +75,20 @@ absl::Status AskServer(const Context& context, report::Status& report) {
   RETURN_IF_ERROR(resolved.status());
   report.set_release(resolved->release->id().Hex());
   if (resolved->move) report.set_generation(resolved->move->generation);
+  if (resolved->signer) report.set_signer(resolved->signer->Hex());
   return absl::OkStatus();
+}
+
+// A trust file that is of no use is listed without keys; AskServer says why.
+void ListTrust(const Settings& settings, report::Status& report) {
+  if (settings.trust_file.empty()) return;
+  report.set_trust_file(Printable(settings.trust_file.string()));
+  for (const auto& [key, name] :
+       ReadTrustFile(settings.trust_file).value_or(Trust())) {
+    report::Key& entry = *report.add_trusted_keys();
+    entry.set_key(key.Hex());
+    entry.set_name(name);
+  }
 }
 
 absl::Status AskAgent(const Context& context, report::Status& report) {
@@ -101,6 +115,18 @@ void PrintStatus(const report::Status& report) {
                                                   report.release().substr(
                                                       0, Digest::kShortHexSize))
                                    : report.channel_error()});
+  }
+  rows.push_back(
+      {"trust", report.has_trust_file()
+                    ? absl::StrCat(report.trust_file(), ", ",
+                                   Plural(report.trusted_keys_size(), "key"))
+                    : "not set, so signatures are not checked"});
+  for (const report::Key& key : report.trusted_keys()) {
+    rows.push_back({"", absl::StrCat(key.key().substr(0, Digest::kShortHexSize),
+                                     " ", key.name(),
+                                     key.key() == report.signer()
+                                         ? ", which signed " + report.channel()
+                                         : "")});
   }
   if (report.has_cache()) rows.push_back({"cache", report.cache()});
   const report::Agent& agent = report.agent();
@@ -150,6 +176,7 @@ absl::Status StatusCommand(const Context& context) {
   report.set_version(kVersion);
   report.set_server(Access{.servers = context.settings.servers}.Describe());
   report.set_channel(context.settings.channel.str());
+  ListTrust(context.settings, report);
   const absl::Status host = AskAgent(context, report);
   absl::Status status = AskServer(context, report);
   status.Update(host);

@@ -23,10 +23,14 @@ void ReportOutcome(const Context& context, const MoveOutcome& outcome,
                    absl::string_view remark) {
   report::Move report = ReportState(ToProto(outcome.move));
   report.set_moved(outcome.moved);
+  const std::optional<PublicKey> signer =
+      PublicKey::ClaimedBy(outcome.signature);
+  if (signer) report.set_signer(signer->Hex());
   if (context.arguments.json) return PrintJson(report);
   Say(absl::StrCat(outcome.moved ? "" : "Nothing changed: ", outcome.move.Ref(),
                    outcome.moved ? " is " : " is already ",
-                   DescribeState(report), remark));
+                   DescribeState(report), remark,
+                   signer ? ", signed by " + signer->ShortHex() : ""));
   PrintLine(report.release());
 }
 
@@ -109,24 +113,42 @@ absl::Status Finish(const Context& context, Server& server,
   return WaitForHosts(server, outcome.move, context.arguments.timeout);
 }
 
-// The move before the head; or, numbered 0, the stable side of a canary that is
-// being taken back or has already been ended.
-absl::StatusOr<Move> Undone(Server& server, const Move& head) {
-  if (head.generation == 1) {
-    return absl::FailedPreconditionError(
-        head.channel.str() +
-        " has had only one move, so there is nothing to go back to");
+absl::Status NoSuchChannel(const MoveOptions& options) {
+  return absl::NotFoundError("there is no channel '" + options.channel.str() +
+                             "'");
+}
+
+// The last move with another state than the head's. Each move says, under its
+// signature, which one it follows, so a server cannot pass off an older one.
+absl::StatusOr<Move> LastOtherMove(Server& server, const Move& head,
+                                   Verifier* verifier) {
+  Move move = head;
+  while (move.state == head.state) {
+    if (move.previous() == 0) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(head.channel.str(), " has had only one ",
+                       head.previous() == 0 ? "move" : "state",
+                       ", so there is nothing to go back to"));
+    }
+    ASSIGN_OR_RETURN(
+        const Ref ref,
+        Ref::Parse(absl::StrCat(head.channel.str(), "@", move.previous())));
+    ASSIGN_OR_RETURN(const Resolved earlier,
+                     Resolve(server, ref, {.verifier = verifier}));
+    if (!earlier.move) return absl::DataLossError("the server gave no move");
+    move = *earlier.move;
   }
-  ASSIGN_OR_RETURN(
-      const Ref ref,
-      Ref::Parse(absl::StrCat(head.channel.str(), "@", head.generation - 1)));
-  ASSIGN_OR_RETURN(const Resolved earlier, Resolve(server, ref));
-  if (!earlier.move) return absl::DataLossError("the server gave no move");
-  const ChannelState& before = earlier.move->state;
+  return move;
+}
+
+// The move `earlier`; or, numbered 0, the stable side of a canary that is being
+// taken back or has already been ended.
+Move Undone(const Move& head, const Move& earlier) {
+  const ChannelState& before = earlier.state;
   // An update beside a canary changed both sides, and is undone on both.
   if (!before.canary ||
       (head.state.canary && head.state.release != before.release)) {
-    return *earlier.move;
+    return earlier;
   }
   return Move{head.channel, 0, {.release = before.release}};
 }
@@ -140,8 +162,9 @@ absl::Status PromoteCommand(const Context& context) {
       const MoveOptions options,
       context.MoveOptionsFor(arguments.other_ref, v1::Move::PROMOTE));
   ASSIGN_OR_RETURN(const auto server, context.OpenServer());
-  auto resolving =
-      std::async(std::launch::async, [&] { return Resolve(*server, ref); });
+  auto resolving = std::async(std::launch::async, [&] {
+    return Resolve(*server, ref, {.verifier = options.verifier.get()});
+  });
   absl::StatusOr<Resolved> reading = ReadHead(*server, options);
   ASSIGN_OR_RETURN(const Resolved source, resolving.get());
   ASSIGN_OR_RETURN(const Resolved head, std::move(reading));
@@ -160,11 +183,10 @@ absl::Status RollbackCommand(const Context& context) {
       context.MoveOptionsFor(context.arguments.ref, v1::Move::ROLLBACK));
   ASSIGN_OR_RETURN(const auto server, context.OpenServer());
   ASSIGN_OR_RETURN(const Resolved head, ReadHead(*server, options));
-  if (!head.move) {
-    return absl::NotFoundError("there is no channel '" + options.channel.str() +
-                               "'");
-  }
-  ASSIGN_OR_RETURN(const Move earlier, Undone(*server, *head.move));
+  if (!head.move) return NoSuchChannel(options);
+  ASSIGN_OR_RETURN(const Move other,
+                   LastOtherMove(*server, *head.move, options.verifier.get()));
+  const Move earlier = Undone(*head.move, other);
   // If someone else moves the channel first, the last move is no longer the one
   // that the user meant to undo.
   ASSIGN_OR_RETURN(options.if_at, Ref::Parse(head.move->Ref()));
@@ -175,6 +197,24 @@ absl::Status RollbackCommand(const Context& context) {
                 earlier.generation > 0
                     ? absl::StrCat(", as ", earlier.Ref(), " was")
                     : ", on all hosts");
+}
+
+absl::Status ReissueCommand(const Context& context) {
+  ASSIGN_OR_RETURN(
+      MoveOptions options,
+      context.MoveOptionsFor(context.arguments.ref, v1::Move::PROMOTE));
+  if (options.message.empty()) options.message = "Reissued";
+  ASSIGN_OR_RETURN(const auto server, context.OpenServer());
+  ASSIGN_OR_RETURN(const Resolved head, ReadHead(*server, options));
+  const auto keep = [&](const Resolved& now) -> absl::StatusOr<ChannelState> {
+    if (!now.move) return NoSuchChannel(options);
+    return now.move->state;
+  };
+  ASSIGN_OR_RETURN(const MoveOutcome outcome,
+                   MoveChannel(*server, options, head, keep));
+  ReportOutcome(context, outcome, "");
+  if (!context.arguments.wait) return absl::OkStatus();
+  return WaitForHosts(*server, outcome.move, context.arguments.timeout);
 }
 
 }  // namespace modcast

@@ -1,5 +1,6 @@
 #include "client/cli/move_reports.h"
 
+#include "proto/conversions.h"
 #include "release/digest.h"
 
 namespace modcast {
@@ -23,6 +24,31 @@ std::string DescribeState(const report::Move& move) {
                     move.canary_release().substr(0, Digest::kShortHexSize));
   }
   return move.yanked() ? text + " (yanked)" : text;
+}
+
+std::string ReportSignature(const v1::Move& move, const Trust& trust,
+                            report::Move& report) {
+  if (move.signature().empty()) {
+    report.set_signature("none");
+    return "";
+  }
+  const absl::StatusOr<Move> parsed = FromProto(move);
+  const std::optional<PublicKey> key = PublicKey::ClaimedBy(move.signature());
+  if (!parsed.ok() || !key || !key->Signed(*parsed, move.signature())) {
+    report.set_signature("invalid");
+    return "INVALID";
+  }
+  report.set_signer(key->Hex());
+  report.set_signature(trust.contains(*key) ? "trusted" : "valid");
+  return DescribeKey(*key, trust);
+}
+
+std::string DescribeKey(const PublicKey& key, const Trust& trust) {
+  if (trust.empty()) return key.ShortHex();
+  const auto it = trust.find(key);
+  const std::string name = it == trust.end() ? "not trusted" : it->second;
+  return name.empty() ? key.ShortHex()
+                      : absl::StrCat(key.ShortHex(), " (", name, ")");
 }
 
 }  // namespace modcast

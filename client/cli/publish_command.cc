@@ -47,7 +47,10 @@ void SayWhatWasPublished(const report::Publish& report,
       "@", report.generation(), report.moved() ? " as " : " is already ",
       result.release->id().ShortHex(), " (",
       Plural(report.distributions(), "distribution"), ", ",
-      FormatBytes(result.uploaded_bytes), " uploaded)"));
+      FormatBytes(result.uploaded_bytes), " uploaded)",
+      report.has_signer()
+          ? ", signed by " + report.signer().substr(0, Digest::kShortHexSize)
+          : ""));
 }
 
 void SayNotes(const Published& result) {
@@ -99,6 +102,7 @@ absl::Status PublishCommand(const Context& context) {
   if (result.outcome) {
     report.set_generation(result.outcome->move.generation);
     report.set_moved(result.outcome->moved);
+    if (move.key) report.set_signer(move.key->public_key().Hex());
   }
   report.set_uploaded_bytes(static_cast<double>(result.uploaded_bytes));
   report.set_distributions(result.release->distributions().size());

@@ -89,18 +89,18 @@ absl::StatusOr<std::vector<Digest>> NewBlobs(const std::vector<Draft>& drafts,
 
 absl::Status CompileAll(std::vector<Draft>& drafts,
                         const std::vector<Python>& pythons,
-                        const PublishOptions& options, Published& result,
-                        Workspace& workspace, const StageProgress& progress) {
+                        const PublishOptions& options, const Release* reusable,
+                        Published& result, Workspace& workspace,
+                        const StageProgress& progress) {
   std::set<uint32_t> levels(options.optimizations.begin(),
                             options.optimizations.end());
   levels.insert(0);
   for (const Python& python : pythons) {
     for (const uint32_t level : levels) {
       Compiler compiler(python, level);
-      RETURN_IF_ERROR(
-          AddBytecode(drafts, compiler,
-                      {result.previous.get(), options.allow_syntax_errors},
-                      *result.trees, workspace, progress));
+      RETURN_IF_ERROR(AddBytecode(drafts, compiler,
+                                  {reusable, options.allow_syntax_errors},
+                                  *result.trees, workspace, progress));
     }
   }
   for (const Draft& draft : drafts) {
@@ -141,8 +141,10 @@ absl::StatusOr<Published> Publish(Server& server, const PublishOptions& options,
       server,
       head.release ? std::vector{head.release} : std::vector<ReleasePtr>());
   result.trees->Add(workspace->directories());
-  RETURN_IF_ERROR(
-      CompileAll(drafts, pythons, options, result, *workspace, progress));
+  // Bytecode is not checked against its source, so it needs a trusted head.
+  const Release* reusable = move.take_over ? nullptr : head.release.get();
+  RETURN_IF_ERROR(CompileAll(drafts, pythons, options, reusable, result,
+                             *workspace, progress));
   result.trees->Add(workspace->directories());
   const std::vector<Distribution> distributions = DistributionsOf(drafts);
 

@@ -30,15 +30,74 @@ absl::Status CheckPosition(Server& server, const MoveOptions& options,
                    "; nothing was moved"));
 }
 
+// A channel that a signer has seen, but the server has not, would start again
+// with numbers that hosts refuse.
+absl::Status CheckNew(const MoveOptions& options) {
+  if (!options.verifier) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const SeenMove seen,
+                   options.verifier->Floor(options.channel));
+  if (seen.generation == 0) return absl::OkStatus();
+  const std::string& name = options.channel.str();
+  return absl::PermissionDeniedError(
+      absl::StrCat("the server has no channel '", name,
+                   "', but this host has seen ", name, "@", seen.generation,
+                   "; if that was lost, pass --after ", seen.generation));
+}
+
+bool IsThereAlready(const Resolved& head, const ChannelState& state,
+                    const MoveOptions& options) {
+  return head.move && head.move->state == state &&
+         head.move->generation > options.after &&
+         (options.key ? head.signer == options.key->public_key()
+                      : head.signature.empty());
+}
+
+absl::StatusOr<MoveOutcome> CommitAfter(Server& server, const Resolved& head,
+                                        const ChannelState& state,
+                                        const MoveOptions& options) {
+  const int64_t last = head.move ? head.move->generation : 0;
+  const int64_t skipped = std::max<int64_t>(options.after - last, 0);
+  MoveOutcome outcome{{options.channel, last + skipped + 1, state, skipped},
+                      true};
+  if (options.key) {
+    ASSIGN_OR_RETURN(outcome.signature, options.key->Sign(outcome.move));
+  }
+  v1::CommitRequest request;
+  v1::Move& message = *request.mutable_move() = ToProto(outcome.move);
+  message.set_action(options.action);
+  message.set_message(options.message);
+  message.set_signature(outcome.signature);
+  RETURN_IF_ERROR(server.Commit(request));
+  if (options.key) {
+    // The move stands, and must be reported, even if this cannot be stored.
+    options.verifier->NoteHead(outcome.move, options.key->public_key())
+        .IgnoreError();
+  }
+  return outcome;
+}
+
 }  // namespace
 
 absl::StatusOr<Resolved> ReadHead(Server& server, const MoveOptions& options,
                                   ReleasePtr known) {
   ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(options.channel.str()));
   absl::StatusOr<Resolved> head =
-      Resolve(server, ref, {.known = std::move(known)});
-  if (absl::IsNotFound(head.status())) head = Resolved();
-  if (head.ok() && options.if_at) {
+      Resolve(server, ref,
+              {.known = std::move(known),
+               .verifier = options.verifier.get(),
+               .signature_optional = options.take_over});
+  if (absl::IsNotFound(head.status())) {
+    RETURN_IF_ERROR(CheckNew(options));
+    head = Resolved();
+  }
+  RETURN_IF_ERROR(head.status());
+  if (!head->signature.empty() && !options.key && !options.allow_unsigned) {
+    return absl::FailedPreconditionError(
+        options.channel.str() +
+        " is signed, and hosts that check that would refuse an unsigned move; "
+        "pass --sign KEY, or --unsigned to stop signing it");
+  }
+  if (options.if_at) {
     RETURN_IF_ERROR(CheckPosition(server, options, *options.if_at, *head));
   }
   return head;
@@ -52,24 +111,20 @@ absl::StatusOr<MoveOutcome> MoveChannel(
   absl::InsecureBitGen random;
   for (int attempt = 1;; ++attempt) {
     ASSIGN_OR_RETURN(const ChannelState state, decide(head));
-    if (head.move && head.move->state == state) {
+    if (IsThereAlready(head, state, options)) {
       // The head was read before a long upload, perhaps.
       const int64_t seen = head.move->generation;
       ASSIGN_OR_RETURN(head, ReadHead(server, options, head.release));
       if (head.move && head.move->generation == seen) {
-        return MoveOutcome{*head.move, false};
+        return MoveOutcome{*head.move, false, head.signature};
       }
       continue;
     }
-    const Move move{options.channel, head.move ? head.move->generation + 1 : 1,
-                    state};
-    v1::CommitRequest request;
-    *request.mutable_move() = ToProto(move);
-    request.mutable_move()->set_action(options.action);
-    request.mutable_move()->set_message(options.message);
-    const absl::Status status = server.Commit(request);
-    if (status.ok()) return MoveOutcome{move, true};
-    if (!absl::IsAborted(status) || attempt >= kMaxAttempts) return status;
+    absl::StatusOr<MoveOutcome> outcome =
+        CommitAfter(server, head, state, options);
+    if (!absl::IsAborted(outcome.status()) || attempt >= kMaxAttempts) {
+      return outcome;
+    }
     absl::SleepFor(absl::Milliseconds(
         absl::Uniform(random, 0, std::min(10 * attempt, 500))));
     ASSIGN_OR_RETURN(head, ReadHead(server, options, head.release));

@@ -10,7 +10,13 @@ namespace modcast {
 absl::StatusOr<std::map<std::string, std::string>> ReadConfigFile(
     const fs::path& path) {
   std::map<std::string, std::string> values;
-  if (!Exists(path)) return values;
+  if (std::error_code error; !fs::exists(path, error)) {
+    // Settings that cannot be seen may include a trust file.
+    if (error && Exists(path.parent_path())) {
+      return FileError("read", path, error);
+    }
+    return values;
+  }
   ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   // UTF-16 without a byte order mark would pass for UTF-8 but for its NULs.
   if (!IsUtf8(text) || text.find('\0') != std::string::npos) {

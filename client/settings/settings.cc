@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "base/times.h"
 #include "client/settings/config_file.h"
+#include "client/settings/key_files.h"
 #include "proto/transport.h"
 #include "release/encoding.h"
 
@@ -47,6 +48,7 @@ class Sources {
     sources.home_ = Lookup(environment, "HOME");
     for (const absl::string_view key : kKeys) {
       const std::string name = VariableFor(key);
+      if (!environment.contains(name)) continue;
       sources.Add(std::string(key),
                   {Lookup(environment, name), name, directory});
     }
@@ -86,7 +88,10 @@ class Sources {
  private:
   void Add(const std::string& key, Value value) {
     value.text = std::string(Trim(value.text));
-    if (!value.text.empty()) values_.try_emplace(key, std::move(value));
+    // An empty trust is kept, to be refused: it must not pass for none.
+    if (!value.text.empty() || key == "trust") {
+      values_.try_emplace(key, std::move(value));
+    }
   }
 
   absl::Status AddFile(const fs::path& path, size_t layer) {
@@ -169,6 +174,14 @@ void ChooseToken(const Sources& sources, const Environment& environment,
 }  // namespace
 
 Digest Access::Key() const {
+  if (trust.empty()) return KeyWithoutTrust();
+  Encoder out("modcast trusting access 1");
+  out.Hash(KeyWithoutTrust());
+  for (const auto& [key, name] : trust) out.String(key.bytes());
+  return Digest::Of(std::move(out).Finish());
+}
+
+Digest Access::KeyWithoutTrust() const {
   Encoder out("modcast access 1");
   out.Number(servers.size());
   for (const ServerAddress& server : servers) {
@@ -196,9 +209,11 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
     return Invalid(
         "MODCAST_CHANNEL is set, but empty; name a ref, or unset it");
   }
-  if (const Value* trust = sources.Find("trust")) {
-    return absl::UnimplementedError(
-        trust->origin + " is set, but this modcast cannot check signatures");
+  if (const Value* trust = sources.Find("trust");
+      trust && trust->text.empty()) {
+    return absl::PermissionDeniedError(
+        trust->origin +
+        " is set, but empty; name a file of public keys, or unset it");
   }
   ASSIGN_OR_RETURN(const Ref channel,
                    sources.Get("channel", "main", Ref::Parse));
@@ -207,6 +222,7 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
                    sources.Get("server", "127.0.0.1", ParseServers));
   ChooseToken(sources, environment, settings);
   settings.ca_file = sources.Path("ca_file");
+  settings.trust_file = sources.Path("trust");
   settings.cache_directory = sources.Path("cache_dir");
   settings.host = Printable(sources.Text("host", OwnHostName()))
                       .substr(0, kMaxHostNameSize);
@@ -232,7 +248,8 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
   ASSIGN_OR_RETURN(settings.inherit, sources.Get("inherit", "1", ParseSwitch));
   ASSIGN_OR_RETURN(settings.automatic, sources.Get("auto", "0", ParseSwitch));
   ASSIGN_OR_RETURN(settings.trace, sources.Get("trace", "0", ParseSwitch));
-  for (const std::string key : {"token_file", "ca_file", "cache_dir"}) {
+  for (const std::string key :
+       {"token_file", "ca_file", "trust", "cache_dir"}) {
     if (const Value* value = sources.Find(key); value && value->layer == 0) {
       settings.absolute_paths[value->origin] = sources.Path(key);
     }
@@ -242,6 +259,9 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
 
 absl::StatusOr<Access> Settings::LoadAccess() const {
   Access access{.servers = servers, .token = token};
+  if (!trust_file.empty()) {
+    ASSIGN_OR_RETURN(access.trust, ReadTrustFile(trust_file));
+  }
   if (uses_local_admin_token && !Exists(token_file)) {
     return absl::UnavailableError(
         absl::StrCat("no server has written ", token_file.string(),

@@ -12,6 +12,7 @@
 #include "base/host_port.h"
 #include "release/digest.h"
 #include "release/names.h"
+#include "release/signature.h"
 
 namespace modcast {
 
@@ -20,16 +21,19 @@ struct ServerAddress {
   bool tls = false;
 };
 
-// How to reach the server, and as whom.
+// How to reach the server, as whom, and whose signatures to ask of it.
 struct Access {
   // Callers share the server's answers only if this is equal.
   Digest Key() const;
+  // The same without the trust, which the server knows nothing of.
+  Digest KeyWithoutTrust() const;
   // The addresses, for messages.
   std::string Describe() const;
 
   std::vector<ServerAddress> servers;  // Tried in turn.
   std::string token;
   std::string ca_certificates;  // In PEM. Empty for the system's.
+  Trust trust;                  // Empty if signatures are not checked.
 };
 
 enum class FetchMode : uint8_t { kAuto, kUsed, kAll };
@@ -42,7 +46,8 @@ struct Settings {
   static absl::StatusOr<Settings> Load(const Environment& environment,
                                        const fs::path& directory);
 
-  // Reads the token and certificate files. Unauthenticated without a token.
+  // Reads the token, certificate and trust files. Unauthenticated without a
+  // token; PermissionDenied if the trust file is of no use.
   absl::StatusOr<Access> LoadAccess() const;
 
   Ref channel;
@@ -51,6 +56,7 @@ struct Settings {
   fs::path token_file;
   bool uses_local_admin_token = false;
   fs::path ca_file;
+  fs::path trust_file;
   fs::path cache_directory;  // Empty for the default.
   FetchMode fetch = FetchMode::kAuto;
   std::string host;

@@ -4,12 +4,14 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_split.h"
 #include "base/compression.h"
 #include "base/text.h"
 #include "proto/conversions.h"
 #include "release/limits.h"
 #include "release/module_lookup.h"
+#include "release/signature.h"
 #include "release/version.h"
 #include "server/audit/fetch_records.h"
 #include "server/rpc/move_messages.h"
@@ -27,6 +29,34 @@ v1::ResolveResponse Describe(const Resolution& resolution,
   }
   if (resolution.move) *response.mutable_move() = ToProto(*resolution.move);
   return response;
+}
+
+// What shows a caller who has only a release's id that it was signed.
+absl::Status AddSignedMoves(Channels& channels, const Identity& identity,
+                            const v1::ResolveRequest& request,
+                            const Resolution& resolution,
+                            v1::ResolveResponse& response) {
+  constexpr size_t kMaxSignedMoves = 8;
+  if (resolution.move || request.trusted_keys().empty()) {
+    return absl::OkStatus();
+  }
+  const absl::flat_hash_set<absl::string_view> keys(
+      request.trusted_keys().begin(), request.trusted_keys().end());
+  const auto wanted = [&](const MoveRecord& record) {
+    const std::string& channel = record.move.channel.str();
+    const auto key = PublicKey::ClaimedBy(record.signature);
+    return key && keys.contains(key->bytes()) &&
+           (request.signed_for().empty() || request.signed_for() == channel) &&
+           identity.CheckChannel(channel).ok();
+  };
+  ASSIGN_OR_RETURN(const std::vector<MoveRecord> records,
+                   channels.SignedMovesTo(resolution.release->id(),
+                                          kMaxSignedMoves, wanted));
+  for (const MoveRecord& record : records) {
+    v1::Move& move = *response.add_signed_moves() = ToProto(record.move);
+    move.set_signature(record.signature);
+  }
+  return absl::OkStatus();
 }
 
 v1::FindSpecResponse Describe(const FoundModule& module) {
@@ -103,7 +133,10 @@ absl::StatusOr<v1::ResolveResponse> ModulesHandler::Resolve(
   ASSIGN_OR_RETURN(
       const auto resolution,
       ResolveFor(caller, request.ref(), Permission::kPublish, request.host()));
-  return Describe(resolution, request.known_release());
+  v1::ResolveResponse response = Describe(resolution, request.known_release());
+  RETURN_IF_ERROR(AddSignedMoves(store_.channels(), caller.identity, request,
+                                 resolution, response));
+  return response;
 }
 
 absl::StatusOr<Producer<v1::ResolveResponse>> ModulesHandler::Watch(
@@ -122,6 +155,8 @@ absl::StatusOr<Producer<v1::ResolveResponse>> ModulesHandler::Watch(
       return Produced::kNothing;
     }
     out = Describe(now, known);
+    RETURN_IF_ERROR(
+        AddSignedMoves(store_.channels(), caller.identity, request, now, out));
     known = out.release();
     return Produced::kMessage;
   };

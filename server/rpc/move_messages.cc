@@ -35,6 +35,15 @@ absl::StatusOr<MoveRecord> ParseMoveRequest(const v1::Move& message,
   if (message.signature().size() > kMaxSignatureSize) {
     return Invalid("a move's signature may have ", kMaxSignatureSize, " bytes");
   }
+  // Whoever could skip to the last number could stop a channel for good.
+  if (move.skipped > 0) {
+    RETURN_IF_ERROR(Annotate(identity.Check(Permission::kAdmin),
+                             "cannot skip the numbers of moves"));
+    if (move.generation > kMaxSkipTarget) {
+      return absl::PermissionDeniedError(
+          absl::StrCat("a move may skip to ", kMaxSkipTarget, " at most"));
+    }
+  }
   return MoveRecord{.move = std::move(move),
                     .action = ActionName(message.action()),
                     .message = message.message(),

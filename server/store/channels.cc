@@ -13,10 +13,16 @@ namespace {
 constexpr absl::string_view kMoveColumns =
     "channel, generation, release_id, canary_id, canary_percent, action,"
     " message, signature, moved_by, moved_at";
+// No move is ever deleted, so what one skipped follows from the one before it.
+constexpr absl::string_view kSkipped =
+    "generation - 1 - coalesce((SELECT max(e.generation) FROM moves e"
+    " WHERE e.channel = m.channel AND e.generation < m.generation), 0)";
 
 absl::StatusOr<MoveRecord> ReadMove(const sql::Row& row) {
   ASSIGN_OR_RETURN(const auto channel, ChannelName::Parse(row.Bytes(0)));
-  Move move{.channel = channel, .generation = row.Integer(1)};
+  Move move{.channel = channel,
+            .generation = row.Integer(1),
+            .skipped = row.Integer(10)};
   ASSIGN_OR_RETURN(move.state.release, Digest::FromBytes(row.Bytes(2)));
   if (!row.IsNull(3)) {
     ASSIGN_OR_RETURN(const Digest canary, Digest::FromBytes(row.Bytes(3)));
@@ -30,18 +36,22 @@ absl::StatusOr<MoveRecord> ReadMove(const sql::Row& row) {
                     .time = absl::FromUnixMicros(row.Integer(9))};
 }
 
+std::string MovesQuery(absl::string_view clauses) {
+  return absl::StrCat("SELECT ", kMoveColumns, ", ", kSkipped, " FROM moves m ",
+                      clauses);
+}
+
 absl::StatusOr<std::vector<MoveRecord>> SelectMoves(
     sql::Database& database, absl::string_view clauses,
     sql::Parameters parameters) {
   std::vector<MoveRecord> records;
   RETURN_IF_ERROR(database.Read([&](sql::Transaction& txn) {
-    return txn.Query(
-        absl::StrCat("SELECT ", kMoveColumns, " FROM moves ", clauses),
-        parameters, [&](const sql::Row& row) -> absl::Status {
-          ASSIGN_OR_RETURN(MoveRecord record, ReadMove(row));
-          records.push_back(std::move(record));
-          return absl::OkStatus();
-        });
+    return txn.Query(MovesQuery(clauses), parameters,
+                     [&](const sql::Row& row) -> absl::Status {
+                       ASSIGN_OR_RETURN(MoveRecord record, ReadMove(row));
+                       records.push_back(std::move(record));
+                       return absl::OkStatus();
+                     });
   }));
   return records;
 }
@@ -52,10 +62,10 @@ absl::Status InsertIfNext(sql::Transaction& txn, const MoveRecord& record) {
                    txn.QueryInteger("SELECT coalesce(max(generation), 0)"
                                     " FROM moves WHERE channel = $1",
                                     {move.channel.str()}));
-  if (last != move.generation - 1) {
+  if (last != move.previous()) {
     return absl::AbortedError(absl::StrCat("channel ", move.channel.str(),
                                            " is at move ", last.value_or(0),
-                                           ", not ", move.generation - 1));
+                                           ", not ", move.previous()));
   }
   const auto& canary = move.state.canary;
   return txn.Execute(
@@ -88,7 +98,7 @@ absl::StatusOr<NewRecord> Channels::Describe(const MoveRecord& record,
         record.message.empty() ? "" : ": ", record.message);
   }
   ASSIGN_OR_RETURN(const auto earlier,
-                   History(move.channel, move.generation - 1, 1));
+                   History(move.channel, move.previous(), 1));
   ReleasePtr before;
   if (!earlier.empty()) {
     ASSIGN_OR_RETURN(before, releases_.Get(earlier[0].move.state.release));
@@ -128,7 +138,9 @@ absl::Status Channels::Commit(const MoveRecord& record,
   if (!absl::IsAborted(status)) return status;
   // The caller may have missed the answer to its first try.
   const auto made = Find(move.channel, move.generation);
-  const bool repeated = made.ok() && made->move.state == move.state &&
+  if (absl::IsUnavailable(made.status())) return made.status();
+  const bool repeated = made.ok() && made->move.Encode() == move.Encode() &&
+                        made->signature == record.signature &&
                         made->identity == record.identity;
   return repeated ? absl::OkStatus() : status;
 }
@@ -137,16 +149,18 @@ absl::StatusOr<MoveRecord> Channels::Find(const ChannelName& channel,
                                           int64_t generation) {
   ASSIGN_OR_RETURN(std::vector<MoveRecord> found,
                    History(channel, generation ? generation : INT64_MAX, 1));
-  if (found.empty()) {
+  if (!found.empty() && found[0].move.generation >= generation) {
+    return std::move(found[0]);
+  }
+  if (generation == 0) {
     return absl::NotFoundError(
         absl::StrCat("there is no channel '", channel.str(), "'"));
   }
-  if (found[0].move.generation < generation) {
-    return absl::NotFoundError(absl::StrCat("there is no move ", channel.str(),
-                                            "@", generation, "; the last is ",
-                                            found[0].move.Ref()));
-  }
-  return std::move(found[0]);
+  ASSIGN_OR_RETURN(const MoveRecord last, Find(channel, 0));
+  return absl::NotFoundError(absl::StrCat(
+      "there is no move ", channel.str(), "@", generation,
+      generation < last.move.generation ? ": that number was skipped" : "",
+      "; the last is ", last.move.Ref()));
 }
 
 absl::StatusOr<std::vector<MoveRecord>> Channels::History(
@@ -155,6 +169,26 @@ absl::StatusOr<std::vector<MoveRecord>> Channels::History(
                      "WHERE channel = $1 AND generation <= $2"
                      " ORDER BY generation DESC LIMIT $3",
                      {channel.str(), newest, limit});
+}
+
+absl::StatusOr<std::vector<MoveRecord>> Channels::SignedMovesTo(
+    const Digest& release, size_t limit,
+    absl::FunctionRef<bool(const MoveRecord&)> wanted) {
+  std::vector<MoveRecord> records;
+  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) {
+    records.clear();
+    // Oldest first, so that no later move can crowd out a good one.
+    return txn.Query(MovesQuery("WHERE (release_id = $1 OR canary_id = $1)"
+                                " AND length(signature) > 0 ORDER BY moved_at"),
+                     {Column(release)},
+                     [&](const sql::Row& row) -> absl::Status {
+                       if (records.size() == limit) return absl::OkStatus();
+                       ASSIGN_OR_RETURN(MoveRecord record, ReadMove(row));
+                       if (wanted(record)) records.push_back(std::move(record));
+                       return absl::OkStatus();
+                     });
+  }));
+  return records;
 }
 
 absl::StatusOr<std::vector<MoveRecord>> Channels::Heads() {

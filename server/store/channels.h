@@ -29,7 +29,7 @@ class Channels {
       : database_(database), releases_(releases) {}
 
   // Makes the move, creates its releases and extends the audit log: all of that
-  // or nothing. Aborted unless the move is the channel's next, or was made
+  // or nothing. Aborted unless the move follows the channel's last, or was made
   // before by the same token. PermissionDenied for a yanked release. Otherwise
   // fails as Releases::Check does. `caller` has the peer and host, for the log.
   absl::Status Commit(const MoveRecord& record, const AuditRecord& caller);
@@ -42,6 +42,11 @@ class Channels {
   absl::StatusOr<std::vector<MoveRecord>> History(const ChannelName& channel,
                                                   int64_t newest,
                                                   int64_t limit);
+
+  // The first `limit` moves that name `release`, are signed, and are `wanted`.
+  absl::StatusOr<std::vector<MoveRecord>> SignedMovesTo(
+      const Digest& release, size_t limit,
+      absl::FunctionRef<bool(const MoveRecord&)> wanted);
 
   // The last move of each channel, by name.
   absl::StatusOr<std::vector<MoveRecord>> Heads();
