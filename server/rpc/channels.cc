@@ -93,7 +93,7 @@ absl::StatusOr<v1::CommitResponse> ChannelsHandler::Commit(
   RETURN_IF_ERROR(
       store_.channels().Commit(record, caller.Record(record.action)));
   const Move& move = record.move;
-  signals_.Notify(move.channel.str());
+  signals_.CatchUp();
   LogInfo(record.action, {{"ref", move.Ref()},
                           {"release", move.state.release.ShortHex()},
                           {"token", record.identity},

@@ -116,7 +116,6 @@ absl::StatusOr<NewRecord> Channels::Describe(const MoveRecord& record,
 absl::Status Channels::Commit(const MoveRecord& record,
                               const AuditRecord& caller) {
   const Move& move = record.move;
-  const absl::ReaderMutexLock lock(&releases_.collection_lock());
   std::vector<CheckedRelease> releases;
   ASSIGN_OR_RETURN(releases.emplace_back(),
                    releases_.Check(move.state.release));
@@ -127,9 +126,12 @@ absl::Status Channels::Commit(const MoveRecord& record,
   ASSIGN_OR_RETURN(const NewRecord entry, Describe(record, caller));
   absl::Status status =
       database_.Write([&](sql::Transaction& txn) -> absl::Status {
+        for (const CheckedRelease& checked : releases) {
+          RETURN_IF_ERROR(Releases::CreateTrees(txn, checked, record.identity));
+        }
         RETURN_IF_ERROR(AuditChain::AppendOne(txn, entry));
         for (const CheckedRelease& checked : releases) {
-          RETURN_IF_ERROR(Releases::Create(txn, checked, record.identity));
+          RETURN_IF_ERROR(Releases::Create(txn, checked));
           ASSIGN_OR_RETURN(const ReleasePtr release, releases_.Get(checked.id));
           RETURN_IF_ERROR(Yanks::CheckNew(txn, *release));
         }

@@ -65,14 +65,6 @@ class Releases : public DirectorySource {
   // The chain must be open, which keeps the release from being collected.
   static absl::Status Create(sql::Transaction& txn,
                              const CheckedRelease& release);
-  // Both steps.
-  static absl::Status Create(sql::Transaction& txn,
-                             const CheckedRelease& release,
-                             const std::string& token) {
-    RETURN_IF_ERROR(CreateTrees(txn, release, token));
-    return Create(txn, release);
-  }
-  absl::Mutex& collection_lock() { return collection_lock_; }
 
   // NotFound if only the release's manifest is left.
   absl::Status CheckNotCollected(const Digest& id);
@@ -94,7 +86,6 @@ class Releases : public DirectorySource {
 
   sql::Database& database_;
   Blobs& blobs_;
-  absl::Mutex collection_lock_;
   LruCache<Digest, const Release> releases_{kManifestCacheSize};
   LruCache<Digest, const Directory> directories_{kDirectoryCacheSize};
 };

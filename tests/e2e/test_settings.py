@@ -157,11 +157,8 @@ def test_tls(host, server):
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGSTOP], ids=["gone", "hung"])
 def test_the_next_server_takes_over(host, server, tmp_path, how):
     host.publish({"a.py": "V = 1", "b.py": "V = 2"})
-    server.stop()
-    spare = Server(tmp_path / "spare")
-    host.execute("cp", "-a", server.data, spare.data)
-    server.start()
-    spare.start()
+    host.modcast("backup", "copy.db")
+    spare = Server(tmp_path / "spare").restore(host.cwd / "copy.db").start()
     try:
         host.env.update(MODCAST_SERVER=f"{server.address},{spare.address}", MODCAST_FETCH="used")
         assert host.python("import a; print(a.V)") == "1"
