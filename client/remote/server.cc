@@ -1,228 +1,123 @@
 #include "client/remote/server.h"
 
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
-#include <grpcpp/support/channel_arguments.h>
-
-#include <atomic>
+#include <algorithm>
+#include <type_traits>
 #include <utility>
 
-#include "absl/strings/match.h"
-#include "absl/synchronization/mutex.h"
-#include "absl/time/clock.h"
-#include "modcast/v1/admin.grpc.pb.h"
-#include "modcast/v1/audit.grpc.pb.h"
-#include "modcast/v1/channels.grpc.pb.h"
-#include "modcast/v1/modules.grpc.pb.h"
+#include "client/remote/failover.h"
 #include "proto/transport.h"
-#include "release/limits.h"
+#include "release/digest.h"
 
 namespace modcast {
 namespace {
 
-struct Connection {
-  size_t address;  // Its position among the servers.
-  std::shared_ptr<grpc::Channel> channel;
-  std::unique_ptr<v1::Modules::Stub> modules;
-  std::unique_ptr<v1::Channels::Stub> channels;
-  std::unique_ptr<v1::Audit::Stub> audit;
-  std::unique_ptr<v1::Admin::Stub> admin;
-  std::atomic<bool> has_answered = false;
-};
+constexpr absl::string_view kMayBeDone =
+    "a try that got no answer may have done it";
 
-std::shared_ptr<Connection> NewConnection(const Access& access,
-                                          size_t address) {
-  constexpr int kConnectTimeoutMs = 5000;
-  constexpr int kPingTimeoutMs = 10'000;
-  grpc::ChannelArguments arguments;
-  // A channel shares no socket, and so no back-off, with those before it.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // An agent serves many processes; no one's proxy variables speak for all.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  // Despite its name, this is how long a connection may take.
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
-  // Transfers have no deadline. Pings notice a server that hangs.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kMinPingIntervalMs);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  // Without probing the connection's window stays at 64 kB, whatever the
-  // streams' windows are.
-  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 1);
-  arguments.SetMaxReceiveMessageSize(kMaxEncodingSize + kChunkSize);
+// Enough for a balancer to find another server.
+constexpr absl::Duration kBriefPatience = absl::Milliseconds(500);
 
-  const ServerAddress& server = access.servers[address];
-  const auto channel = grpc::CreateCustomChannel(
-      "dns:///" + server.address.ToString(),
-      server.tls
-          ? grpc::SslCredentials({.pem_root_certs = access.ca_certificates})
-          : grpc::InsecureChannelCredentials(),
-      arguments);
-  return std::shared_ptr<Connection>(
-      new Connection{address, channel, v1::Modules::NewStub(channel),
-                     v1::Channels::NewStub(channel),
-                     v1::Audit::NewStub(channel), v1::Admin::NewStub(channel)});
-}
+// A hint that comes late is of no use.
+constexpr Persistence kForHints = {.timeout = Server::kLookupTimeout,
+                                   .patience = absl::ZeroDuration()};
 
-bool IsOutage(const grpc::Status& status) {
-  return status.error_code() == grpc::UNAVAILABLE ||
-         status.error_code() == grpc::DEADLINE_EXCEEDED ||
-         status.error_code() == grpc::CANCELLED;
-}
+Headway CannotResume() { return Headway::kFinal; }
 
-// The part of gRPC's long message that says what happened.
-std::string OutageReason(const grpc::Status& status) {
-  const std::string& text = status.error_message();
-  if (status.error_code() == grpc::DEADLINE_EXCEEDED)
-    return "no answer in time";
-  if (absl::StrContains(text, "DNS resolution")) return "the name is unknown";
-  if (absl::StrContains(text, "andshake") ||
-      absl::StrContains(text, "Peer name")) {
-    return "TLS failed: check MODCAST_CA_FILE and the certificate's names";
-  }
-  if (absl::StrContains(text, "failed to connect") &&
-      (absl::StrContains(text, "Socket closed") ||
-       absl::StrContains(text, "reset by peer"))) {
-    return "it hung up; if it has TLS, put https:// before its address";
-  }
-  const size_t colon = text.rfind(": ");
-  return colon == std::string::npos ? text : text.substr(colon + 2);
-}
-
-absl::Status Translate(const grpc::Status& status, const Access& access) {
-  if (IsOutage(status)) {
-    return absl::UnavailableError(absl::StrCat("cannot reach the server at ",
-                                               access.Describe(), " (",
-                                               OutageReason(status), ")"));
-  }
-  if (status.error_code() == grpc::UNAUTHENTICATED) {
-    return absl::UnauthenticatedError(absl::StrCat(
-        "the server at ", access.Describe(), " refused: ",
-        status.error_message(), "; check MODCAST_TOKEN or MODCAST_TOKEN_FILE"));
-  }
-  return {static_cast<absl::StatusCode>(status.error_code()),
-          status.error_message()};
+template <typename Message>
+absl::Status ShowEach(const absl::StatusOr<std::vector<Message>>& messages,
+                      Server::Reader<Message> read) {
+  RETURN_IF_ERROR(messages.status());
+  for (const Message& message : *messages) RETURN_IF_ERROR(read(message));
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 class Server::Transport {
  public:
+  template <typename Stub, typename Request, typename Response>
+  using StreamMethod = std::unique_ptr<grpc::ClientReader<Response>> (Stub::*)(
+      grpc::ClientContext*, const Request&);
+
   Transport(const Access& access, CallerOptions options)
-      : access_(access), options_(std::move(options)) {}
+      : access_(access), options_(std::move(options)), failover_(access) {}
 
   template <typename Stub, typename Request, typename Response>
   absl::StatusOr<Response> Unary(
       std::unique_ptr<Stub> Connection::* stub,
       grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                    Response*),
-      const Request& request,
-      absl::Duration timeout = absl::InfiniteDuration()) {
+      const Request& request, const Persistence& persistence = {}) {
     Response response;
-    RETURN_IF_ERROR(Call(
-        timeout, [&](Connection& connection, grpc::ClientContext& context) {
+    RETURN_IF_ERROR(failover_.Call(
+        persistence, [&](Connection& connection, grpc::ClientContext& context) {
+          AddHeaders(context);
           return Attempt{
               (*(connection.*stub).*method)(&context, request, &response)};
         }));
     return response;
   }
 
+  // If a try fails after `read` has taken messages, `resume` makes ready for
+  // the next. Both may change `request`.
   template <typename Stub, typename Request, typename Response>
   absl::Status Stream(std::unique_ptr<Stub> Connection::* stub,
-                      std::unique_ptr<grpc::ClientReader<Response>> (
-                          Stub::*method)(grpc::ClientContext*, const Request&),
-                      const Request& request, Reader<Response> read) {
+                      StreamMethod<Stub, Request, Response> method,
+                      const Request& request,
+                      std::type_identity_t<Reader<Response>> read,
+                      absl::FunctionRef<Headway()> resume,
+                      const Persistence& persistence = {}) {
     absl::Status reading;
-    const absl::Status status = Call(
-        absl::InfiniteDuration(),
-        [&](Connection& connection, grpc::ClientContext& context) {
+    const absl::Status status = failover_.Call(
+        persistence, [&](Connection& connection, grpc::ClientContext& context) {
+          AddHeaders(context);
           const auto stream = (*(connection.*stub).*method)(&context, request);
           bool delivered = false;
           for (Response message; reading.ok() && stream->Read(&message);) {
-            delivered = true;
+            if (!std::exchange(delivered, true))
+              failover_.NoteAnswer(connection);
             reading = read(message);
           }
           if (!reading.ok()) context.TryCancel();
           const grpc::Status finished = stream->Finish();
-          return Attempt{reading.ok() ? finished : grpc::Status::OK, delivered};
+          if (!reading.ok() || finished.ok()) return Attempt();
+          return Attempt{finished, delivered ? resume() : Headway::kNone};
         });
     return reading.ok() ? status : reading;
   }
 
-  void Open() {
-    const std::shared_ptr<Connection> connection = Current();
-    grpc::Channel& channel = *connection->channel;
-    const auto deadline = absl::ToChronoTime(absl::Now() + kLookupTimeout);
-    for (auto state = channel.GetState(/*try_to_connect=*/true);
-         state != GRPC_CHANNEL_READY; state = channel.GetState(false)) {
-      if (state == GRPC_CHANNEL_TRANSIENT_FAILURE ||
-          !channel.WaitForStateChange(state, deadline)) {
-        return Drop(connection);
-      }
-    }
-    // By the first call it may be old, and then deserves a second try.
-    connection->has_answered = true;
+  // All messages of one try, since a list may change between two.
+  template <typename Stub, typename Request, typename Response>
+  absl::StatusOr<std::vector<Response>> List(
+      std::unique_ptr<Stub> Connection::* stub,
+      StreamMethod<Stub, Request, Response> method, const Request& request) {
+    std::vector<Response> messages;
+    RETURN_IF_ERROR(Stream(
+        stub, method, request,
+        [&](const Response& message) {
+          messages.push_back(message);
+          return absl::OkStatus();
+        },
+        [&] {
+          messages.clear();
+          return Headway::kNone;
+        }));
+    return messages;
   }
+
+  void Connect() { failover_.Connect(kLookupTimeout); }
 
  private:
-  struct Attempt {
-    grpc::Status status;
-    bool delivered = false;  // If so, a second try would repeat messages.
-  };
-
-  // Tries each address on a new connection before it gives up. A connection
-  // that failed is never used again, so a server that is back is seen at once.
-  absl::Status Call(
-      absl::Duration timeout,
-      absl::FunctionRef<Attempt(Connection&, grpc::ClientContext&)> call) {
-    const absl::Time deadline = absl::Now() + timeout;
-    size_t addresses_left = access_.servers.size();
-    while (true) {
-      const std::shared_ptr<Connection> connection = Current();
-      const bool is_new = !connection->has_answered;
-      grpc::ClientContext context;
-      context.AddMetadata(kAuthorizationHeader,
-                          absl::StrCat(kBearerPrefix, access_.token));
-      context.AddMetadata(kHostHeader, options_.host);
-      if (options_.inspecting) context.AddMetadata(kInspectHeader, "1");
-      if (timeout != absl::InfiniteDuration()) {
-        // An old connection may be dead in silence; leave time for a new one.
-        const auto share = static_cast<int64_t>(addresses_left + !is_new);
-        const absl::Time now = absl::Now();
-        context.set_deadline(
-            absl::ToChronoTime(now + (deadline - now) / share));
-      }
-      const Attempt attempt = call(*connection, context);
-      if (!IsOutage(attempt.status)) {
-        connection->has_answered = true;
-        return Translate(attempt.status, access_);
-      }
-      Drop(connection);
-      if (attempt.delivered || (is_new && --addresses_left == 0) ||
-          absl::Now() >= deadline) {
-        return Translate(attempt.status, access_);
-      }
-    }
-  }
-
-  std::shared_ptr<Connection> Current() {
-    const absl::MutexLock lock(&mu_);
-    if (!connection_) connection_ = NewConnection(access_, next_address_);
-    return connection_;
-  }
-
-  void Drop(const std::shared_ptr<Connection>& failed) {
-    const absl::MutexLock lock(&mu_);
-    if (connection_ != failed) return;
-    connection_ = nullptr;
-    next_address_ = (failed->address + 1) % access_.servers.size();
+  void AddHeaders(grpc::ClientContext& context) const {
+    context.AddMetadata(kAuthorizationHeader,
+                        absl::StrCat(kBearerPrefix, access_.token));
+    context.AddMetadata(kHostHeader, options_.host);
+    if (options_.inspecting) context.AddMetadata(kInspectHeader, "1");
   }
 
   const Access& access_;
   const CallerOptions options_;
-  absl::Mutex mu_;
-  std::shared_ptr<Connection> connection_ ABSL_GUARDED_BY(mu_);
-  size_t next_address_ ABSL_GUARDED_BY(mu_) = 0;
+  Failover failover_;
 };
 
 Server::Server(Access access, CallerOptions options)
@@ -231,47 +126,84 @@ Server::Server(Access access, CallerOptions options)
 
 Server::~Server() = default;
 
-void Server::Connect() { transport_->Open(); }
+void Server::Connect() { transport_->Connect(); }
 
 absl::StatusOr<v1::ResolveResponse> Server::Resolve(
     const v1::ResolveRequest& request, absl::Duration timeout) {
   return transport_->Unary(&Connection::modules, &v1::Modules::Stub::Resolve,
-                           request, timeout);
+                           request, {.timeout = timeout});
 }
 
 absl::Status Server::Watch(const v1::ResolveRequest& request,
                            Reader<v1::ResolveResponse> read) {
   return transport_->Stream(&Connection::modules, &v1::Modules::Stub::Watch,
-                            request, read);
+                            request, read, CannotResume,
+                            {.patience = absl::ZeroDuration()});
 }
 
 absl::StatusOr<v1::FindSpecResponse> Server::FindSpec(
     const v1::FindSpecRequest& request) {
   return transport_->Unary(&Connection::modules, &v1::Modules::Stub::FindSpec,
-                           request, kLookupTimeout);
+                           request, kForHints);
 }
 
 absl::StatusOr<v1::PredictResponse> Server::Predict(
     const v1::PredictRequest& request) {
   return transport_->Unary(&Connection::modules, &v1::Modules::Stub::Predict,
-                           request, kLookupTimeout);
+                           request, kForHints);
 }
 
 absl::StatusOr<v1::WhoAmIResponse> Server::WhoAmI() {
-  return transport_->Unary(&Connection::modules, &v1::Modules::Stub::WhoAmI,
-                           v1::WhoAmIRequest(), kLookupTimeout);
+  // It is asked to learn whether the server is there now.
+  return transport_->Unary(
+      &Connection::modules, &v1::Modules::Stub::WhoAmI, v1::WhoAmIRequest(),
+      {.timeout = kLookupTimeout, .patience = kBriefPatience});
 }
 
 absl::Status Server::GetSource(const v1::GetSourceRequest& request,
                                Reader<v1::GetSourceResponse> read) {
-  return transport_->Stream(&Connection::modules, &v1::Modules::Stub::GetSource,
-                            request, read);
+  // Only a release's id is sure to name the same file again.
+  if (!request.trees().empty() || !Digest::FromHex(request.ref()).ok()) {
+    return transport_->Stream(&Connection::modules,
+                              &v1::Modules::Stub::GetSource, request, read,
+                              CannotResume);
+  }
+  uint64_t shown = 0;     // Bytes, by earlier tries.
+  uint64_t position = 0;  // In this try.
+  return transport_->Stream(
+      &Connection::modules, &v1::Modules::Stub::GetSource, request,
+      [&](const v1::GetSourceResponse& response) {
+        const uint64_t start = position;
+        position += response.data().size();
+        if (start >= shown) return read(response);
+        if (position <= shown) return absl::OkStatus();
+        v1::GetSourceResponse rest;
+        rest.set_data(response.data().substr(shown - start));
+        return read(rest);
+      },
+      [&] {
+        const bool advanced = position > shown;
+        shown = std::max(shown, std::exchange(position, 0));
+        return advanced ? Headway::kAdvanced : Headway::kNone;
+      });
 }
 
 absl::Status Server::ReadDirectories(const v1::ReadDirectoriesRequest& request,
                                      Reader<v1::ReadDirectoriesResponse> read) {
-  return transport_->Stream(&Connection::modules,
-                            &v1::Modules::Stub::ReadDirectories, request, read);
+  v1::ReadDirectoriesRequest rest = request;
+  int shown = 0;
+  return transport_->Stream(
+      &Connection::modules, &v1::Modules::Stub::ReadDirectories, rest,
+      [&](const v1::ReadDirectoriesResponse& response) {
+        if (++shown > rest.locations_size()) {
+          return absl::DataLossError("the server sent too many directories");
+        }
+        return read(response);
+      },
+      [&] {
+        rest.mutable_locations()->DeleteSubrange(0, std::exchange(shown, 0));
+        return Headway::kAdvanced;
+      });
 }
 
 absl::StatusOr<v1::FindMissingResponse> Server::FindMissing(
@@ -288,88 +220,105 @@ absl::Status Server::Upload(const v1::UploadRequest& request) {
 
 absl::Status Server::Commit(const v1::CommitRequest& request) {
   return transport_
-      ->Unary(&Connection::channels, &v1::Channels::Stub::Commit, request)
+      ->Unary(&Connection::channels, &v1::Channels::Stub::Commit, request,
+              {.doubt = "a try that got no answer may have made the move, so "
+                        "see 'modcast log'"})
       .status();
 }
 
 absl::Status Server::ListChannels(Reader<v1::Move> read) {
-  return transport_->Stream(&Connection::channels,
-                            &v1::Channels::Stub::ListChannels,
-                            v1::ListChannelsRequest(), read);
+  return ShowEach(
+      transport_->List(&Connection::channels, &v1::Channels::Stub::ListChannels,
+                       v1::ListChannelsRequest()),
+      read);
 }
 
 absl::Status Server::ListMoves(const v1::ListMovesRequest& request,
                                Reader<v1::Move> read) {
-  return transport_->Stream(&Connection::channels,
-                            &v1::Channels::Stub::ListMoves, request, read);
+  return ShowEach(transport_->List(&Connection::channels,
+                                   &v1::Channels::Stub::ListMoves, request),
+                  read);
 }
 
 absl::StatusOr<v1::YankResponse> Server::Yank(const v1::YankRequest& request) {
   return transport_->Unary(&Connection::channels, &v1::Channels::Stub::Yank,
-                           request);
+                           request, {.doubt = kMayBeDone});
 }
 
 absl::StatusOr<v1::ReportResponse> Server::Report(
     const v1::ReportRequest& request) {
+  // A program that is ending may be waiting, and the spool keeps the batch.
   return transport_->Unary(&Connection::audit, &v1::Audit::Stub::Report,
-                           request);
+                           request, {.patience = kBriefPatience});
 }
 
 absl::Status Server::Search(const v1::SearchRequest& request,
                             Reader<v1::SearchResponse> read) {
-  return transport_->Stream(&Connection::audit, &v1::Audit::Stub::Search,
-                            request, read);
+  v1::SearchRequest rest = request;
+  bool has_all = false;  // That the limit allows.
+  const absl::Status status = transport_->Stream(
+      &Connection::audit, &v1::Audit::Stub::Search, rest,
+      [&](const v1::SearchResponse& page) {
+        for (const v1::SearchResponse::Entry& entry : page.entries()) {
+          rest.set_after(entry.record().sequence());
+          has_all |= rest.limit() == 1;
+          if (rest.limit() > 1) rest.set_limit(rest.limit() - 1);
+        }
+        return read(page);
+      },
+      [&] { return has_all ? Headway::kFinal : Headway::kAdvanced; });
+  return has_all && absl::IsUnavailable(status) ? absl::OkStatus() : status;
 }
 
 absl::StatusOr<v1::GetExtentResponse> Server::GetExtent() {
   return transport_->Unary(&Connection::audit, &v1::Audit::Stub::GetExtent,
-                           v1::GetExtentRequest(), kLookupTimeout);
+                           v1::GetExtentRequest(), {.timeout = kLookupTimeout});
 }
 
 absl::Status Server::ListUnused(const v1::ListUnusedRequest& request,
                                 Reader<v1::Unused> read) {
-  return transport_->Stream(&Connection::audit, &v1::Audit::Stub::ListUnused,
-                            request, read);
+  return ShowEach(transport_->List(&Connection::audit,
+                                   &v1::Audit::Stub::ListUnused, request),
+                  read);
 }
 
 absl::StatusOr<std::vector<v1::Host>> Server::ListHosts() {
-  std::vector<v1::Host> hosts;
-  const auto keep = [&](const v1::Host& host) {
-    hosts.push_back(host);
-    return absl::OkStatus();
-  };
-  RETURN_IF_ERROR(
-      transport_->Stream(&Connection::audit, &v1::Audit::Stub::ListHosts,
-                         v1::ListHostsRequest(), Reader<v1::Host>(keep)));
-  return hosts;
+  return transport_->List(&Connection::audit, &v1::Audit::Stub::ListHosts,
+                          v1::ListHostsRequest());
 }
 
 absl::StatusOr<v1::CreateTokenResponse> Server::CreateToken(
     const v1::CreateTokenRequest& request) {
-  return transport_->Unary(&Connection::admin, &v1::Admin::Stub::CreateToken,
-                           request);
+  // A second try cannot make a second token, since the name is then taken.
+  return transport_->Unary(
+      &Connection::admin, &v1::Admin::Stub::CreateToken, request,
+      {.doubt = "a try that got no answer may have made the token, and then "
+                "its secret is lost, so see 'modcast token list'"});
 }
 
 absl::Status Server::ListTokens(Reader<v1::Token> read) {
-  return transport_->Stream(&Connection::admin, &v1::Admin::Stub::ListTokens,
-                            v1::ListTokensRequest(), read);
+  return ShowEach(
+      transport_->List(&Connection::admin, &v1::Admin::Stub::ListTokens,
+                       v1::ListTokensRequest()),
+      read);
 }
 
 absl::Status Server::RevokeToken(const v1::RevokeTokenRequest& request) {
   return transport_
-      ->Unary(&Connection::admin, &v1::Admin::Stub::RevokeToken, request)
+      ->Unary(&Connection::admin, &v1::Admin::Stub::RevokeToken, request,
+              {.doubt = kMayBeDone})
       .status();
 }
 
 absl::StatusOr<v1::CollectResponse> Server::Collect(
     const v1::CollectRequest& request) {
   return transport_->Unary(&Connection::admin, &v1::Admin::Stub::Collect,
-                           request);
+                           request, {.doubt = kMayBeDone});
 }
 
 absl::Status Server::Backup(Reader<v1::BackupResponse> read) {
   return transport_->Stream(&Connection::admin, &v1::Admin::Stub::Backup,
-                            v1::BackupRequest(), read);
+                            v1::BackupRequest(), read, CannotResume);
 }
 
 }  // namespace modcast

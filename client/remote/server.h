@@ -27,8 +27,10 @@ struct CallerOptions {
 };
 
 // The client's side of the API that proto/ specifies. It connects on first use,
-// and fails over between addresses. A server that cannot be reached or does not
-// answer in time gives Unavailable. Thread-safe.
+// fails over between addresses, and waits out a short outage (failover.h); one
+// that lasts gives Unavailable. A stream that is cut goes on with no repeat or
+// gap, except Watch, Backup and the bundles of GetSource, which give
+// Unavailable once they have shown a message. Thread-safe.
 class Server {
  public:
   // Is shown each message of a stream. An error cancels the stream.

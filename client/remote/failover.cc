@@ -1,0 +1,225 @@
+#include "client/remote/failover.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+#include <grpcpp/support/channel_arguments.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/random/random.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "client/remote/outage.h"
+#include "proto/transport.h"
+#include "release/limits.h"
+
+namespace modcast {
+namespace {
+
+std::shared_ptr<Connection> NewConnection(const Access& access,
+                                          size_t address) {
+  constexpr int kConnectTimeoutMs = 5000;
+  constexpr int kPingTimeoutMs = 10'000;
+  grpc::ChannelArguments arguments;
+  // A channel shares no socket, and so no back-off, with those before it.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // An agent serves many processes; no one's proxy variables speak for all.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // Despite its name, this is how long a connection may take.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
+  // Transfers have no deadline. Pings notice a server that hangs.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kMinPingIntervalMs);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // Without probing the connection's window stays at 64 kB, whatever the
+  // streams' windows are.
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 1);
+  arguments.SetMaxReceiveMessageSize(kMaxEncodingSize + kChunkSize);
+
+  const ServerAddress& server = access.servers[address];
+  const auto channel = grpc::CreateCustomChannel(
+      "dns:///" + server.address.ToString(),
+      server.tls
+          ? grpc::SslCredentials({.pem_root_certs = access.ca_certificates})
+          : grpc::InsecureChannelCredentials(),
+      arguments);
+  return std::shared_ptr<Connection>(
+      new Connection{address, channel, v1::Modules::NewStub(channel),
+                     v1::Channels::NewStub(channel),
+                     v1::Audit::NewStub(channel), v1::Admin::NewStub(channel)});
+}
+
+absl::Status Translate(const grpc::Status& status, const Access& access) {
+  if (status.error_code() == grpc::UNAUTHENTICATED) {
+    return absl::UnauthenticatedError(absl::StrCat(
+        "the server at ", access.Describe(), " refused: ",
+        status.error_message(), "; check MODCAST_TOKEN or MODCAST_TOKEN_FILE"));
+  }
+  return {static_cast<absl::StatusCode>(status.error_code()),
+          status.error_message()};
+}
+
+// The tries of one call since it last made progress. They come in rounds of one
+// for each address, with a pause after each round.
+class Rounds {
+ public:
+  Rounds(size_t addresses, absl::Duration patience)
+      : outages_(addresses), tries_left_(addresses), patience_(patience) {}
+
+  // Among how many tries the time that is left is to be shared.
+  int64_t Shares(bool is_new) const {
+    return static_cast<int64_t>(tries_left_) + IsFree(is_new);
+  }
+
+  // Returns the pause before the next try, or nothing if there is to be none.
+  std::optional<absl::Duration> Fail(size_t address, bool is_new, Outage outage,
+                                     absl::Time outage_start) {
+    // A balancer of connections may hand a few more to a server that has died.
+    constexpr absl::Duration kPatienceWithAbsence = absl::Milliseconds(50);
+    constexpr absl::Duration kLongestPause = absl::Seconds(1);
+    if (outage.kind != Outage::Kind::kAbsent) last_contact_ = absl::Now();
+    // The last try may have had little time, and then says less.
+    if (!outages_[address] || outage.kind != Outage::Kind::kSilent) {
+      outages_[address] = std::move(outage);
+    }
+    const bool free = IsFree(is_new);
+    outage_start_ = std::min(outage_start_, outage_start);
+    if (free || --tries_left_ > 0) return absl::ZeroDuration();
+
+    const absl::Time limit = AllAbsent()
+                                 ? std::min(last_contact_, outage_start_) +
+                                       std::min(patience_, kPatienceWithAbsence)
+                                 : outage_start_ + patience_;
+    if (absl::Now() >= limit) return std::nullopt;
+    tries_left_ = outages_.size();
+    pause_ = std::min(2 * pause_, kLongestPause);
+    // Hosts that lost a server together must not all come back together.
+    absl::InsecureBitGen random;
+    return pause_ * absl::Uniform(random, 0.5, 1.0);
+  }
+
+  // What was wrong at the addresses, each thing once.
+  std::string Reasons() const {
+    std::vector<absl::string_view> reasons;
+    for (const std::optional<Outage>& outage : outages_) {
+      if (outage && std::ranges::count(reasons, outage->reason) == 0) {
+        reasons.emplace_back(outage->reason);
+      }
+    }
+    return absl::StrJoin(reasons, "; ");
+  }
+
+ private:
+  // An old connection may have died in silence, which says nothing of its
+  // address. So a first try on one is not counted.
+  bool IsFree(bool is_new) const {
+    return !is_new && outage_start_ == absl::InfiniteFuture();
+  }
+
+  bool AllAbsent() const {
+    return std::ranges::all_of(outages_, [](const auto& outage) {
+      return outage && outage->kind == Outage::Kind::kAbsent;
+    });
+  }
+
+  std::vector<std::optional<Outage>> outages_;  // The last at each address.
+  size_t tries_left_;                           // In this round.
+  absl::Duration patience_;
+  absl::Time last_contact_ = absl::Now();  // Or the start of the call.
+  absl::Time outage_start_ = absl::InfiniteFuture();
+  absl::Duration pause_ = absl::Milliseconds(20);
+};
+
+}  // namespace
+
+void Failover::Connect(absl::Duration timeout) {
+  const std::shared_ptr<Connection> connection = Current();
+  grpc::Channel& channel = *connection->channel;
+  const auto deadline = absl::ToChronoTime(absl::Now() + timeout);
+  for (auto state = channel.GetState(/*try_to_connect=*/true);
+       state != GRPC_CHANNEL_READY; state = channel.GetState(false)) {
+    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE ||
+        !channel.WaitForStateChange(state, deadline)) {
+      NoteFailure(connection);
+      return;
+    }
+  }
+  // By the first call it may be old, and then deserves a second try.
+  connection->has_answered = true;
+}
+
+absl::Status Failover::Call(const Persistence& persistence, Try attempt) {
+  const absl::Time deadline = absl::Now() + persistence.timeout;
+  const size_t addresses = access_.servers.size();
+  Rounds rounds(addresses, persistence.patience);
+  bool in_doubt = false;
+  const auto with_doubt = [&](absl::Status status) {
+    if (status.ok() || !in_doubt || persistence.doubt.empty()) return status;
+    return absl::Status(
+        status.code(), absl::StrCat(status.message(), "; ", persistence.doubt));
+  };
+  while (true) {
+    const std::shared_ptr<Connection> connection = Current();
+    const bool is_new = !connection->has_answered;
+    grpc::ClientContext context;
+    if (deadline != absl::InfiniteFuture()) {
+      const absl::Time now = absl::Now();
+      context.set_deadline(
+          absl::ToChronoTime(now + (deadline - now) / rounds.Shares(is_new)));
+    }
+    const auto [status, headway] = attempt(*connection, context);
+    std::optional<Outage> outage =
+        AsOutage(status, connection->channel->GetState(false) !=
+                             GRPC_CHANNEL_TRANSIENT_FAILURE);
+    if (!outage) {
+      NoteAnswer(*connection);
+      return with_doubt(Translate(status, access_));
+    }
+    in_doubt |= outage->kind != Outage::Kind::kAbsent;
+    if (headway != Headway::kNone) {
+      rounds = Rounds(addresses, persistence.patience);
+    }
+    const std::optional<absl::Duration> pause =
+        rounds.Fail(connection->address, is_new && headway == Headway::kNone,
+                    *std::move(outage), NoteFailure(connection));
+    if (headway == Headway::kFinal || !pause ||
+        absl::Now() + *pause >= deadline) {
+      return with_doubt(absl::UnavailableError(
+          absl::StrCat("cannot reach the server at ", access_.Describe(), " (",
+                       rounds.Reasons(), ")")));
+    }
+    absl::SleepFor(*pause);
+  }
+}
+
+void Failover::NoteAnswer(Connection& connection) {
+  connection.has_answered = true;
+  const absl::MutexLock lock(&mu_);
+  last_failure_ = absl::InfinitePast();
+}
+
+std::shared_ptr<Connection> Failover::Current() {
+  const absl::MutexLock lock(&mu_);
+  if (!connection_) connection_ = NewConnection(access_, next_address_);
+  return connection_;
+}
+
+absl::Time Failover::NoteFailure(const std::shared_ptr<Connection>& failed) {
+  // After so long with no call, this may well be another outage.
+  constexpr absl::Duration kMemory = absl::Seconds(30);
+  const absl::MutexLock lock(&mu_);
+  if (connection_ == failed) {
+    connection_ = nullptr;
+    next_address_ = (failed->address + 1) % access_.servers.size();
+  }
+  const absl::Time now = absl::Now();
+  if (now - std::exchange(last_failure_, now) > kMemory) first_failure_ = now;
+  return first_failure_;
+}
+
+}  // namespace modcast

@@ -1,0 +1,92 @@
+#ifndef MODCAST_CLIENT_REMOTE_FAILOVER_H_
+#define MODCAST_CLIENT_REMOTE_FAILOVER_H_
+
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+
+#include <atomic>
+#include <memory>
+
+#include "absl/functional/function_ref.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "client/settings/settings.h"
+#include "modcast/v1/admin.grpc.pb.h"
+#include "modcast/v1/audit.grpc.pb.h"
+#include "modcast/v1/channels.grpc.pb.h"
+#include "modcast/v1/modules.grpc.pb.h"
+
+namespace modcast {
+
+struct Connection {
+  size_t address;  // Its position among the servers.
+  std::shared_ptr<grpc::Channel> channel;
+  std::unique_ptr<v1::Modules::Stub> modules;
+  std::unique_ptr<v1::Channels::Stub> channels;
+  std::unique_ptr<v1::Audit::Stub> audit;
+  std::unique_ptr<v1::Admin::Stub> admin;
+  std::atomic<bool> has_answered = false;
+};
+
+// How hard a call is tried. Whatever this says, every address gets a try while
+// there is time.
+struct Persistence {
+  // For all tries together.
+  absl::Duration timeout = absl::InfiniteDuration();
+  // How long an outage is waited out, if something is there that may recover.
+  absl::Duration patience = absl::Seconds(10);
+  // Is added to an error if a try may have taken effect, and lost its answer.
+  absl::string_view doubt;
+};
+
+// What a try that failed leaves for the next.
+enum class Headway {
+  kNone,      // It starts where this one did.
+  kAdvanced,  // It goes on from further along, so patience starts afresh.
+  kFinal,     // There can be none: it would repeat what the caller has seen.
+};
+
+struct Attempt {
+  grpc::Status status;
+  Headway headway = Headway::kNone;
+};
+
+// Keeps one connection, to one of a server's addresses, and repeats a call that
+// meets an outage on a new connection to the next. A connection that failed is
+// never used again, so a server that is back is seen at once. Thread-safe.
+class Failover {
+ public:
+  using Try = absl::FunctionRef<Attempt(Connection&, grpc::ClientContext&)>;
+
+  // `access` must outlive this.
+  explicit Failover(const Access& access) : access_(access) {}
+
+  // Connects ahead of the first call. Returns once that has worked or failed.
+  void Connect(absl::Duration timeout);
+
+  // The server's answer, or Unavailable. Patience counts from the start of the
+  // outage, even if an earlier call met that: in a long one, nobody waits.
+  absl::Status Call(const Persistence& persistence, Try attempt);
+
+  // Ends the outage, if there is one. For streams, which answer long before
+  // their call returns.
+  void NoteAnswer(Connection& connection) ABSL_LOCKS_EXCLUDED(mu_);
+
+ private:
+  std::shared_ptr<Connection> Current() ABSL_LOCKS_EXCLUDED(mu_);
+  // Moves on from `failed`, and returns when the outage began.
+  absl::Time NoteFailure(const std::shared_ptr<Connection>& failed)
+      ABSL_LOCKS_EXCLUDED(mu_);
+
+  const Access& access_;
+  absl::Mutex mu_;
+  std::shared_ptr<Connection> connection_ ABSL_GUARDED_BY(mu_);
+  size_t next_address_ ABSL_GUARDED_BY(mu_) = 0;
+  // The first and last of the failures since the last answer.
+  absl::Time first_failure_ ABSL_GUARDED_BY(mu_);
+  absl::Time last_failure_ ABSL_GUARDED_BY(mu_) = absl::InfinitePast();
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_REMOTE_FAILOVER_H_
