@@ -124,9 +124,9 @@ def benchmark(args: argparse.Namespace) -> Report:
         report = time_programs(args, stage)
         verdicts = list(report.verdicts)
         for name in filter(_OTHER_ROWS.__contains__, args.rows):
-            began = time.monotonic()
-            verdicts += _OTHER_ROWS[name](stage)
-            progress(f"{name} took {time.monotonic() - began:.0f} s")
+            for verdict in _OTHER_ROWS[name](stage):
+                progress(f"{verdict.row}: {verdict.ratio:.3f}x ({verdict.detail})")
+                verdicts.append(verdict)
         progress("cleaning up")
     return replace(report, verdicts=verdicts)
 

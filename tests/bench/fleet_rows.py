@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
+from ..e2e.databases import Cluster
 from .estate import Estate, load_command, start_estate
 from .nginx import start_nginx
 from .process import BASE_ENV, BenchError, run
@@ -60,7 +61,9 @@ def _download(urls: Sequence[str], size: int) -> float:
 
 
 def fleet(stage: Stage) -> list[Verdict]:
-    return _fleet_on(stage, "SQLite")
+    verdicts = _fleet_on(stage, "SQLite")
+    with Cluster(fsync="on") as cluster:
+        return verdicts + _fleet_on(stage, "PostgreSQL", "--database", cluster.url)
 
 
 def _fleet_on(stage: Stage, database: str, *flags: str) -> list[Verdict]:
