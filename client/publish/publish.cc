@@ -9,6 +9,7 @@
 #include "base/threads.h"
 #include "client/publish/assemble.h"
 #include "client/publish/bytecode.h"
+#include "client/publish/early_upload.h"
 #include "client/publish/inputs.h"
 #include "client/publish/next_state.h"
 #include "client/publish/uploader.h"
@@ -141,6 +142,8 @@ absl::StatusOr<Published> Publish(Server& server, const PublishOptions& options,
       server,
       head.release ? std::vector{head.release} : std::vector<ReleasePtr>());
   result.trees->Add(workspace->directories());
+  EarlyUpload early(server, *workspace);
+  if (!options.dry_run) early.Start(drafts, head.release.get());
   // Bytecode is not checked against its source, so it needs a trusted head.
   const Release* reusable = move.take_over ? nullptr : head.release.get();
   RETURN_IF_ERROR(CompileAll(drafts, pythons, options, reusable, result,
@@ -157,6 +160,7 @@ absl::StatusOr<Published> Publish(Server& server, const PublishOptions& options,
   Uploader uploader(server, *workspace, progress);
   ASSIGN_OR_RETURN(std::vector<Digest> blobs,
                    NewBlobs(drafts, head.release.get(), *result.trees));
+  result.uploaded_bytes = early.Finish(blobs);
   const auto decide = [&](const Resolved& now) -> absl::StatusOr<ChannelState> {
     result.previous = now.release;
     ASSIGN_OR_RETURN(const NextState next,
@@ -170,7 +174,7 @@ absl::StatusOr<Published> Publish(Server& server, const PublishOptions& options,
   };
   ASSIGN_OR_RETURN(result.outcome,
                    MoveChannel(server, move, std::move(head), decide));
-  result.uploaded_bytes = uploader.uploaded_bytes();
+  result.uploaded_bytes += uploader.uploaded_bytes();
   return result;
 }
 
