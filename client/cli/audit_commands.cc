@@ -84,7 +84,7 @@ absl::StatusOr<AuditVerifier> Verify(Server& server,
 absl::Status AuditCommand(const Context& context) {
   ASSIGN_OR_RETURN(v1::SearchRequest request, SearchFor(context.arguments));
   ASSIGN_OR_RETURN(const auto server, context.OpenServer());
-  RETURN_IF_ERROR(server->WhoAmI().status());
+  RETURN_IF_ERROR(server->GetExtent().status());
   RecordPrinter printer(context.arguments);
   bool reported_outage = false;
   while (true) {

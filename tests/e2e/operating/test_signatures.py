@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.e2e.encodings_by_hand import blob, digest
-from tests.e2e.harness import BIN
+from tests.e2e.harness import BIN, wait_until
 from tests.e2e.operating.signing import Key, assert_refused, tamper, trust
 from tests.e2e.operating.tools import OFFLINE, SHOW, publish, refusal, token
 from tests.e2e.rpc import Client
@@ -315,6 +315,20 @@ def test_a_trust_file_of_no_use_lets_nothing_run(host, key):
     path.write_bytes(codecs.BOM_UTF8 + b"# Ours\r\n\r\n" + key.public.read_bytes())
     child = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {SHOW!r}], cwd='/')"
     assert host.python(child, "--trust", "keys") == "1"
+
+
+def test_waiting_records_outlive_a_change_of_trust(host, web, key, server):
+    publish(host, 1, *key.sign)
+    web.modcast("prefetch")
+    server.stop()
+    pid = int(web.python("import app, os; print(os.getpid())"))
+    web.stop_agent()
+    server.start()
+    trust(web, key, Key(host, "new.key")).python("pass")
+    wait_until(
+        lambda: pid in [record["pid"] for record in host.reports("audit", "--kind", "import")],
+        "the record arrives",
+    )
 
 
 def test_checking_adds_no_call(host, new_host, key, relay):
