@@ -18,6 +18,7 @@ AuditPosition ReadPosition(const sql::Row& row, int column) {
 }
 
 // Each condition that can use an index is spelt out, for the planner's sake.
+// Given joins, one whose statistics lag may join the whole log for one page.
 std::string SelectRecords(const RecordQuery& query) {
   const bool by_footprint = query.footprint != 0;
   const bool by_host = !by_footprint && !query.host.empty();
@@ -27,11 +28,14 @@ std::string SelectRecords(const RecordQuery& query) {
       "SELECT a.sequence, a.received_at, a.happened_at, a.kind, a.token, "
       "a.peer,"
       " a.host, a.user_name, a.pid, a.program, a.process, a.is_last, a.ref,"
-      " f.release_id, m.digest, a.detail, a.hash, a.footprint, s.seen_at"
-      " FROM audit_log a LEFT JOIN footprints f ON f.id = a.footprint"
-      " LEFT JOIN module_sets m ON m.id = f.set_id"
-      " LEFT JOIN processes p ON p.token = a.token AND p.id = a.process"
-      " LEFT JOIN spools s ON s.token = p.token AND s.id = p.spool"
+      " (SELECT release_id FROM footprints WHERE id = a.footprint),"
+      " (SELECT digest FROM module_sets"
+      "  WHERE id = (SELECT set_id FROM footprints WHERE id = a.footprint)),"
+      " a.detail, a.hash, a.footprint,"
+      " (SELECT seen_at FROM spools WHERE token = a.token AND id ="
+      "  (SELECT spool FROM processes WHERE token = a.token AND id = "
+      "a.process))"
+      " FROM audit_log a"
       " WHERE a.sequence BETWEEN $1 AND $2",
       by_footprint ? " AND a.footprint = $3" : " AND $3 = 0",
       by_host ? " AND a.host = $4" : " AND $4 IN ('', a.host)",

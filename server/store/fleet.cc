@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "release/names.h"
 #include "server/store/values.h"
 
 namespace modcast {
@@ -96,6 +97,8 @@ class Intake {
                        {batch.identity, sql::Blob{process}, spool}));
     }
     for (const Batch::Holding& holding : batch.holdings) {
+      // Beside a long host name, a longer one would not fit PostgreSQL's index.
+      RETURN_IF_ERROR(ChannelName::Parse(holding.channel).status());
       RETURN_IF_ERROR(txn_.Execute(
           "INSERT INTO holdings (token, spool, host, channel, generation)"
           " VALUES ($1, $2, $3, $4, $5)"

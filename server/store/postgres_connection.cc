@@ -17,9 +17,11 @@ namespace {
 constexpr int kBinary = 1;
 
 // The store's SQL is written to run on indexes. A plan that was made while a
-// table was small would go on reading all of it.
+// table was small would go on reading, or sorting, all of it.
 constexpr char kSessionSettings[] = R"(
   SET enable_seqscan = off;
+  SET enable_bitmapscan = off;
+  SET enable_sort = off;
   SET jit = off;
   SET lock_timeout = '20s';
   SET tcp_keepalives_idle = 10;

@@ -105,7 +105,7 @@ class PostgresDatabase : public Database {
       const bool again = !status.ok() && connection->worth_repeating();
       if (const absl::MutexLock lock(&mu_); connection->lost()) {
         idle_.clear();  // What ended one has most likely ended all.
-      } else if (era == era_) {
+      } else if (era == era_ && idle_.size() < kMaxReaders + kMaxWriters) {
         idle_.push_back(std::move(connection));
       }
       if (!again || attempt == kMaxAttempts) return status;

@@ -267,11 +267,18 @@ absl::Status Releases::CreateTrees(sql::Transaction& txn,
         {Column(tree)}));
   }
   RETURN_IF_ERROR(RequireRows(txn, kHasLinks, release.linked_before));
+  const std::vector whole(held.begin(), held.end());
+  RETURN_IF_ERROR(txn.QueryEach(
+      "SELECT chunk FROM blob_chunks WHERE digest = $1", ForEach(whole),
+      [&](size_t /*set*/, const sql::Row& row) -> absl::Status {
+        ASSIGN_OR_RETURN(const Digest chunk, Digest::FromBytes(row.Bytes(0)));
+        held.insert(chunk);
+        return absl::OkStatus();
+      }));
   for (const Digest& blob : held) {
-    RETURN_IF_ERROR(txn.Execute(
-        "DELETE FROM leases WHERE token = $2 AND digest IN"
-        " (SELECT $1 UNION SELECT chunk FROM blob_chunks WHERE digest = $1)",
-        {Column(blob), token}));
+    RETURN_IF_ERROR(
+        txn.Execute("DELETE FROM leases WHERE digest = $1 AND token = $2",
+                    {Column(blob), token}));
   }
   return absl::OkStatus();
 }
