@@ -61,7 +61,7 @@ absl::StatusOr<IpNetwork> IpNetwork::Parse(absl::string_view text) {
   int prefix = width;
   if (!base || (parts.size() > 1 && !absl::SimpleAtoi(parts[1], &prefix)) ||
       prefix < 0 || prefix > width) {
-    return Invalid("'", text,
+    return Invalid("'", Printable(text),
                    "' is not a network; write an address, or one such as "
                    "10.0.0.0/8");
   }

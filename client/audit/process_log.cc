@@ -161,6 +161,8 @@ void ProcessLog::AddEntry(absl::string_view line, bool is_new) {
   for (std::string& field : fields) field = Clean(field);
   if (fields[0] == "inherited") {
     if (is_new) inherited_.assign(fields.begin() + 2, fields.end());
+    // The server would refuse the whole batch for it.
+    std::erase(inherited_, "");
     return;
   }
   fields.resize(7);

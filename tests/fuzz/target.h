@@ -31,6 +31,7 @@ FuzzTargets ReleaseTargets();
 FuzzTargets PublisherTargets();
 FuzzTargets HostTargets();
 FuzzTargets ServerTargets();
+FuzzTargets SigningTargets();
 const FuzzTargets& AllTargets();
 
 [[noreturn]] void Broken(const char* file, int line, absl::string_view law);

@@ -2,7 +2,9 @@
 
 #include "base/compression.h"
 #include "base/host_port.h"
+#include "base/ip_address.h"
 #include "base/text.h"
+#include "client/audit/process_log.h"
 #include "client/publish/elf.h"
 #include "client/publish/references.h"
 #include "client/publish/zip_archive.h"
@@ -122,6 +124,14 @@ TEST(HostileTagsTest, ThousandsAreComparedWithoutTryingEachPair) {
   EXPECT_TRUE(TagsOverlap(old_python, new_python));
 }
 
+TEST(HostileLogTest, AnEmptyNameIsLeftOutOfWhatAForkInherited) {
+  const std::string lines = "start\t1\t7\ninherited\t1\ta\t\tb\ni\t2\tc\n";
+  ProcessLog log(fuzz::WriteScratch("log", std::string(8, '\0') + lines));
+  ASSERT_OK(log.Poll());
+  EXPECT_THAT(log.Take(absl::InfiniteFuture()).value().records.at(0).modules,
+              ElementsAre("a", "b"));
+}
+
 TEST(HostileTextTest, ByteOrderMarksAmongSpacesAreTrimmed) {
   EXPECT_EQ(Trim(" \xef\xbb\xbf\xef\xbb\xbf name\r\n"), "name");
 }
@@ -131,6 +141,7 @@ TEST(HostileTextTest, RefusalsEscapeWhatTheyQuote) {
   DirectorySet directories;
   for (const absl::Status& refusal :
        {Digest::FromHex(name).status(), HostPort::Parse(name, 1).status(),
+        IpNetwork::Parse(name).status(),
         Directory::Create({{name, {.size = kMaxFileSize + 1}}}).status(),
         BuildTree({{name, {}}, {name + "/c", {}}}, directories).status(),
         Release::Create({{.name = name}, {.name = name}}).status()}) {
