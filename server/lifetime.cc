@@ -51,6 +51,7 @@ void RunUntilStopped(RpcServer& server, Health& health,
     const absl::Time end = absl::Now() + time;
     while (absl::Now() < end && !(until_idle && server.idle())) {
       server.SetServing(health.Check().ok());
+      server.Tend();
       tend();
       const int signal = sigtimedwait(&signals, nullptr, &tick);
       if (signal > 0) return signal;

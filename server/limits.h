@@ -28,10 +28,14 @@ inline constexpr int64_t kMaxHeavyCallsPerToken = kMaxHandlerThreads / 2;
 
 // How long a reader may take over one message, or one page.
 inline constexpr absl::Duration kStallTimeout = absl::Seconds(60);
+// The same for a message, while streams wait and none has got a turn.
+inline constexpr absl::Duration kStallTimeoutWhenFull = absl::Seconds(2);
 // How long a new connection has to show a token, or to send an HTTP request.
 inline constexpr absl::Duration kGreetingTimeout = absl::Seconds(10);
 // Connections that have yet to show a token.
 inline constexpr int kMaxNewConnections = 10'000;
+// Files that gRPC's connections leave for the store and the dashboard.
+inline constexpr int kReservedDescriptors = 2048;
 inline constexpr absl::Duration kIdleConnectionTimeout = absl::Minutes(15);
 
 inline constexpr int kMaxHttpRequestSize = 16 << 10;

@@ -1,20 +1,20 @@
 #ifndef MODCAST_SERVER_LISTENER_H_
 #define MODCAST_SERVER_LISTENER_H_
 
-#include <string>
+#include <optional>
 
-#include "base/host_port.h"
+#include "base/certificate.h"
+#include "base/server_sockets.h"
 #include "base/trusted_proxies.h"
 
 namespace modcast {
 
-// Where and how a server listens.
+// Where and how a server listens. It must outlive that server.
 struct Listener {
-  HostPort address;  // Port 0 takes any free port.
-  // In PEM. Without them the server speaks plain text.
-  std::string certificate_chain;
-  std::string private_key;
+  ServerSockets sockets;
   TrustedProxies proxies;
+  // The one to start with. Without it the server speaks plain text.
+  std::optional<Certificate> certificate;
 };
 
 }  // namespace modcast

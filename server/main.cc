@@ -15,7 +15,7 @@ int main(int argc, char** argv) {
   app.set_version_flag("--version", modcast::kVersion);
   app.footer(
       "Example:\n  modcast-server --data /var/lib/modcast --listen "
-      "0.0.0.0:7411 --tls-cert cert.pem --tls-key key.pem");
+      "0.0.0.0:7411 --tls-name modcast.example.org");
   app.add_option("--data", options.storage.data_directory,
                  "The database and admin.token go here "
                  "[$XDG_DATA_HOME/modcast]")
@@ -40,12 +40,18 @@ int main(int argc, char** argv) {
       ->type_name("HOST:PORT");
   CLI::Option* certificate =
       app.add_option("--tls-cert", options.tls_certificate,
-                     "The certificate chain, in PEM")
+                     "The certificate chain, in PEM, which is read again when "
+                     "it changes [the server's own, in DIR/tls]")
           ->type_name("FILE");
   app.add_option("--tls-key", options.tls_key, "Its private key, in PEM")
       ->type_name("FILE")
       ->needs(certificate);
   certificate->needs("--tls-key");
+  app.add_option("--tls-name", options.tls_names,
+                 "One more name or address for the certificate that the server "
+                 "makes when it is given none; can be repeated")
+      ->type_name("NAME")
+      ->excludes(certificate);
   app.add_flag("--plaintext", options.plaintext,
                "Serve without TLS on an address that is not loopback")
       ->excludes(certificate);
@@ -63,9 +69,23 @@ int main(int argc, char** argv) {
                       options.limits.calls_per_token, "]"))
       ->check(CLI::Range(1, 1'000'000'000).description(""))
       ->type_name("N");
+  const auto size = CLI::AsSizeValue(/*kb_is_1000=*/true).description("");
+  const auto memory =
+      CLI::Range(int64_t{4} << 20, int64_t{1} << 50).description("");
+  app.add_option("--send-buffer", options.limits.send_buffer,
+                 "Messages on their way to readers may total this [128MiB]")
+      ->transform(size)
+      ->check(memory)
+      ->type_name("SIZE");
+  app.add_option("--connection-memory", options.limits.connection_memory,
+                 "Memory for gRPC's connections, and requests that are still "
+                 "arriving [4GiB]")
+      ->transform(size)
+      ->check(memory)
+      ->type_name("SIZE");
   app.add_option("--bundle-cache-size", options.bundle_cache_size,
                  "Disk space for ready-made downloads [10GiB]")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->transform(size)
       ->type_name("SIZE");
   app.add_option("--audit-retention", options.audit_retention,
                  "Prune audit records older than this, such as 90d [keep all]")

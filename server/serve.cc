@@ -1,78 +1,85 @@
 #include "server/serve.h"
 
-#include <netdb.h>
-#include <sys/socket.h>
-
 #include <optional>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_join.h"
 #include "base/file.h"
 #include "base/times.h"
 #include "proto/transport.h"
 #include "release/version.h"
 #include "server/bundles/bundles.h"
+#include "server/certificate_keeper.h"
 #include "server/health.h"
 #include "server/lifetime.h"
 #include "server/log.h"
-#include "server/rpc/certificate.h"
+#include "server/own_certificate.h"
 #include "server/rpc/rpc_server.h"
 #include "server/web/dashboard.h"
 
 namespace modcast {
 namespace {
 
-// gRPC does not say why it cannot listen, and is asked only once the data
-// directory exists. So try the address first.
-absl::Status CheckCanListen(const HostPort& address, absl::string_view flag) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error =
-          getaddrinfo(address.host.c_str(), absl::StrCat(address.port).c_str(),
-                      &hints, &found)) {
-    return Invalid("cannot listen on ", address.ToString(), ": ",
-                   gai_strerror(error));
-  }
-  const absl::Cleanup release = [&] { freeaddrinfo(found); };
-  absl::Status status;
-  for (const addrinfo* it = found; it != nullptr; it = it->ai_next) {
-    const File probe(socket(it->ai_family, it->ai_socktype, 0), "a socket");
-    const int yes = 1;
-    setsockopt(probe.fd(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-    if (bind(probe.fd(), it->ai_addr, it->ai_addrlen) == 0) {
-      return absl::OkStatus();
-    }
-    const bool in_use = errno == EADDRINUSE;
-    status = FileError("listen on", address.ToString());
-    if (in_use) break;
-  }
-  return Invalid(status.message(), "; choose another address with ", flag);
-}
-
 absl::StatusOr<Listener> ListenerFor(absl::string_view flag,
-                                     const std::string& address,
-                                     int default_port,
+                                     const std::string& text, int default_port,
                                      const ServeOptions& options) {
-  Listener listener;
-  ASSIGN_OR_RETURN(listener.address, HostPort::Parse(address, default_port));
-  if (!options.tls_certificate.empty()) {
-    ASSIGN_OR_RETURN(listener.certificate_chain,
-                     ReadFile(options.tls_certificate));
-    ASSIGN_OR_RETURN(listener.private_key, ReadFile(options.tls_key));
-    RETURN_IF_ERROR(Annotate(
-        CheckCertificate(listener.certificate_chain, listener.private_key),
-        absl::StrCat("cannot use ", options.tls_certificate, " with ",
-                     options.tls_key)));
-  } else if (!listener.address.IsLoopback() && !options.plaintext) {
-    return Invalid(listener.address.ToString(),
-                   " is not loopback, so it needs TLS: give --tls-cert and "
-                   "--tls-key, or --plaintext behind a proxy that has them");
-  }
-  ASSIGN_OR_RETURN(listener.proxies,
+  ASSIGN_OR_RETURN(const HostPort address, HostPort::Parse(text, default_port));
+  ASSIGN_OR_RETURN(TrustedProxies proxies,
                    Annotate(TrustedProxies::Parse(options.trusted_proxies),
                             "--trusted-proxy"));
-  RETURN_IF_ERROR(CheckCanListen(listener.address, flag));
-  return listener;
+  absl::StatusOr<ServerSockets> sockets = ServerSockets::Bind(address);
+  if (!sockets.ok())
+    return Invalid(sockets.status().message(), "; choose another address with ",
+                   flag);
+  return Listener{*std::move(sockets), std::move(proxies)};
+}
+
+bool NeedsTls(const Listener& listener, const ServeOptions& options) {
+  return !options.tls_certificate.empty() ||
+         (!listener.sockets.address().IsLoopback() && !options.plaintext);
+}
+
+absl::StatusOr<Certificate> ReadGivenCertificate(const ServeOptions& options) {
+  ASSIGN_OR_RETURN(const std::string chain, ReadFile(options.tls_certificate));
+  ASSIGN_OR_RETURN(const std::string key, ReadFile(options.tls_key));
+  return Annotate(Certificate::Parse(chain, key),
+                  absl::StrCat("cannot use ", options.tls_certificate, " with ",
+                               options.tls_key));
+}
+
+// What the server's own certificate must name, besides this machine.
+absl::StatusOr<std::vector<std::string>> TlsHosts(
+    const std::vector<Listener*>& secure, const ServeOptions& options) {
+  std::vector<std::string> hosts;
+  for (const std::string& name : options.tls_names) {
+    if (secure.empty()) {
+      return Invalid(
+          "--tls-name has no use, since nothing listens with TLS; --listen on "
+          "an address that is not loopback, without --plaintext");
+    }
+    const std::optional<IpAddress> address = IpAddress::Parse(name);
+    ASSIGN_OR_RETURN(const HostPort parsed,
+                     address
+                         ? HostPort{address->ToString()}
+                         : Annotate(HostPort::Parse(name, 0), "--tls-name"));
+    hosts.push_back(parsed.host);
+  }
+  for (const Listener* listener : secure)
+    hosts.push_back(listener->sockets.address().host);
+  return hosts;
+}
+
+absl::StatusOr<CertificateKeeper> KeepOwnCertificate(
+    const fs::path& directory, const std::vector<std::string>& hosts) {
+  const std::vector<std::string> names = NamesOfThisServer(hosts);
+  ASSIGN_OR_RETURN(CertificateKeeper keeper, CertificateKeeper::Open([=] {
+                     return ProvideOwnCertificate(directory, names);
+                   }));
+  LogInfo(absl::StrCat("to trust this server, copy ",
+                       (directory / kAuthorityFile).string(),
+                       " to each client, and set MODCAST_CA_FILE to it"),
+          {{"names", absl::StrJoin(names, ",")}});
+  return keeper;
 }
 
 }  // namespace
@@ -83,12 +90,23 @@ absl::Status Serve(const ServeOptions& options) {
 
   if (options.json_log) LogAsJson();
 
+  // All that can be wrong with the flags is found before anything is written.
   ASSIGN_OR_RETURN(Listener listener, ListenerFor("--listen", options.listen,
                                                   kDefaultPort, options));
   std::optional<Listener> http;
   if (!options.http.empty()) {
     ASSIGN_OR_RETURN(
         http, ListenerFor("--http", options.http, kDefaultPort + 1, options));
+  }
+  std::vector<Listener*> secure;
+  if (NeedsTls(listener, options)) secure.push_back(&listener);
+  if (http && NeedsTls(*http, options)) secure.push_back(&*http);
+  ASSIGN_OR_RETURN(const auto tls_hosts, TlsHosts(secure, options));
+  std::optional<CertificateKeeper> keeper;
+  if (!options.tls_certificate.empty()) {
+    ASSIGN_OR_RETURN(keeper, CertificateKeeper::Open([&] {
+                       return ReadGivenCertificate(options);
+                     }));
   }
   ASSIGN_OR_RETURN(
       const absl::Duration host_timeout,
@@ -113,25 +131,38 @@ absl::Status Serve(const ServeOptions& options) {
   Recorder recorder(*store, retention);
   Metrics metrics;
   const Services services{*store, bundles, recorder, metrics, host_timeout};
-  const bool tls = !listener.certificate_chain.empty();
+  if (!keeper && !secure.empty()) {
+    ASSIGN_OR_RETURN(keeper, KeepOwnCertificate(directory / "tls", tls_hosts));
+  }
+  for (Listener* each : secure) each->certificate = keeper->current();
+  if (keeper) metrics.SetCertificateExpiry(keeper->current().expires());
 
   ASSIGN_OR_RETURN(const auto server,
                    RpcServer::Start(listener, services, options.limits));
   Health health(*store);
-  Dashboard dashboard(services, tls, [&] { return health.Check(); });
+  Dashboard dashboard(services, http && http->certificate,
+                      [&] { return health.Check(); });
   std::unique_ptr<HttpServer> web;
   if (http) {
     ASSIGN_OR_RETURN(web, HttpServer::Start(*http, dashboard));
-    http->address.port = web->port();
-    LogInfo(absl::StrCat("dashboard at ", tls ? "https://" : "http://",
-                         http->address.ToString()));
+    LogInfo(absl::StrCat("dashboard at ",
+                         http->certificate ? "https://" : "http://",
+                         http->sockets.address().ToString()));
   }
-  listener.address.port = server->port();
-  LogInfo("listening on " + listener.address.ToString(),
-          {{"tls", tls ? "on" : "off"},
+  LogInfo("listening on " + listener.sockets.address().ToString(),
+          {{"tls", listener.certificate ? "on" : "off"},
            {"data", directory},
            {"version", kVersion}});
-  RunUntilStopped(*server, health, drain_time, [] {});
+  const auto use_certificate = [&](const Certificate& next) -> absl::Status {
+    if (http && http->certificate) RETURN_IF_ERROR(web->UseCertificate(next));
+    if (listener.certificate) RETURN_IF_ERROR(server->UseCertificate(next));
+    metrics.SetCertificateExpiry(next.expires());
+    return absl::OkStatus();
+  };
+  RunUntilStopped(*server, health, drain_time, [&] {
+    if (web) web->Tend();
+    if (keeper) keeper->Refresh(use_certificate);
+  });
   return absl::OkStatus();
 }
 

@@ -24,6 +24,7 @@ struct ServeOptions {
   bool json_log = false;
   std::string tls_certificate;
   std::string tls_key;
+  std::vector<std::string> tls_names;
   bool plaintext = false;
   uint64_t bundle_cache_size = uint64_t{10} << 30;
 };

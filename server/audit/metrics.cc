@@ -1,16 +1,22 @@
 #include "server/audit/metrics.h"
 
+#include <algorithm>
+#include <functional>
 #include <initializer_list>
 #include <utility>
 
 #include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
 #include "base/text.h"
 #include "proto/audit_conversions.h"
 #include "release/version.h"
 #include "server/audit/hosts.h"
+#include "server/limits.h"
 
 namespace modcast {
 namespace {
+
+constexpr absl::Duration kExpiryWarning = absl::Hours(14 * 24);
 
 // Writes Prometheus's text format.
 class Exposition {
@@ -45,22 +51,46 @@ class Exposition {
   std::string text_;
 };
 
+// Hosts and publishers choose these labels, so their number needs a bound. The
+// groups with the fewest processes become one.
+std::vector<FleetGroup> FoldSmallest(std::vector<FleetGroup> groups) {
+  std::ranges::stable_sort(groups, std::greater(), [](const FleetGroup& group) {
+    return group.running + group.incomplete;
+  });
+  if (std::ssize(groups) <= kMaxSeries) return groups;
+  FleetGroup rest{.ref = "(other)", .release = "(other)"};
+  for (; std::ssize(groups) >= kMaxSeries; groups.pop_back()) {
+    for (const auto count : {&FleetGroup::running, &FleetGroup::behind,
+                             &FleetGroup::troubled, &FleetGroup::incomplete}) {
+      rest.*count += groups.back().*count;
+    }
+  }
+  groups.push_back(std::move(rest));
+  return groups;
+}
+
 absl::Status AddGauges(Store& store, absl::Duration host_timeout,
                        Exposition& out) {
-  ASSIGN_OR_RETURN(const std::vector<MoveRecord> heads,
-                   store.channels().Heads());
+  ASSIGN_OR_RETURN(std::vector<MoveRecord> heads, store.channels().Heads());
+  std::ranges::stable_sort(heads, std::greater(), &MoveRecord::time);
   out.Begin("channel_generation", "gauge",
             "The number of a channel's last move.");
-  for (const MoveRecord& head : heads) {
+  for (const MoveRecord& head : absl::MakeSpan(heads).subspan(0, kMaxSeries)) {
     out.Add({{"channel", head.move.channel.str()}}, head.move.generation);
   }
   ASSIGN_OR_RETURN(const std::vector<Identity> tokens, store.tokens().List());
   out.Begin("token_expiry_timestamp_seconds", "gauge",
             "When a token stops working.");
+  int expiring = 0;
   for (const Identity& token : tokens) {
     if (token.revoked || token.expires == absl::InfiniteFuture()) continue;
     out.Add({{"token", token.name}}, absl::ToUnixSeconds(token.expires));
+    const absl::Duration left = token.expires - absl::Now();
+    expiring += left > absl::ZeroDuration() && left < kExpiryWarning;
   }
+  out.Begin("tokens_expiring", "gauge",
+            "Tokens that stop working within two weeks.");
+  out.Add({}, expiring);
   ASSIGN_OR_RETURN(const AuditExtent extent, store.audit_log().Extent());
   out.Begin("audit_records_total", "counter",
             "Records ever added to the audit log.");
@@ -69,7 +99,7 @@ absl::Status AddGauges(Store& store, absl::Duration host_timeout,
   ASSIGN_OR_RETURN(const auto hosts, DescribeHosts(store, host_timeout));
   out.Begin("hosts", "gauge", "Hosts heard from in the last day.");
   out.Add({}, hosts.size());
-  const std::vector<FleetGroup> groups = GroupByRelease(hosts);
+  const std::vector<FleetGroup> groups = FoldSmallest(GroupByRelease(hosts));
   const auto gauge = [&](absl::string_view name, absl::string_view help,
                          int FleetGroup::* count) {
     out.Begin(name, "gauge", help);
@@ -115,6 +145,14 @@ absl::StatusOr<std::string> Metrics::Render(Store& store,
   out.Add({{"version", kVersion}}, 1);
   out.Begin("sent_bytes_total", "counter", "Bytes of streamed messages.");
   out.Add({}, sent_bytes_.load());
+  out.Begin("stalled_streams_total", "counter",
+            "Streams that were ended because their readers had stalled.");
+  out.Add({}, stalled_streams_.load());
+  if (const int64_t expiry = certificate_expiry_) {
+    out.Begin("certificate_expiry_timestamp_seconds", "gauge",
+              "When the TLS certificate in use expires.");
+    out.Add({}, expiry);
+  }
   RETURN_IF_ERROR(AddGauges(store, host_timeout, out));
 
   const absl::MutexLock lock(&mu_);

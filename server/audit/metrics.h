@@ -19,6 +19,10 @@ class Metrics {
   void CountCall(absl::string_view method, absl::StatusCode code,
                  absl::Duration time) ABSL_LOCKS_EXCLUDED(mu_);
   void CountSent(uint64_t bytes) { sent_bytes_ += bytes; }
+  void CountStalled(int streams) { stalled_streams_ += streams; }
+  void SetCertificateExpiry(absl::Time time) {
+    certificate_expiry_ = absl::ToUnixSeconds(time);
+  }
 
   // The text format, with gauges of the store and the fleet as they are now.
   absl::StatusOr<std::string> Render(Store& store,
@@ -37,6 +41,8 @@ class Metrics {
   };
 
   std::atomic<uint64_t> sent_bytes_ = 0;
+  std::atomic<uint64_t> stalled_streams_ = 0;
+  std::atomic<int64_t> certificate_expiry_ = 0;  // 0 without TLS.
   mutable absl::Mutex mu_;
   std::map<std::string, Calls, std::less<>> calls_ ABSL_GUARDED_BY(mu_);
 };

@@ -6,6 +6,7 @@
 
 #include "release/audit_record.h"
 #include "server/store/identity.h"
+#include "server/store/shared_reads.h"
 
 namespace modcast {
 
@@ -23,6 +24,8 @@ struct Caller {
   std::string peer;         // Its address.
   std::string host;         // Its name, as it says.
   bool inspecting = false;  // It wants to look at a release, not to run it.
+  // When the call arrived, or its stream was last due a message.
+  AskedAt asked;
   // For a stream: has its producer asked again. Valid while the producer lives.
   std::function<void()> wake;
 };

@@ -1,10 +1,10 @@
 #include "server/rpc/gate.h"
 
+#include <algorithm>
 #include <iterator>
 #include <string>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "proto/transport.h"
@@ -22,23 +22,65 @@ absl::string_view Header(const grpc::ServerContextBase& context,
   return {value.data(), value.size()};
 }
 
-// gRPC writes "ipv4:10.0.0.1:80" and "ipv6:%5B::1%5D:80".
+// gRPC writes "ipv4:10.0.0.1:80", "ipv6:%5B::1%5D:80" and, with a zone,
+// "ipv6:%5Bfe80::1%252%5D:80".
 std::string PeerAddress(const grpc::ServerContextBase& context) {
   const std::string uri = context.peer();
-  return absl::StrReplaceAll(
-      absl::StripPrefix(absl::StripPrefix(uri, "ipv4:"), "ipv6:"),
-      {{"%5B", "["}, {"%5D", "]"}});
+  absl::string_view rest = uri;
+  if (!absl::ConsumePrefix(&rest, "ipv6:%5B"))
+    return std::string(absl::StripPrefix(rest, "ipv4:"));
+  return absl::StrCat("[", rest.substr(0, rest.find('%')), "]",
+                      rest.substr(rest.rfind(':')));
 }
 
 }  // namespace
 
+void Gate::Tend() {
+  services_.metrics.CountStalled(buffer_.EndStalled() +
+                                 watch_buffer_.EndStalled());
+  {
+    const absl::MutexLock lock(&mu_);
+    if (absl::Now() < next_expiry_) return;
+    next_expiry_ = absl::InfiniteFuture();
+  }
+  signals_.NotifyAll();
+}
+
+void Gate::Close() {
+  calls_.Close();
+  signals_.NotifyAll();
+}
+
+absl::Status Gate::MayWait(const Call& call) {
+  const absl::MutexLock lock(&mu_);
+  next_expiry_ = std::min(next_expiry_, call.caller.identity.expires);
+  return calls_.CheckOpen();
+}
+
+std::shared_ptr<void> Gate::AdmitOrCancel(const char* name,
+                                          grpc::ServerContextBase& context) {
+  const auto call =
+      Arrive(name, Permission::kRead, &context, {.heavy_calls = 1});
+  const absl::Status status = Admit(*call);
+  if (status.ok())
+    return {nullptr, [this, call](void*) { End(*call, absl::OkStatus()); }};
+  const grpc::Status refusal = End(*call, status);
+  grpc_call_cancel_with_status(
+      context.c_call(), static_cast<grpc_status_code>(refusal.error_code()),
+      refusal.error_message().c_str(), nullptr);
+  return nullptr;
+}
+
+OpenCalls::Load Gate::LoadOf(Permission permission,
+                             const google::protobuf::MessageLite& request) {
+  return {.heavy_calls = permission != Permission::kRead,
+          .request_bytes = static_cast<int64_t>(request.ByteSizeLong())};
+}
+
 std::shared_ptr<Gate::Call> Gate::Arrive(const char* name,
                                          Permission permission,
                                          const grpc::ServerContextBase* context,
-                                         size_t request_size) {
-  const OpenCalls::Load load{
-      .heavy_calls = permission != Permission::kRead,
-      .request_bytes = static_cast<int64_t>(request_size)};
+                                         const OpenCalls::Load& load) {
   std::shared_ptr<Call> call(
       new Call{name, permission, context, {calls_, load}});
   call->arrival = call->entry.Arrive();
@@ -49,12 +91,13 @@ absl::Status Gate::Admit(Call& call) {
   RETURN_IF_ERROR(call.arrival);
   const grpc::ServerContextBase& context = *call.context;
   Caller& caller = call.caller;
-  caller.peer = proxies_.Origin(PeerAddress(context),
-                                Header(context, kForwardedForHeader));
+  const std::string peer = PeerAddress(context);
+  caller.peer = proxies_.Origin(peer, Header(context, kForwardedForHeader));
   caller.host =
       Printable(Header(context, kHostHeader).substr(0, kMaxHostNameSize));
   caller.inspecting = !Header(context, kInspectHeader).empty();
   RETURN_IF_ERROR(Authenticate(call));
+  acceptor_.Welcome(peer);
   return call.entry.ChargeTo(caller.identity.name);
 }
 
@@ -66,9 +109,10 @@ absl::Status Gate::Authenticate(Call& call) {
     return absl::UnauthenticatedError(
         "the header 'authorization: Bearer TOKEN' is needed");
   }
-  ASSIGN_OR_RETURN(caller.identity,
-                   services_.store.tokens().Authenticate(
-                       Trim(authorization.substr(kBearerPrefix.size()))));
+  ASSIGN_OR_RETURN(
+      caller.identity,
+      services_.store.tokens().Authenticate(
+          Trim(authorization.substr(kBearerPrefix.size())), caller.asked));
   return caller.identity.Check(call.permission);
 }
 

@@ -13,8 +13,10 @@
 #include "modcast/v1/modules.pb.h"
 #include "server/limits.h"
 #include "server/listener.h"
+#include "server/rpc/acceptor.h"
 #include "server/rpc/caller.h"
 #include "server/rpc/open_calls.h"
+#include "server/rpc/signals.h"
 #include "server/rpc/stream_reactor.h"
 #include "server/services.h"
 
@@ -24,15 +26,26 @@ namespace modcast {
 // limits, the metrics, or the record of a refusal.
 class Gate {
  public:
-  Gate(const Services& services, TrustedProxies proxies, const Limits& limits)
+  Gate(const Services& services, const TrustedProxies& proxies,
+       const Limits& limits, Acceptor& acceptor, Signals& signals)
       : services_(services),
-        proxies_(std::move(proxies)),
-        calls_(limits.calls_per_token) {}
+        proxies_(proxies),
+        acceptor_(acceptor),
+        signals_(signals),
+        calls_(limits.calls_per_token),
+        watch_buffer_(limits.send_buffer),
+        buffer_(limits.send_buffer) {}
 
-  // Refuses new calls. A stream that has nothing to send ends when it is next
-  // woken.
-  void Close() { calls_.Close(); }
+  // Ends the streams that have stalled, or whose token has expired.
+  void Tend();
+  // Refuses new calls, and ends each stream once it has nothing to send.
+  void Close();
   bool idle() const { return calls_.empty(); }
+
+  // For a handler that is not ours, and holds a thread. The call is in flight
+  // while the result lives.
+  std::shared_ptr<void> AdmitOrCancel(const char* name,
+                                      grpc::ServerContextBase& context);
 
   template <typename Handler, typename Request, typename Result>
   using Method = absl::StatusOr<Result> (Handler::*)(const Caller&,
@@ -44,7 +57,7 @@ class Gate {
                      const grpc::ServerContext* context, const Request* request,
                      Response* response) {
     const auto call =
-        Arrive(name, permission, context, request->ByteSizeLong());
+        Arrive(name, permission, context, LoadOf(permission, *request));
     return End(*call, [&]() -> absl::Status {
       RETURN_IF_ERROR(Admit(*call));
       ASSIGN_OR_RETURN(*response, (handler.*method)(call->caller, *request));
@@ -60,7 +73,8 @@ class Gate {
                                    const google::protobuf::MessageLite& request,
                                    Answer answer) {
     grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    const auto call = Arrive(name, permission, context, request.ByteSizeLong());
+    const auto call =
+        Arrive(name, permission, context, LoadOf(permission, request));
     if (!call->arrival.ok()) {
       reactor->Finish(End(*call, call->arrival));
       return reactor;
@@ -84,13 +98,15 @@ class Gate {
   grpc::ServerWriteReactor<Response>* Stream(
       const char* name, Permission permission, Handler& handler,
       Method<Handler, Request, Producer<Response>> method,
-      const grpc::CallbackServerContext* context, const Request* request) {
+      grpc::CallbackServerContext* context, const Request* request) {
     const auto call =
-        Arrive(name, permission, context, request->ByteSizeLong());
+        Arrive(name, permission, context, LoadOf(permission, *request));
     if (!call->arrival.ok())
       return new RefusedStream<Response>(End(*call, call->arrival));
+    constexpr bool kIsWatch = std::is_same_v<Response, v1::ResolveResponse>;
     return new StreamReactor<Response>(
-        std::is_same_v<Response, v1::ResolveResponse> ? watch_pool_ : pool_,
+        kIsWatch ? watch_pool_ : pool_, kIsWatch ? watch_buffer_ : buffer_,
+        context->c_call(),
         {.open = [=, this, &handler](std::function<void()> wake)
              -> absl::StatusOr<Producer<Response>> {
            RETURN_IF_ERROR(Admit(*call));
@@ -102,10 +118,11 @@ class Gate {
              RETURN_IF_ERROR(Authenticate(*call));
              ASSIGN_OR_RETURN(const Produced produced, produce(out));
              if (produced == Produced::kNothing)
-               RETURN_IF_ERROR(calls_.CheckOpen());
+               RETURN_IF_ERROR(MayWait(*call));
              return produced;
            };
          },
+         .due = [=] { call->caller.asked = {}; },
          .end =
              [=, this](const absl::Status& status, uint64_t bytes_sent) {
                services_.metrics.CountSent(bytes_sent);
@@ -124,24 +141,38 @@ class Gate {
     Caller caller;
   };
 
+  static OpenCalls::Load LoadOf(Permission permission,
+                                const google::protobuf::MessageLite& request);
   // Never blocks.
   std::shared_ptr<Call> Arrive(const char* name, Permission permission,
                                const grpc::ServerContextBase* context,
-                               size_t request_size);
+                               const OpenCalls::Load& load);
   // Says who the caller is, and whether the call may go on.
   absl::Status Admit(Call& call);
   absl::Status Authenticate(Call& call);
+  // Whether a stream may wait for a wake-up. If so, it gets one when its token
+  // expires.
+  absl::Status MayWait(const Call& call);
   // The one place where a status leaves the server.
   grpc::Status End(Call& call, const absl::Status& status);
 
   const Services services_;
-  const TrustedProxies proxies_;
+  const TrustedProxies& proxies_;
+  Acceptor& acceptor_;
+  Signals& signals_;
   OpenCalls calls_;
-  // More threads than cores, since producers wait for the disk and each other.
+  absl::Mutex mu_;
+  // The first among the tokens of the streams that wait.
+  absl::Time next_expiry_ ABSL_GUARDED_BY(mu_) = absl::InfiniteFuture();
+  // Watch has a buffer and a pool of its own, so that a rush of downloads does
+  // not hold up the news of a move.
+  SendBuffer watch_buffer_;
+  SendBuffer buffer_;
+  // More threads than cores, since calls wait for the database, the disk and
+  // each other.
   ThreadPool pool_{4 * UsableCores()};
-  // So that a rush of downloads does not hold up the news of a move.
   ThreadPool watch_pool_{UsableCores()};
-  ThreadPool unary_pool_{UsableCores()};
+  ThreadPool unary_pool_{2 * UsableCores()};
 };
 
 }  // namespace modcast

@@ -112,7 +112,8 @@ absl::StatusOr<Resolution> ModulesHandler::ResolveFor(const Caller& caller,
   if (parsed.channel()) {
     RETURN_IF_ERROR(caller.identity.CheckChannel(parsed.channel()->str()));
   }
-  ASSIGN_OR_RETURN(Resolution resolution, store_.Resolve(parsed, host));
+  ASSIGN_OR_RETURN(Resolution resolution,
+                   store_.Resolve(parsed, host, caller.asked));
   const Digest& id = resolution.release->id();
   if (!parsed.channel()) {
     ASSIGN_OR_RETURN(const bool readable, MayRead(store_, caller.identity, id));
@@ -120,7 +121,7 @@ absl::StatusOr<Resolution> ModulesHandler::ResolveFor(const Caller& caller,
       return absl::NotFoundError("there is no release " + parsed.str());
   }
   if (!caller.inspecting || !caller.identity.Has(to_inspect)) {
-    RETURN_IF_ERROR(store_.yanks().Check(id));
+    RETURN_IF_ERROR(store_.yanks().Check(id, caller.asked));
   }
   // A channel's present releases are never collected.
   if (!parsed.follows_channel())
@@ -143,7 +144,7 @@ absl::StatusOr<Producer<v1::ResolveResponse>> ModulesHandler::Watch(
     const Caller& caller, const v1::ResolveRequest& request) {
   ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
   // Subscribing before the first read leaves no gap for a move to fall into.
-  return [this, &request, caller, known = request.known_release(),
+  return [this, &request, &caller, known = request.known_release(),
           generation = int64_t{-1},
           subscription = signals_.Subscribe(ref.str(), caller.wake)](
              v1::ResolveResponse& out) mutable -> absl::StatusOr<Produced> {

@@ -2,12 +2,14 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
 #include <chrono>
 #include <utility>
+#include <vector>
 
 #include "modcast/v1/admin.grpc.pb.h"
 #include "modcast/v1/audit.grpc.pb.h"
@@ -19,6 +21,8 @@
 #include "server/rpc/channels.h"
 #include "server/rpc/gate.h"
 #include "server/rpc/modules.h"
+#include "server/rpc/reflection_guard.h"
+#include "server/rpc/tls_credentials.h"
 
 namespace modcast {
 namespace {
@@ -58,7 +62,8 @@ class ModulesService
                   v1::Modules::WithCallbackMethod_Resolve<
                       v1::Modules::WithCallbackMethod_FindSpec<
                           v1::Modules::WithCallbackMethod_Predict<
-                              v1::Modules::Service>>>>>> {
+                              v1::Modules::WithCallbackMethod_WhoAmI<
+                                  v1::Modules::Service>>>>>>> {
  public:
   ModulesService(Gate& gate, const Services& services, Signals& signals)
       : gate_(gate), handler_(services, signals) {}
@@ -66,7 +71,7 @@ class ModulesService
   MODCAST_POOLED(kRead, Resolve)
   MODCAST_POOLED(kRead, FindSpec)
   MODCAST_POOLED(kRead, Predict)
-  MODCAST_UNARY(kRead, WhoAmI)
+  MODCAST_POOLED(kRead, WhoAmI)
   MODCAST_STREAM(kRead, Watch, ResolveRequest, ResolveResponse)
   MODCAST_STREAM(kRead, GetSource, GetSourceRequest, GetSourceResponse)
   MODCAST_STREAM(kRead, ReadDirectories, ReadDirectoriesRequest,
@@ -145,28 +150,37 @@ class AdminService
   Handler handler_;
 };
 
-std::shared_ptr<grpc::ServerCredentials> Credentials(const Listener& options) {
-  if (options.certificate_chain.empty()) {
-    return grpc::InsecureServerCredentials();
-  }
-  grpc::SslServerCredentialsOptions tls;
-  tls.pem_key_cert_pairs.push_back(
-      {options.private_key, options.certificate_chain});
-  return grpc::SslServerCredentials(tls);
+void ApplyLimits(const Limits& limits, grpc::ServerBuilder& builder) {
+  const auto set_time = [&](const char* name, absl::Duration time) {
+    builder.AddChannelArgument(
+        name, static_cast<int>(absl::ToInt64Milliseconds(time)));
+  };
+  set_time(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kGreetingTimeout);
+  set_time(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kIdleConnectionTimeout);
+  builder.SetMaxReceiveMessageSize(kMaxRequestSize);
+  // gRPC would inflate a request whole before it looked at the size.
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  grpc::ResourceQuota quota;
+  builder.SetResourceQuota(
+      quota.Resize(limits.connection_memory).SetMaxThreads(kMaxHandlerThreads));
 }
 
 class GrpcServer : public RpcServer {
  public:
-  GrpcServer(const Listener& options, const Services& services,
+  GrpcServer(const Listener& listener, const Services& services,
              const Limits& limits)
-      : signals_(services.store),
-        gate_(services, options.proxies, limits),
+      : acceptor_(listener),
+        signals_(services.store),
+        gate_(services, listener.proxies, limits, acceptor_, signals_),
         modules_service_(gate_, services, signals_),
         channels_service_(gate_, services, signals_),
         audit_service_(gate_, services, signals_),
         admin_service_(gate_, services, signals_) {}
 
   ~GrpcServer() override {
+    acceptor_.Stop();
     if (!server_) return;
     server_->GetHealthCheckService()->Shutdown();
     // It waits this long for idle clients too, since they do not hang up.
@@ -174,13 +188,12 @@ class GrpcServer : public RpcServer {
                       std::chrono::milliseconds(250));
   }
 
-  absl::Status Listen(const Listener& options) {
+  absl::Status Listen(const Listener& listener, const Limits& limits) {
     constexpr int kPingIdleClientsMs = 60'000;
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
-    // By default a second server would share the port without a word.
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    ApplyLimits(limits, builder);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingIdleClientsMs);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
@@ -188,50 +201,63 @@ class GrpcServer : public RpcServer {
     builder.AddChannelArgument(
         GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
         kMinPingIntervalMs / 2);
-    builder.AddListeningPort(options.address.ToString(), Credentials(options),
-                             &port_);
+    if (listener.certificate) RETURN_IF_ERROR(tls_.Use(*listener.certificate));
+    inlet_ = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        listener.certificate ? tls_.ForGrpc()
+                             : grpc::InsecureServerCredentials());
+    std::vector<
+        std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>>
+        interceptors;
+    interceptors.push_back(std::make_unique<ReflectionGuard>(gate_));
+    builder.experimental().SetInterceptorCreators(std::move(interceptors));
     builder.RegisterService(&modules_service_);
     builder.RegisterService(&channels_service_);
     builder.RegisterService(&audit_service_);
     builder.RegisterService(&admin_service_);
     server_ = builder.BuildAndStart();
-    if (!server_) {
-      return absl::UnavailableError(
-          absl::StrCat("cannot listen on ", options.address.ToString(),
-                       options.certificate_chain.empty()
-                           ? ""
-                           : "; are the certificate and key a pair, in PEM?"));
-    }
+    if (!server_) return absl::InternalError("gRPC did not start");
     for (const char* service :
          {v1::Modules::service_full_name(), v1::Channels::service_full_name(),
           v1::Audit::service_full_name(), v1::Admin::service_full_name()}) {
       server_->GetHealthCheckService()->SetServingStatus(service, true);
     }
-    return absl::OkStatus();
+    return acceptor_.Start([this](int socket) {
+      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters
+          connection;
+      connection.fd = socket;
+      inlet_->HandleNewConnection(&connection);
+    });
   }
 
-  int port() const override { return port_; }
+  void Tend() override {
+    acceptor_.Tend();
+    gate_.Tend();
+  }
+
+  absl::Status UseCertificate(const Certificate& certificate) override {
+    return tls_.Use(certificate);
+  }
 
   void SetServing(bool serving) override {
     if (std::exchange(serving_, serving) == serving) return;
     server_->GetHealthCheckService()->SetServingStatus(serving);
   }
 
-  void Close() override {
-    gate_.Close();
-    signals_.NotifyAll();
-  }
+  void Close() override { gate_.Close(); }
 
   bool idle() const override { return gate_.idle(); }
 
  private:
+  TlsCredentials tls_;
+  Acceptor acceptor_;
   Signals signals_;
   Gate gate_;
   ModulesService modules_service_;
   ChannelsService channels_service_;
   AuditService audit_service_;
   AdminService admin_service_;
-  int port_ = 0;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> inlet_;
   bool serving_ = true;
   std::unique_ptr<grpc::Server> server_;
 };
@@ -239,9 +265,9 @@ class GrpcServer : public RpcServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
-    const Listener& options, const Services& services, const Limits& limits) {
-  auto server = std::make_unique<GrpcServer>(options, services, limits);
-  RETURN_IF_ERROR(server->Listen(options));
+    const Listener& listener, const Services& services, const Limits& limits) {
+  auto server = std::make_unique<GrpcServer>(listener, services, limits);
+  RETURN_IF_ERROR(server->Listen(listener, limits));
   return server;
 }
 

@@ -14,10 +14,13 @@ namespace modcast {
 class RpcServer {
  public:
   static absl::StatusOr<std::unique_ptr<RpcServer>> Start(
-      const Listener& options, const Services& services, const Limits& limits);
+      const Listener& listener, const Services& services, const Limits& limits);
   virtual ~RpcServer() = default;
 
-  virtual int port() const = 0;
+  // Enforces the limits on time. Call it several times a second.
+  virtual void Tend() = 0;
+  // For new connections, if the listener has TLS.
+  virtual absl::Status UseCertificate(const Certificate& certificate) = 0;
   // Sets what the health service says.
   virtual void SetServing(bool serving) = 0;
   // Gives Unavailable to new calls, and to the streams that have no end.

@@ -10,6 +10,7 @@
 #include "absl/synchronization/mutex.h"
 #include "base/threads.h"
 #include "server/rpc/producer.h"
+#include "server/rpc/send_buffer.h"
 
 namespace modcast {
 
@@ -24,32 +25,39 @@ class RefusedStream : public grpc::ServerWriteReactor<Response> {
 };
 
 // Feeds a stream from a Producer. The producer runs on a pool, one message at a
-// time, so a slow or waiting reader holds no thread. Deletes itself.
+// time, so a slow or waiting reader holds no thread, and only when the send
+// buffer has room. Deletes itself.
 template <typename Response>
 class StreamReactor : public grpc::ServerWriteReactor<Response> {
  public:
-  // Both run on the pool.
+  // They never overlap each other, or the producer.
   struct Hooks {
-    // Makes the producer. Its argument wakes the stream.
+    // Makes the producer, on the pool. Its argument wakes the stream.
     std::function<absl::StatusOr<Producer<Response>>(std::function<void()>)>
         open;
+    // Is told that a pull is due, before that waits for room or a thread.
+    std::function<void()> due;
     // Is told how the stream ended, and how much it sent.
     std::function<grpc::Status(const absl::Status&, uint64_t)> end;
   };
 
-  StreamReactor(ThreadPool& pool, Hooks hooks)
-      : pool_(pool), hooks_(std::move(hooks)) {
-    SchedulePull();
+  StreamReactor(ThreadPool& pool, SendBuffer& buffer, grpc_call* call,
+                Hooks hooks)
+      : pool_(pool),
+        share_(buffer, call, [this] { SchedulePull(); }),
+        hooks_(std::move(hooks)) {
+    pool_.Schedule([this] { Open(); });
   }
 
  private:
   void OnWriteDone(bool ok) override {
-    if (!ok) cancelled_ = true;
-    SchedulePull();
+    response_ = Response();
+    if (!ok) Abandon();
+    PullWhenThereIsRoom();
   }
 
   void OnCancel() override {
-    cancelled_ = true;
+    Abandon();
     Wake();
   }
 
@@ -58,8 +66,13 @@ class StreamReactor : public grpc::ServerWriteReactor<Response> {
     delete this;
   }
 
+  void Abandon() {
+    cancelled_ = true;
+    share_.Abandon();
+  }
+
   void Wake() ABSL_LOCKS_EXCLUDED(mu_) {
-    if (Meet(waiting_, woken_)) SchedulePull();
+    if (Meet(waiting_, woken_)) PullWhenThereIsRoom();
   }
 
   // A wake-up and a pull that found nothing: whichever comes second pulls
@@ -71,32 +84,43 @@ class StreamReactor : public grpc::ServerWriteReactor<Response> {
     return !own;
   }
 
+  void Open() {
+    auto producer = hooks_.open([this] { Wake(); });
+    if (!producer.ok()) return this->Finish(hooks_.end(producer.status(), 0));
+    producer_ = *std::move(producer);
+    hooks_.due();
+    if (share_.Request()) Pull();
+  }
+
+  void PullWhenThereIsRoom() {
+    hooks_.due();
+    if (share_.Request()) SchedulePull();
+  }
+
   void SchedulePull() {
     pool_.Schedule([this] { Pull(); });
   }
 
   void Pull() ABSL_LOCKS_EXCLUDED(mu_) {
-    const absl::StatusOr<Produced> produced = Produce();
-    if (!produced.ok() || *produced == Produced::kEnd) {
-      this->Finish(hooks_.end(produced.status(), bytes_sent_));
-    } else if (*produced == Produced::kMessage) {
-      bytes_sent_ += response_.ByteSizeLong();
-      this->StartWrite(&response_);
-    } else if (Meet(woken_, waiting_)) {
-      SchedulePull();
-    }
-  }
-
-  absl::StatusOr<Produced> Produce() {
-    if (cancelled_) return absl::CancelledError();
-    if (!producer_) {
-      ASSIGN_OR_RETURN(producer_, hooks_.open([this] { Wake(); }));
+    const absl::StatusOr<Produced> produced =
+        cancelled_ ? absl::CancelledError() : producer_(response_);
+    if (produced.ok() && *produced == Produced::kMessage) {
+      const size_t size = response_.ByteSizeLong();
+      bytes_sent_ += size;
+      share_.Hold(static_cast<int64_t>(size));
+      return this->StartWrite(&response_);
     }
     response_ = Response();
-    return producer_(response_);
+    share_.Release();
+    if (!produced.ok() || *produced == Produced::kEnd) {
+      this->Finish(hooks_.end(produced.status(), bytes_sent_));
+    } else if (Meet(woken_, waiting_)) {
+      PullWhenThereIsRoom();
+    }
   }
 
   ThreadPool& pool_;
+  SendBuffer::Share share_;
   const Hooks hooks_;
   uint64_t bytes_sent_ = 0;
   Producer<Response> producer_;

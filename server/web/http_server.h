@@ -10,6 +10,9 @@
 
 namespace modcast {
 
+// The pairs of a query or a form, unescaped. The first of a name counts.
+std::map<std::string, std::string> ParseParameters(absl::string_view encoded);
+
 struct HttpRequest {
   // The parameter's value, or "".
   std::string Parameter(const std::string& name) const;
@@ -48,7 +51,10 @@ class HttpServer {
       const Listener& listener, Site& site);
   virtual ~HttpServer() = default;
 
-  virtual int port() const = 0;
+  // Enforces the limits on time. Call it several times a second.
+  virtual void Tend() = 0;
+  // For new connections, if the listener has TLS.
+  virtual absl::Status UseCertificate(const Certificate& certificate) = 0;
 };
 
 }  // namespace modcast

@@ -1,8 +1,10 @@
 """A gRPC client that knows the API only by reflection, and a relay that watches calls."""
 
+import functools
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 # The tests fork only to execute other programs. This must be set before the import.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
@@ -17,14 +19,24 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 
 from tests.e2e.harness import TIMEOUT
 
-_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 100),
+]
 
 
 class Client:
     def __init__(self, server, *options):
         self.channel = grpc.insecure_channel(server.address, [*_OPTIONS, *options])
         self._headers = [("authorization", f"Bearer {server.token}")]
-        database = ProtoReflectionDescriptorDatabase(self.channel)
+
+        def with_token(*method, **options):
+            start = self.channel.stream_stream(*method, **options)
+            return functools.partial(start, metadata=self._headers)
+
+        database = ProtoReflectionDescriptorDatabase(SimpleNamespace(stream_stream=with_token))
         self._pool = descriptor_pool.DescriptorPool(database)
         #: Every method but those of gRPC's own services, by name.
         self.methods = {

@@ -7,6 +7,8 @@ import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.e2e.harness import wait_until
 
 
@@ -52,6 +54,7 @@ def test_every_acknowledged_publish_survives_a_kill(host, new_host, server):
         assert value == f"{head['channel']} {head['generation'] - 1}"
 
 
+@pytest.mark.sqlite_only
 def test_a_database_from_a_newer_version_is_left_alone(host, server):
     server.stop()
     file = server.data / "modcast.db"

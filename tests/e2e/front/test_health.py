@@ -2,12 +2,12 @@
 
 import contextlib
 import signal
-import sqlite3
 
 import pytest
 
-from tests.e2e.front.tools import MIB, SMALL_WINDOW, get, publish_large_file
-from tests.e2e.harness import TIMEOUT, wait_until
+from tests.e2e.databases import Cluster
+from tests.e2e.front.tools import MIB, SMALL_WINDOW, bearer, get, publish_large_file
+from tests.e2e.harness import TIMEOUT, Server, wait_until
 from tests.e2e.rpc import Client, grpc
 
 
@@ -40,6 +40,7 @@ def test_an_interrupt_does_not_wait_for_a_balancer(server):
     assert server.process.wait(TIMEOUT) == 0
 
 
+@pytest.mark.sqlite_only
 def test_endless_streams_end_first_then_downloads_finish_or_are_cut(host, server):
     data = publish_large_file(host, 4 * MIB)
     with Client(server, SMALL_WINDOW) as client:
@@ -47,8 +48,10 @@ def test_endless_streams_end_first_then_downloads_finish_or_are_cut(host, server
         slow, stalled = (client.stream("GetSource", ref="main", path="app/data") for _ in "12")
         start, *_ = map(next, [slow, stalled, *endless])
         server.process.terminate()
-        for stream in [*endless, client.stream("WhoAmI"), client.stream("Resolve", ref="main")]:
+        for stream in endless:
             assert_stopping(stream)
+        for method in ("Resolve", "Upload", "ListChannels"):
+            assert_stopping(client.stream(method))
         assert b"".join(piece.data for piece in [start, *slow]) == data
         assert server.process.wait(TIMEOUT) == 0
         with pytest.raises(grpc.RpcError):
@@ -56,14 +59,25 @@ def test_endless_streams_end_first_then_downloads_finish_or_are_cut(host, server
 
 
 def test_health_follows_the_database(server, client):
-    def rename(old, new):
-        with contextlib.closing(sqlite3.connect(server.data / "modcast.db")) as database:
-            database.execute(f"ALTER TABLE {old} RENAME TO {new}")
-
-    rename("audit_head", "elsewhere")
+    server.database.execute("ALTER TABLE audit_head RENAME TO elsewhere")
     wait_until(lambda: client.health() == "NOT_SERVING", "health says no")
     assert get(server, "/healthz") == (503, "the database does not answer\n")
     assert get(server, "/livez") == (200, "ok\n")
-    rename("elsewhere", "audit_head")
+    server.database.execute("ALTER TABLE elsewhere RENAME TO audit_head")
     wait_until(lambda: client.health() == "SERVING", "health recovers")
     assert get(server, "/healthz") == (200, "ok\n")
+
+
+@pytest.mark.postgresql_only
+def test_a_database_that_hangs_counts_as_down(tmp_path):
+    with Cluster() as cluster, contextlib.ExitStack() as cleanup:
+        server = Server(tmp_path, "--http", "127.0.0.1:0", database=cluster.new_database())
+        cleanup.callback(server.start().stop)
+        client = cleanup.enter_context(Client(server))
+        cluster.send_signal(signal.SIGSTOP)
+        wait_until(lambda: client.health() == "NOT_SERVING", "health says no")
+        assert (get(server, "/healthz")[0], get(server, "/livez")[0]) == (503, 200)
+        cluster.send_signal(signal.SIGCONT)
+        wait_until(lambda: client.health() == "SERVING", "health recovers")
+        cluster.stop()
+        assert get(server, "/metrics", bearer(server.token))[0] == 503

@@ -7,6 +7,8 @@ import pytest
 from tests.e2e.front.tools import bearer, get
 from tests.e2e.harness import wait_until
 
+pytestmark = pytest.mark.sqlite_only
+
 OWN = r"127\.0\.0\.1:\d+"
 
 

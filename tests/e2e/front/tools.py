@@ -12,6 +12,11 @@ MIB = 1 << 20
 SMALL_WINDOW = ("grpc.http2.bdp_probe", 0)
 
 
+def make_token(client, name, role="read", **fields):
+    """Return the headers of a new token."""
+    return bearer(client.call("CreateToken", token={"name": name, "role": role, **fields}).secret)
+
+
 def bearer(token):
     return [("authorization", f"Bearer {token}")]
 

@@ -1,12 +1,14 @@
-import http.client
 import random
 import re
+from pathlib import Path
 
 import grpc
 import pytest
+from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from tests.e2e.encodings_by_hand import Release, blob, digest
-from tests.e2e.harness import Server, wait_until
+from tests.e2e.front.tools import get, metrics
+from tests.e2e.harness import ROOT, Server, wait_until
 from tests.e2e.operating.tools import OFFLINE, SHOW, publish, refusal, token
 from tests.e2e.rpc import Client
 
@@ -24,6 +26,14 @@ ALLOWED = {
     for method in methods.split()
 }
 PAGES = ["/", "/fleet", "/audit", "/diff", "/channel?name=main", "/release?ref=main", "/metrics"]
+#: What each path that needs no token answers to a GET, without one and with the right role.
+OTHER_PATHS = {
+    "/healthz": (200, 200),
+    "/livez": (200, 200),
+    "/style.css": (200, 200),
+    "/sign-in": (401, 404),
+    "/sign-out": (401, 404),
+}
 
 
 @pytest.fixture
@@ -51,13 +61,18 @@ def outcome(client, method, headers, **fields):
     return "OK"
 
 
+def reflection_outcome(client, headers):
+    ask = reflection_pb2_grpc.ServerReflectionStub(client.channel).ServerReflectionInfo
+    request = reflection_pb2.ServerReflectionRequest(list_services="")
+    try:
+        next(answers := ask(iter([request]), metadata=headers))
+    except grpc.RpcError as error:
+        return error.code().name
+    return answers.code().name
+
+
 def page_status(server, path, headers):
-    address = re.search(r"dashboard at http://([\d.:]+)", server.log.read_text())[1]
-    connection = http.client.HTTPConnection(address)
-    connection.request("GET", path, headers=dict(headers))
-    status = connection.getresponse().status
-    connection.close()
-    return status
+    return get(server, path, headers)[0]
 
 
 def commit(client, headers, channel, release, blobs):
@@ -76,9 +91,16 @@ def test_what_each_role_may_do(host, server, client):
         for method, roles in ALLOWED.items():
             expected = {"OK", "INVALID_ARGUMENT", "NOT_FOUND"} if role in roles else {denial}
             assert outcome(client, method, headers) in expected, (role, method)
-        for path in PAGES:
-            expected = 200 if role in {"audit", "admin"} else 401
+        assert reflection_outcome(client, headers) == ("OK" if role in ROLES else denial), role
+        for path, statuses in (dict.fromkeys(PAGES, (401, 200)) | OTHER_PATHS).items():
+            expected = statuses[role in {"audit", "admin"}]
             assert page_status(server, path, headers) == expected, (role, path)
+
+
+def test_every_path_of_the_dashboard_has_a_row():
+    source = (ROOT / "server/web/dashboard.cc").read_text()
+    routed = set(re.findall(r'(?:\{|path [=!]= )"(/[^"]*)"', source))
+    assert routed == {path.partition("?")[0] for path in [*PAGES, *OTHER_PATHS]}
 
 
 def test_a_publisher_keeps_to_its_channels_and_distributions(host):
@@ -99,7 +121,7 @@ def test_a_publisher_keeps_to_its_channels_and_distributions(host):
     assert len(host.reports("log", "staging")) == 3
 
 
-def test_a_limited_reader_reaches_no_other_release(host, client):
+def test_a_limited_reader_reaches_no_other_release(host, server, client):
     shared = random.Random(1).randbytes(5000)
     private = Release(app={"app": {"data": shared, "key": b"private"}})
     public = Release(app={"app": {"data": shared}})
@@ -111,18 +133,31 @@ def test_a_limited_reader_reaches_no_other_release(host, client):
     assert outcome(client, "ListMoves", reader, channel="private") == "PERMISSION_DENIED"
     assert outcome(client, "Resolve", reader, ref=public.id) == "OK"
     tree = private.trees["app"]
-    for method, fields in {
+    reads = {
         "Resolve": {},
         "Watch": {},
         "FindSpec": {"name": "app"},
         "GetSource": {"path": "app/key"},
         "ReadDirectories": {"locations": [{"tree": tree}]},
-    }.items():
+    }
+    assert reads.keys() == {
+        name
+        for name, method in client.methods.items()
+        if "read" in ALLOWED[name] and "ref" in method.input_type.fields_by_name
+    }
+    for method, fields in reads.items():
         for ref in ("private", "private@1"):
             assert outcome(client, method, reader, ref=ref, **fields) == "PERMISSION_DENIED"
         for ref in (private.id, private.id[:12]):
             assert outcome(client, method, reader, ref=ref, **fields) == "NOT_FOUND"
     assert outcome(client, "GetSource", reader, ref="main", trees=[{"digest": tree}]) == "NOT_FOUND"
+    elsewhere = {"ref": "main", "locations": [{"tree": tree}]}
+    assert outcome(client, "ReadDirectories", reader, **elsewhere) == "NOT_FOUND"
+    assert page_status(server, f"/release?ref={private.id}&path=app/key", reader) == 401
+    # The roles that see pages and the log cannot be limited, so no limit is there to get round.
+    for role in ("audit", "admin"):
+        limited = {"name": "limited", "role": role, "channels": ["main"]}
+        assert outcome(client, "CreateToken", None, token=limited) == "INVALID_ARGUMENT"
 
     def download(headers, base):
         trees = [{"digest": public.trees["app"], "base": base}]
@@ -168,6 +203,30 @@ def test_a_token_expires(host):
     assert "'brief' expired" in refusal(host, env=brief)
     states = {entry["name"]: entry["state"] for entry in host.reports("token", "list")}
     assert states == {"admin": "active", "brief": "expired", "later": "active", "soon": "active"}
+
+
+def test_the_warning_comes_two_weeks_before_a_token_expires(host, server):
+    for name, days in {"soon": 13, "later": 15, "gone": 1}.items():
+        env = token(host, name, "read", "--expires", f"{days}d")
+        assert ("expires" in host.modcast("status", env=env).stderr) == (days < 14)
+    host.modcast("token", "revoke", "gone")
+    assert metrics(server)["modcast_tokens_expiring"] == 1
+
+
+def test_expiry_ends_an_idle_stream(host, client):
+    publish(host, 1)
+    env = token(host, "brief", "read", "--expires", "2s")
+    with pytest.raises(grpc.RpcError, match="'brief' expired"):
+        list(client.stream("Watch", headers=bearer(env), ref="main"))
+
+
+def test_no_process_has_a_token_in_its_arguments(host, start):
+    publish(host, 1)
+    env = token(host, "hosts", "read")
+    host.stop_agent()
+    live = start(host, "", env=env)
+    for pid in (live.process.pid, host.agent()["pid"]):
+        assert env["MODCAST_TOKEN"] not in Path(f"/proc/{pid}/cmdline").read_text()
 
 
 def test_revoking_ends_streams_and_is_remembered(host, server, client, start):
