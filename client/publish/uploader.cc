@@ -61,18 +61,7 @@ absl::StatusOr<std::vector<Uploader::Piece>> Uploader::Chunks(
 }
 
 absl::Status Uploader::Upload(std::vector<Digest> digests) {
-  // The batches that are on their way together may all be lost to one cut.
-  constexpr int kFruitlessTries = 3;
-  for (int tries_left = kFruitlessTries;;) {
-    const uint64_t stored = batches_stored_;
-    absl::Status status = UploadMissing(digests);
-    tries_left = batches_stored_ > stored ? kFruitlessTries : tries_left - 1;
-    if (!absl::IsUnavailable(status) || tries_left == 0) return status;
-  }
-}
-
-absl::Status Uploader::UploadMissing(const std::vector<Digest>& digests) {
-  ASSIGN_OR_RETURN(const auto missing, FindMissing(digests));
+  ASSIGN_OR_RETURN(const auto missing, FindMissing(std::move(digests)));
   std::vector<Piece> pieces;
   std::vector<Piece> chunks;
   std::vector<Digest> chunk_digests;
@@ -125,7 +114,6 @@ absl::Status Uploader::SendPieces(const std::vector<Piece>& pieces) {
   return ParallelFor(batches.size(), CallsAtOnce(),
                      [&](size_t i) -> absl::Status {
                        RETURN_IF_ERROR(SendBatch(batches[i]));
-                       ++batches_stored_;
                        for (const Piece& piece : batches[i]) done += piece.size;
                        progress_("Uploading", done, total);
                        return absl::OkStatus();

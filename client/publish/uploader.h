@@ -20,8 +20,7 @@ class Uploader {
         workspace_(workspace),
         progress_(std::move(progress)) {}
 
-  // An upload that is cut goes on for as long as it makes progress. What
-  // arrived is not sent again, by a later process either.
+  // What arrived of an upload that was cut short is not sent again.
   absl::Status Upload(std::vector<Digest> digests);
 
   // The manifests of `releases`, and `digests` with them.
@@ -40,7 +39,6 @@ class Uploader {
     size_t size;
   };
 
-  absl::Status UploadMissing(const std::vector<Digest>& digests);
   absl::StatusOr<std::vector<Digest>> FindMissing(std::vector<Digest> digests);
   absl::StatusOr<std::vector<Piece>> Chunks(const Digest& blob);
   absl::Status SendPieces(const std::vector<Piece>& pieces);
@@ -50,7 +48,6 @@ class Uploader {
   Workspace& workspace_;
   const StageProgress progress_;
   std::atomic<uint64_t> uploaded_bytes_ = 0;
-  std::atomic<uint64_t> batches_stored_ = 0;
 };
 
 }  // namespace modcast
