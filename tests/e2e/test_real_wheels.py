@@ -96,6 +96,7 @@ def test_programs_run_with_the_server_stopped(full_host, server):
         server.start()
 
 
+@pytest.mark.sqlite_only  # It starts its own servers, whatever --database says.
 def test_benchmark_still_runs(tmp_path):
     report = tmp_path / "report.json"
     command = ["-m", "tests.bench", "--quick", "--bin", BIN, "--work", ROOT / "build/bench"]
