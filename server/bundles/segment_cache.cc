@@ -45,7 +45,9 @@ std::optional<std::string> SegmentCache::Find(
     const auto it = positions_.find(name);
     if (it == positions_.end()) return std::nullopt;
     item = *it->second;
+    items_.splice(items_.begin(), items_, it->second);
   }
+  if (const auto frame = hot_.Find(name)) return *frame;
   const auto file = File::Open(directory_ / name, O_RDONLY);
   if (!file.ok()) return std::nullopt;
   absl::StatusOr<std::string> frame = file->ReadAt(0, item.size);
@@ -57,12 +59,18 @@ std::optional<std::string> SegmentCache::Find(
   } else if (item.checksum != checksum) {
     return std::nullopt;
   }
-  Remember({name, item.size, checksum});
+  // One host alone, with a large release, must not fill the memory.
+  const absl::Time now = absl::Now();
+  if (now - item.last_read < kHotInterval) {
+    hot_.Insert(name, std::make_shared<const std::string>(*frame), item.size);
+  }
+  Remember({name, item.size, checksum, now});
   return *std::move(frame);
 }
 
 absl::Status SegmentCache::Insert(const std::string& name,
                                   absl::string_view frame) {
+  hot_.Erase(name);
   RETURN_IF_ERROR(ReplaceFile(directory_ / name, frame));
   Remember({name, frame.size(), absl::HashOf(frame)});
   return absl::OkStatus();

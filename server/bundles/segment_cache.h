@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"
 #include "base/file.h"
+#include "base/lru_cache.h"
 
 namespace modcast {
 
@@ -33,11 +34,16 @@ class SegmentCache {
       ABSL_LOCKS_EXCLUDED(mu_);
 
  private:
+  // A segment that is read twice within this time is also kept in memory.
+  static constexpr absl::Duration kHotInterval = absl::Seconds(10);
+  static constexpr size_t kHotSize = size_t{256} << 20;
+
   struct Item {
     std::string name;
     uint64_t size;
     // Of the file as it was written, or first found sound.
     std::optional<size_t> checksum;
+    absl::Time last_read = absl::InfinitePast();
   };
 
   SegmentCache(fs::path directory, uint64_t capacity)
@@ -48,6 +54,7 @@ class SegmentCache {
 
   const fs::path directory_;
   const uint64_t capacity_;
+  LruCache<std::string, const std::string> hot_{kHotSize};
   absl::Mutex mu_;
   uint64_t total_size_ ABSL_GUARDED_BY(mu_) = 0;
   std::list<Item> items_ ABSL_GUARDED_BY(mu_);

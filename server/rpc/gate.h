@@ -65,13 +65,14 @@ class Gate {
     }());
   }
 
-  // For the short calls that a whole fleet makes. `answer(caller, done)` runs
-  // on a pool, and sees that `done` is called once, from any thread.
+  // For the short calls that a whole fleet makes. `answer(caller, done)` sees
+  // that `done` is called once, from any thread. It runs on a pool if it would
+  // have to wait for a database; else the hand-over would cost more than it.
   template <typename Answer>
-  grpc::ServerUnaryReactor* Pooled(const char* name, Permission permission,
-                                   grpc::CallbackServerContext* context,
-                                   const google::protobuf::MessageLite& request,
-                                   Answer answer) {
+  grpc::ServerUnaryReactor* Brief(const char* name, Permission permission,
+                                  grpc::CallbackServerContext* context,
+                                  const google::protobuf::MessageLite& request,
+                                  Answer answer) {
     grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
     const auto call =
         Arrive(name, permission, context, LoadOf(permission, request));
@@ -79,7 +80,7 @@ class Gate {
       reactor->Finish(End(*call, call->arrival));
       return reactor;
     }
-    unary_pool_.Schedule([=, this] {
+    const auto serve = [=, this] {
       const auto done = [=, this, own = std::this_thread::get_id()](
                             const absl::Status& status) {
         const auto finish = [=, this] { reactor->Finish(End(*call, status)); };
@@ -90,7 +91,8 @@ class Gate {
       const absl::Status status = Admit(*call);
       if (!status.ok()) return done(status);
       answer(call->caller, done);
-    });
+    };
+    services_.store.IsQuiet() ? serve() : unary_pool_.Schedule(serve);
     return reactor;
   }
 

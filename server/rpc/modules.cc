@@ -184,14 +184,22 @@ absl::StatusOr<v1::FindSpecResponse> ModulesHandler::FindSpec(
     const Caller& caller, const v1::FindSpecRequest& request) {
   ASSIGN_OR_RETURN(const auto selection,
                    Select(caller, request.ref(), request.interpreter()));
-  ASSIGN_OR_RETURN(const FoundModule module,
-                   FindModule(*selection, store_.releases(), request.name()));
-  v1::FindSpecResponse response = Describe(module);
-  response.set_release(selection->release().id().Hex());
   const std::string top = request.name().substr(0, request.name().find('.'));
-  for (const Distribution* provider : selection->Providers(top)) {
-    response.add_distributions(provider->name);
+  const std::tuple key(selection->release().id(),
+                       request.interpreter().extension_suffix(),
+                       request.interpreter().glibc(), request.name());
+  std::shared_ptr<const v1::FindSpecResponse> spec = specs_.Find(key);
+  if (!spec) {
+    ASSIGN_OR_RETURN(const FoundModule module,
+                     FindModule(*selection, store_.releases(), request.name()));
+    auto found = std::make_shared<v1::FindSpecResponse>(Describe(module));
+    found->set_release(selection->release().id().Hex());
+    for (const Distribution* provider : selection->Providers(top)) {
+      found->add_distributions(provider->name);
+    }
+    spec = specs_.Insert(key, found, kSpecOverhead + found->ByteSizeLong());
   }
+  v1::FindSpecResponse response = *spec;
   for (std::string& name :
        habits_.Note(caller.identity.name, request.program(), top)) {
     if (!selection->Providers(name).empty()) {

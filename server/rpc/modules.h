@@ -43,6 +43,9 @@ class ModulesHandler {
 
  private:
   static constexpr size_t kSelectedDistributions = 200'000;
+  // In bytes of memory.
+  static constexpr size_t kSpecsSize = size_t{32} << 20;
+  static constexpr size_t kSpecOverhead = 700;
 
   // Refuses a yanked release, unless the caller only wants to look, and may. A
   // publisher may see its names and digests, so as to replace it.
@@ -70,6 +73,10 @@ class ModulesHandler {
   // By release, extension suffix and glibc.
   LruCache<std::tuple<Digest, std::string, std::string>, const Selection>
       selections_{kSelectedDistributions};
+  // By the same, and the module's name. They have no likely names.
+  LruCache<std::tuple<Digest, std::string, std::string, std::string>,
+           const v1::FindSpecResponse>
+      specs_{kSpecsSize};
 };
 
 }  // namespace modcast

@@ -29,16 +29,16 @@ namespace {
 
 // Streams, and the unary calls that every host makes, use the callback API. The
 // other unary calls are few and may be long, so they take a thread each.
-#define MODCAST_POOLED(permission, Name)                                    \
-  grpc::ServerUnaryReactor* Name(grpc::CallbackServerContext* context,      \
-                                 const v1::Name##Request* request,          \
-                                 v1::Name##Response* response) override {   \
-    return gate_.Pooled(#Name, Permission::permission, context, *request,   \
-                        [=, this](const Caller& caller, const auto& done) { \
-                          auto result = handler_.Name(caller, *request);    \
-                          if (result.ok()) *response = std::move(*result);  \
-                          done(result.status());                            \
-                        });                                                 \
+#define MODCAST_BRIEF(permission, Name)                                    \
+  grpc::ServerUnaryReactor* Name(grpc::CallbackServerContext* context,     \
+                                 const v1::Name##Request* request,         \
+                                 v1::Name##Response* response) override {  \
+    return gate_.Brief(#Name, Permission::permission, context, *request,   \
+                       [=, this](const Caller& caller, const auto& done) { \
+                         auto result = handler_.Name(caller, *request);    \
+                         if (result.ok()) *response = std::move(*result);  \
+                         done(result.status());                            \
+                       });                                                 \
   }
 #define MODCAST_UNARY(permission, Name)                             \
   grpc::Status Name(grpc::ServerContext* context,                   \
@@ -68,10 +68,10 @@ class ModulesService
   ModulesService(Gate& gate, const Services& services, Signals& signals)
       : gate_(gate), handler_(services, signals) {}
 
-  MODCAST_POOLED(kRead, Resolve)
-  MODCAST_POOLED(kRead, FindSpec)
-  MODCAST_POOLED(kRead, Predict)
-  MODCAST_POOLED(kRead, WhoAmI)
+  MODCAST_BRIEF(kRead, Resolve)
+  MODCAST_BRIEF(kRead, FindSpec)
+  MODCAST_BRIEF(kRead, Predict)
+  MODCAST_BRIEF(kRead, WhoAmI)
   MODCAST_STREAM(kRead, Watch, ResolveRequest, ResolveResponse)
   MODCAST_STREAM(kRead, GetSource, GetSourceRequest, GetSourceResponse)
   MODCAST_STREAM(kRead, ReadDirectories, ReadDirectoriesRequest,
@@ -115,10 +115,10 @@ class AuditService
   grpc::ServerUnaryReactor* Report(grpc::CallbackServerContext* context,
                                    const v1::ReportRequest* request,
                                    v1::ReportResponse* response) override {
-    return gate_.Pooled("Report", Permission::kRead, context, *request,
-                        [=, this](const Caller& caller, const auto& done) {
-                          handler_.Report(caller, *request, *response, done);
-                        });
+    return gate_.Brief("Report", Permission::kRead, context, *request,
+                       [=, this](const Caller& caller, const auto& done) {
+                         handler_.Report(caller, *request, *response, done);
+                       });
   }
   MODCAST_UNARY(kAudit, GetExtent)
   MODCAST_STREAM(kAudit, Search, SearchRequest, SearchResponse)

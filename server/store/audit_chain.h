@@ -13,9 +13,10 @@
 
 namespace modcast {
 
-// The kinds of record that open streams, on any server, must hear of at once.
-inline constexpr absl::string_view kAnnouncedKinds[] = {"publish", "promote",
-                                                        "rollback", "token"};
+// The kinds of record that change what a caller is told. Open streams, on any
+// server, must hear of them at once, and no earlier answer may be shared.
+inline constexpr absl::string_view kAnnouncedKinds[] = {
+    "publish", "promote", "rollback", "token", "yank", "unyank"};
 
 // A record on its way into the log. The chain sets its sequence and `received`,
 // and takes an unset or future `time` as now.

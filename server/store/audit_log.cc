@@ -155,7 +155,7 @@ absl::StatusOr<News> AuditLog::NewsSince(int64_t sequence) {
           const absl::string_view ref = row.Bytes(0);
           if (kAnnouncedKinds[kind] == "token") {
             news.concerns_all = true;
-          } else {
+          } else if (!ref.empty()) {
             news.moved_channels.emplace(ref.substr(0, ref.find('@')));
           }
           return absl::OkStatus();

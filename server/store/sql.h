@@ -4,6 +4,7 @@
 // The thin driver that the store's SQL runs on. The store keeps to the SQL
 // that SQLite and PostgreSQL share, with parameters written $1, $2, ...
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -134,6 +135,14 @@ class Database {
     return Read([&](Transaction& txn) {
       return txn.Query(statement, parameters, visit);
     });
+  }
+
+  // A read that began after this has all that was ever announced. Nothing if
+  // that cannot be known without asking: other servers share the database, or
+  // an announcement is being committed.
+  virtual std::optional<std::chrono::steady_clock::time_point> QuietSince()
+      const {
+    return std::nullopt;
   }
 
   // Where servers share the database: has `listener`, which must be quick,

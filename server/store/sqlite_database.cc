@@ -130,7 +130,16 @@ class Connection : public Transaction {
     return Check(sqlite3_exec(db_, text.c_str(), nullptr, nullptr, nullptr));
   }
 
+  absl::Status Announce() override {
+    announced_ = true;
+    return absl::OkStatus();
+  }
+
+  // Whether the present transaction has.
+  bool announced() const { return announced_; }
+
   absl::Status Run(absl::string_view begin, Database::Body body) {
+    announced_ = false;
     RETURN_IF_ERROR(Execute(begin, {}));
     absl::Status status = body(*this);
     if (status.ok()) status = Execute("COMMIT", {});
@@ -158,12 +167,15 @@ class Connection : public Transaction {
 
   sqlite3* db_ = nullptr;
   absl::flat_hash_map<std::string, Prepared> prepared_;
+  bool announced_ = false;
 };
 
 // One connection does every write, and so every checkpoint: before 3.51.3,
 // SQLite can lose commits when two connections do those at the same instant.
 class SqliteDatabase : public Database {
  public:
+  using Clock = std::chrono::steady_clock;
+
   SqliteDatabase(fs::path path, std::unique_ptr<Connection> writer)
       : path_(std::move(path)), writer_(std::move(writer)) {}
 
@@ -180,7 +192,20 @@ class SqliteDatabase : public Database {
     const std::unique_lock lock(writer_mu_, kLongestWait);
     if (!lock)
       return absl::UnavailableError("the server's database stays busy");
-    return writer_->Run("BEGIN IMMEDIATE", body);
+    absl::Status status =
+        writer_->Run("BEGIN IMMEDIATE", [&](Transaction& txn) {
+          RETURN_IF_ERROR(body(txn));
+          if (writer_->announced()) quiet_since_ = kCommitting;
+          return absl::OkStatus();
+        });
+    if (writer_->announced()) quiet_since_ = Clock::now();
+    return status;
+  }
+
+  // The lock on the data directory makes this the only writer.
+  std::optional<Clock::time_point> QuietSince() const override {
+    const Clock::time_point time = quiet_since_;
+    return time == kCommitting ? std::nullopt : std::optional(time);
   }
 
   absl::StatusOr<File> Snapshot() override {
@@ -209,7 +234,10 @@ class SqliteDatabase : public Database {
     return reader;
   }
 
+  static constexpr Clock::time_point kCommitting = Clock::time_point::max();
+
   const fs::path path_;
+  std::atomic<Clock::time_point> quiet_since_ = Clock::now();
   std::timed_mutex writer_mu_;  // Guards writer_.
   // Declared before the readers, so that it closes last and folds the log in.
   std::unique_ptr<Connection> writer_;

@@ -37,6 +37,10 @@ class Store {
   // The same, for all hosts. InvalidArgument for a canary, which has two.
   absl::StatusOr<Digest> ResolveOne(absl::string_view ref);
 
+  // Whether tokens, channels and yanks that were looked up before are now
+  // answered from memory.
+  bool IsQuiet() const { return database_->QuietSince().has_value(); }
+
   // Only for the functions of this directory.
   sql::Database& database() { return *database_; }
 
@@ -60,7 +64,7 @@ class Store {
   Yanks yanks_{*database_, releases_};
   AuditLog audit_log_{*database_};
   Fleet fleet_{*database_};
-  SharedReads<MoveRecord> moves_by_ref_;
+  SharedReads<MoveRecord> moves_by_ref_{*database_};
 };
 
 }  // namespace modcast

@@ -47,7 +47,7 @@ class Tokens {
                                                sql::Parameters parameters);
 
   sql::Database& database_;
-  SharedReads<std::vector<Identity>> by_hash_;
+  SharedReads<std::vector<Identity>> by_hash_{database_};
 };
 
 }  // namespace modcast

@@ -20,7 +20,7 @@ struct Yank {
   std::string message;
 };
 
-// What may not run. Nothing is cached. Thread-safe.
+// What may not run. Thread-safe.
 class Yanks {
  public:
   Yanks(sql::Database& database, Releases& releases)
@@ -49,7 +49,7 @@ class Yanks {
 
   sql::Database& database_;
   Releases& releases_;
-  SharedReads<std::optional<Yank>> by_release_;
+  SharedReads<std::optional<Yank>> by_release_{database_};
 };
 
 }  // namespace modcast

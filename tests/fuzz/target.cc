@@ -17,7 +17,7 @@ const FuzzTargets& AllTargets() {
     auto* all = new FuzzTargets;
     for (const FuzzTargets& some :
          {TextTargets(), ReleaseTargets(), PublisherTargets(), HostTargets(),
-          ServerTargets(), SigningTargets()}) {
+          ServerTargets(), SigningTargets(), WebTargets()}) {
       all->insert(all->end(), some.begin(), some.end());
     }
     return all;

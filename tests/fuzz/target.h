@@ -32,6 +32,7 @@ FuzzTargets PublisherTargets();
 FuzzTargets HostTargets();
 FuzzTargets ServerTargets();
 FuzzTargets SigningTargets();
+FuzzTargets WebTargets();
 const FuzzTargets& AllTargets();
 
 [[noreturn]] void Broken(const char* file, int line, absl::string_view law);
