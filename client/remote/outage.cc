@@ -55,7 +55,9 @@ std::optional<Outage> AsOutage(const grpc::Status& status, bool connected) {
       if (absl::StrContains(text, "RST_STREAM")) return cut;
       return std::nullopt;
     case grpc::UNKNOWN:
-      if (text == "Stream removed" || text == "No status received") return cut;
+      if (text.starts_with("Stream removed") || text == "No status received") {
+        return cut;
+      }
       return std::nullopt;
     default:
       return std::nullopt;
