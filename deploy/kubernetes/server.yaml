@@ -13,12 +13,13 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: modcast}
   volumeClaimTemplates:
-    # For the cache of ready-made downloads.
+    # For 10GiB of ready-made downloads, and for `modcast backup`, which builds a whole copy of
+    # the store here. Enlarge it for a store of over 40GiB.
     - metadata: {name: data}
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          requests: {storage: 12Gi}
+          requests: {storage: 50Gi}
   template:
     metadata:
       labels: {app.kubernetes.io/name: modcast}

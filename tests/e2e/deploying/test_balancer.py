@@ -77,6 +77,25 @@ def test_a_download_outlasts_its_server(balancer, server, host_of, how):
     assert 'modcast_calls_total{method="GetSource"' in metrics, "the new server was not needed"
 
 
+def test_a_backup_is_not_cut_when_its_server_drains(tmp_path, running, host_of):
+    server = running(backend(tmp_path, 1, "--drain-time", "100s"))
+    with Balancer(tmp_path, [server]) as balancer:
+        host_of(balancer).publish({"app/data": random.Random(2).randbytes(len(LARGE))})
+        with Tunnel(balancer, "127.0.0.1") as tunnel, Client(tunnel) as client:
+            backup = client.stream("Backup")
+            next(backup)
+            server.process.terminate()
+            wait_until(lambda: not balancer.is_up(1), "HAProxy has given the server up")
+            assert sum(len(answer.data) for answer in backup) > len(LARGE) // 2
+
+
+def test_of_the_health_service_only_check_is_handed_on(balancer):
+    with Tunnel(balancer, "127.0.0.1") as tunnel, Client(tunnel) as client:
+        assert client.channel.unary_unary("/grpc.health.v1.Health/Check")(b"") == b"\x08\x01"
+        with pytest.raises(grpc.RpcError, match="status: 404"):
+            next(client.channel.unary_stream("/grpc.health.v1.Health/Watch")(b""))
+
+
 def test_a_cached_program_starts_when_there_is_no_server_behind(balancer, server, host_of):
     host = host_of(balancer)
     publish(host, 1)
