@@ -33,17 +33,15 @@ class ChannelWatches::Stream {
     return position_;
   }
 
-  void Follow(Server& server, v1::ResolveRequest request) {
+  void Follow(Server& server, const v1::ResolveRequest& request) {
     for (Backoff backoff; IsWanted();) {
-      std::string last_release = request.known_release();
       const absl::Status status =
           server.Watch(request, [&](const v1::ResolveResponse& response) {
             backoff.Reset();
-            last_release = response.release();
-            Set(absl::StrCat(response.move().generation(), ":", last_release));
+            Set(absl::StrCat(response.move().generation(), ":",
+                             response.release()));
             return IsWanted() ? absl::OkStatus() : absl::CancelledError();
           });
-      request.set_known_release(last_release);
       if (!status.ok() && !absl::IsUnavailable(status)) Set(status);
       // Those who wait are given the refusal until the next try, so that is
       // soon.

@@ -33,7 +33,6 @@ class Gate {
         acceptor_(acceptor),
         signals_(signals),
         calls_(limits.calls_per_token),
-        watch_buffer_(limits.send_buffer),
         buffer_(limits.send_buffer) {}
 
   // Ends the streams that have stalled, or whose token has expired.
@@ -119,7 +118,8 @@ class Gate {
            return [=, this](Response& out) -> absl::StatusOr<Produced> {
              RETURN_IF_ERROR(Authenticate(*call));
              ASSIGN_OR_RETURN(const Produced produced, produce(out));
-             if (produced == Produced::kNothing)
+             if (produced == Produced::kNothing ||
+                 produced == Produced::kLatest)
                RETURN_IF_ERROR(MayWait(*call));
              return produced;
            };
@@ -167,8 +167,8 @@ class Gate {
   // The first among the tokens of the streams that wait.
   absl::Time next_expiry_ ABSL_GUARDED_BY(mu_) = absl::InfiniteFuture();
   // Watch has a buffer and a pool of its own, so that a rush of downloads does
-  // not hold up the news of a move.
-  SendBuffer watch_buffer_;
+  // not hold up the news of a move. Its messages are too small to need a bound.
+  SendBuffer watch_buffer_{INT64_MAX / 2};
   SendBuffer buffer_;
   // More threads than cores, since calls wait for the database, the disk and
   // each other.

@@ -20,13 +20,9 @@
 namespace modcast {
 namespace {
 
-v1::ResolveResponse Describe(const Resolution& resolution,
-                             const std::string& known_release) {
+v1::ResolveResponse Describe(const Resolution& resolution) {
   v1::ResolveResponse response;
   response.set_release(resolution.release->id().Hex());
-  if (response.release() != known_release) {
-    response.set_manifest(resolution.release->manifest());
-  }
   if (resolution.move) *response.mutable_move() = ToProto(*resolution.move);
   return response;
 }
@@ -134,7 +130,10 @@ absl::StatusOr<v1::ResolveResponse> ModulesHandler::Resolve(
   ASSIGN_OR_RETURN(
       const auto resolution,
       ResolveFor(caller, request.ref(), Permission::kPublish, request.host()));
-  v1::ResolveResponse response = Describe(resolution, request.known_release());
+  v1::ResolveResponse response = Describe(resolution);
+  if (response.release() != request.known_release()) {
+    response.set_manifest(resolution.release->manifest());
+  }
   RETURN_IF_ERROR(AddSignedMoves(store_.channels(), caller.identity, request,
                                  resolution, response));
   return response;
@@ -144,8 +143,7 @@ absl::StatusOr<Producer<v1::ResolveResponse>> ModulesHandler::Watch(
     const Caller& caller, const v1::ResolveRequest& request) {
   ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
   // Subscribing before the first read leaves no gap for a move to fall into.
-  return [this, &request, &caller, known = request.known_release(),
-          generation = int64_t{-1},
+  return [this, &request, &caller, generation = int64_t{-1},
           subscription = signals_.Subscribe(ref.str(), caller.wake)](
              v1::ResolveResponse& out) mutable -> absl::StatusOr<Produced> {
     ASSIGN_OR_RETURN(const auto now,
@@ -155,11 +153,8 @@ absl::StatusOr<Producer<v1::ResolveResponse>> ModulesHandler::Watch(
     if (std::exchange(generation, current) == current) {
       return Produced::kNothing;
     }
-    out = Describe(now, known);
-    RETURN_IF_ERROR(
-        AddSignedMoves(store_.channels(), caller.identity, request, now, out));
-    known = out.release();
-    return Produced::kMessage;
+    out = Describe(now);
+    return Produced::kLatest;
   };
 }
 

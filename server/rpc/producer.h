@@ -12,6 +12,7 @@ namespace modcast {
 
 enum class Produced : uint8_t {
   kMessage,  // The response is filled in: send it, then ask again.
+  kLatest,   // The same, but ask again only after a wake-up.
   kNothing,  // Ask again after a wake-up.
   kEnd,
 };

@@ -53,7 +53,9 @@ class StreamReactor : public grpc::ServerWriteReactor<Response> {
   void OnWriteDone(bool ok) override {
     response_ = Response();
     if (!ok) Abandon();
-    PullWhenThereIsRoom();
+    if (!ok || !sent_latest_) return PullWhenThereIsRoom();
+    share_.Release();
+    AwaitWakeUp();
   }
 
   void OnCancel() override {
@@ -75,7 +77,11 @@ class StreamReactor : public grpc::ServerWriteReactor<Response> {
     if (Meet(waiting_, woken_)) PullWhenThereIsRoom();
   }
 
-  // A wake-up and a pull that found nothing: whichever comes second pulls
+  void AwaitWakeUp() ABSL_LOCKS_EXCLUDED(mu_) {
+    if (Meet(woken_, waiting_)) PullWhenThereIsRoom();
+  }
+
+  // A wake-up and the start of a wait for one: whichever comes second pulls
   // again. The lock is gone by then, since that pull may be the one that
   // deletes this.
   bool Meet(bool& other, bool& own) ABSL_LOCKS_EXCLUDED(mu_) {
@@ -104,7 +110,8 @@ class StreamReactor : public grpc::ServerWriteReactor<Response> {
   void Pull() ABSL_LOCKS_EXCLUDED(mu_) {
     const absl::StatusOr<Produced> produced =
         cancelled_ ? absl::CancelledError() : producer_(response_);
-    if (produced.ok() && *produced == Produced::kMessage) {
+    sent_latest_ = produced.ok() && *produced == Produced::kLatest;
+    if (sent_latest_ || (produced.ok() && *produced == Produced::kMessage)) {
       const size_t size = response_.ByteSizeLong();
       bytes_sent_ += size;
       share_.Hold(static_cast<int64_t>(size));
@@ -114,8 +121,8 @@ class StreamReactor : public grpc::ServerWriteReactor<Response> {
     share_.Release();
     if (!produced.ok() || *produced == Produced::kEnd) {
       this->Finish(hooks_.end(produced.status(), bytes_sent_));
-    } else if (Meet(woken_, waiting_)) {
-      PullWhenThereIsRoom();
+    } else {
+      AwaitWakeUp();
     }
   }
 
@@ -123,6 +130,7 @@ class StreamReactor : public grpc::ServerWriteReactor<Response> {
   SendBuffer::Share share_;
   const Hooks hooks_;
   uint64_t bytes_sent_ = 0;
+  bool sent_latest_ = false;
   Producer<Response> producer_;
   Response response_;
   std::atomic<bool> cancelled_ = false;
