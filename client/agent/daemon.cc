@@ -1,5 +1,6 @@
 #include "client/agent/daemon.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -115,6 +116,8 @@ class Daemon {
 
 void PrepareProcess() {
   umask(022);
+  // malloc_trim() gives back the end of only the first arena.
+  mallopt(M_ARENA_MAX, 1);
   PrepareGrpc();
   // It outlives the program that these were meant for, and serves others.
   for (const int resource :
