@@ -10,11 +10,9 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
-#include <map>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/random/random.h"
-#include "absl/synchronization/mutex.h"
 
 namespace modcast {
 namespace {
@@ -53,39 +51,18 @@ absl::Status SyncParents(const fs::path& path) {
 }
 
 // A ScopedDirectory is locked while it is in use. So one that is not locked was
-// left by a process that was killed.
-class ScratchLocks {
- public:
-  static ScratchLocks& Get() {
-    static auto* const kLocks = new ScratchLocks;
-    return *kLocks;
+// left by a process that was killed. The result is not open if the directory is
+// another's, or has just been removed.
+File LockScratch(const fs::path& path) {
+  absl::StatusOr<File> lock =
+      File::Open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  struct stat info;
+  if (!lock.ok() || !lock->TryLock().value_or(false) ||
+      lstat(path.c_str(), &info) != 0 || info.st_uid != geteuid()) {
+    return {};
   }
-
-  // False if the directory is another's, or has just been removed.
-  bool Take(const fs::path& path) {
-    absl::StatusOr<File> lock =
-        File::Open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-    struct stat info;
-    if (!lock.ok() || !lock->TryLock().value_or(false) ||
-        lstat(path.c_str(), &info) != 0 || info.st_uid != geteuid()) {
-      return false;
-    }
-    const absl::MutexLock guard(&mu_);
-    locks_[path] = *std::move(lock);
-    return true;
-  }
-
-  void RemoveAndRelease(const fs::path& path) {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-    const absl::MutexLock guard(&mu_);
-    locks_.erase(path);
-  }
-
- private:
-  absl::Mutex mu_;
-  std::map<fs::path, File> locks_ ABSL_GUARDED_BY(mu_);
-};
+  return *std::move(lock);
+}
 
 }  // namespace
 
@@ -305,13 +282,13 @@ absl::StatusOr<ScopedDirectory> ScopedDirectory::CreateIn(
     const fs::path& parent) {
   const std::string prefix =
       absl::StrCat(".tmp-", program_invocation_short_name, "-scratch-");
-  ScratchLocks& locks = ScratchLocks::Get();
   // Another host's locks cannot be seen.
   const bool is_local = !IsOnNetworkFileSystem(parent);
   if (const auto entries = ListDirectory(parent); is_local && entries.ok()) {
     for (const fs::path& path : *entries) {
-      if (path.filename().native().starts_with(prefix) && locks.Take(path)) {
-        locks.RemoveAndRelease(path);
+      if (!path.filename().native().starts_with(prefix)) continue;
+      if (File lock = LockScratch(path); lock.is_open()) {
+        const ScopedDirectory abandoned(path, std::move(lock));
       }
     }
   }
@@ -323,8 +300,9 @@ absl::StatusOr<ScopedDirectory> ScopedDirectory::CreateIn(
       return FileError("create a directory in", parent);
     }
     // If locks do not work here, then nobody can take it either.
-    if (!is_local || locks.Take(path) || attempt == kAttempts) {
-      return ScopedDirectory(path);
+    File lock = is_local ? LockScratch(path) : File();
+    if (!is_local || lock.is_open() || attempt == kAttempts) {
+      return ScopedDirectory(path, std::move(lock));
     }
     rmdir(path.c_str());
   }
@@ -338,7 +316,8 @@ absl::StatusOr<ScopedDirectory> ScopedDirectory::Create() {
 }
 
 ScopedDirectory::~ScopedDirectory() {
-  if (!path_.empty()) ScratchLocks::Get().RemoveAndRelease(path_);
+  std::error_code ignored;
+  if (!path_.empty()) fs::remove_all(path_, ignored);
 }
 
 }  // namespace modcast

@@ -108,14 +108,17 @@ class ScopedDirectory {
   static absl::StatusOr<ScopedDirectory> Create();
 
   ScopedDirectory(ScopedDirectory&& other) noexcept
-      : path_(std::exchange(other.path_, {})) {}
+      : path_(std::exchange(other.path_, {})), lock_(std::move(other.lock_)) {}
   ~ScopedDirectory();
 
   const fs::path& path() const { return path_; }
 
  private:
-  explicit ScopedDirectory(fs::path path) : path_(std::move(path)) {}
+  ScopedDirectory(fs::path path, File lock)
+      : path_(std::move(path)), lock_(std::move(lock)) {}
+
   fs::path path_;
+  File lock_;
 };
 
 }  // namespace modcast

@@ -32,6 +32,10 @@ absl::Status Damaged(absl::string_view reason) {
 
 }  // namespace
 
+uint64_t MaxBundleSize(const Node& tree) {
+  return kPrefixSize + MaxHeaderSize(tree.count) + tree.size;
+}
+
 absl::StatusOr<BundlePlan> BundlePlan::Create(const Node& tree,
                                               const std::optional<Node>& base,
                                               DirectorySource& source) {

@@ -17,6 +17,9 @@ namespace modcast {
 // compressed alone. The last one is shorter, and may be empty.
 inline constexpr size_t kSegmentSize = size_t{2} << 20;
 
+// The most bytes that a bundle of `tree` can have.
+uint64_t MaxBundleSize(const Node& tree);
+
 // Lays out one bundle, so that its segments can be made in any order.
 class BundlePlan {
  public:

@@ -6,7 +6,7 @@
 
 #include "base/threads.h"
 #include "client/remote/download.h"
-#include "release/limits.h"
+#include "release/bundle.h"
 
 namespace modcast {
 namespace {
@@ -63,10 +63,9 @@ class Pass {
       if (started.status.ok()) {
         started.status = AtBatchPriority(
             started.task, [&] { return started.tree->Consume(bytes); });
-      } else if (const Node& tree =
-                     started.task.job->staged().tree(started.task.tree);
-                 (started.skipped += bytes.size()) >
-                 tree.size + (tree.count + 1) * 2 * kMaxPathSize) {
+      } else if ((started.skipped += bytes.size()) >
+                 MaxBundleSize(
+                     started.task.job->staged().tree(started.task.tree))) {
         return absl::DataLossError("a download is too long");
       }
       if (!started.status.ok() && !absl::IsAborted(started.status)) {
