@@ -31,7 +31,8 @@ struct Connection {
 // How hard a call is tried. Whatever this says, every address gets a try while
 // there is time.
 struct Persistence {
-  // For all tries together.
+  // For all tries together. If it is finite, a try that is slow goes on beside
+  // the next, so tries must be thread-safe and free of side effects.
   absl::Duration timeout = absl::InfiniteDuration();
   // How long an outage is waited out, if something is there that may recover.
   absl::Duration patience = absl::Seconds(10);
@@ -74,6 +75,8 @@ class Failover {
 
  private:
   std::shared_ptr<Connection> Current() ABSL_LOCKS_EXCLUDED(mu_);
+  // Goes back to a connection that was only slow.
+  void Restore(std::shared_ptr<Connection> connection) ABSL_LOCKS_EXCLUDED(mu_);
   // Moves on from `failed`, and returns when the outage began.
   absl::Time NoteFailure(const std::shared_ptr<Connection>& failed)
       ABSL_LOCKS_EXCLUDED(mu_);

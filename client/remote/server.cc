@@ -1,6 +1,7 @@
 #include "client/remote/server.h"
 
 #include <algorithm>
+#include <mutex>
 #include <type_traits>
 #include <utility>
 
@@ -49,11 +50,16 @@ class Server::Transport {
                                    Response*),
       const Request& request, const Persistence& persistence = {}) {
     Response response;
+    std::once_flag answered;  // Tries may overlap.
     RETURN_IF_ERROR(failover_.Call(
         persistence, [&](Connection& connection, grpc::ClientContext& context) {
           AddHeaders(context);
-          return Attempt{
-              (*(connection.*stub).*method)(&context, request, &response)};
+          Response own;
+          const grpc::Status status =
+              (*(connection.*stub).*method)(&context, request, &own);
+          if (status.ok())
+            std::call_once(answered, [&] { response.Swap(&own); });
+          return Attempt{status};
         }));
     return response;
   }

@@ -1,8 +1,10 @@
 import random
+import threading
 
 import grpc
+import pytest
 
-from tests.e2e.harness import write_tree
+from tests.e2e.harness import TIMEOUT, write_tree
 from tests.e2e.operating.tools import SHOW, publish
 from tests.e2e.rpc import Relay
 from tests.e2e.wheels import make_wheel
@@ -25,6 +27,35 @@ def test_another_module_named_modcast_does_not_defeat_activation(host):
     impostor = write_tree(host.home / "impostor", {"modcast.py": "raise SystemExit('impostor')"})
     script = f'PYTHONPATH={impostor}:$PYTHONPATH python -c "{SHOW}"'
     assert host.modcast("run", "--", "sh", "-c", script).stdout == "served\n"
+
+
+@pytest.mark.parametrize("addresses", [1, 3])
+@pytest.mark.parametrize("answered", ["first", "second"])
+def test_a_slow_try_goes_on_beside_the_next(host, new_host, server, relay, addresses, answered):
+    publish(host, 1)
+    user = new_host(relay)
+    user.env["MODCAST_SERVER"] = ",".join([relay.address] * addresses)
+    assert user.python(SHOW) == "1"
+    publish(host, 2)
+    tries = []
+    retried, done = threading.Event(), threading.Event()
+
+    def hold(method):
+        """Let one try through, and that only once there are two."""
+        if method == "Resolve":
+            tries.append(method)
+            place = {1: "first", 2: "second"}.get(len(tries))
+            if place == "second":
+                retried.set()
+            (retried if place == answered else done).wait(TIMEOUT)
+
+    relay.before = hold
+    try:
+        result = user.execute(*user.python_command(SHOW))
+    finally:
+        retried.set()
+        done.set()
+    assert (result.stdout, result.stderr) == ("2\n", "")
 
 
 class CuttingRelay(Relay):
