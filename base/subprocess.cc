@@ -10,6 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 namespace modcast {
 namespace {
@@ -68,7 +69,9 @@ absl::StatusOr<fs::path> OwnExecutable() {
   std::error_code error;
   fs::path path = fs::read_symlink("/proc/self/exe", error);
   if (error) return FileError("read", "/proc/self/exe", error);
-  return path;
+  // The kernel marks a file that has been replaced, as by an upgrade.
+  if (Exists(path)) return path;
+  return fs::path(std::string(absl::StripSuffix(path.native(), " (deleted)")));
 }
 
 absl::Status Exec(const fs::path& program,

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "base/subprocess.h"
 #include "base/text.h"
@@ -20,7 +21,8 @@ constexpr absl::Duration kFlushTimeout = absl::Seconds(2);
 
 }  // namespace
 
-Agent::Agent(const fs::path& cache) : cache_(cache), layout_(cache) {}
+Agent::Agent(const fs::path& cache, Observer observer)
+    : cache_(cache), layout_(cache), observer_(std::move(observer)) {}
 
 absl::StatusOr<Message> Agent::Answer(const Message& request,
                                       Installer::Progress progress) {
@@ -43,6 +45,11 @@ absl::StatusOr<Message> Agent::Answer(const Message& request,
     if (cache != cache_) return Message().Add("elsewhere", "1");
   }
   const Call call{request, environment, settings, ScopeFor(settings), progress};
+  const auto observe = [&] {
+    if (call.scope.ok()) observer_(request, ReporterFor(*call.scope, settings));
+  };
+  observe();
+  const absl::Cleanup observe_again = observe;
   if (op == "connect") return Connect(call);
   if (op == "resolve") return Resolve(call);
   if (op == "await") return AwaitMove(call);
@@ -139,8 +146,14 @@ void Agent::SendRecords(const Message& request) {
 }
 
 absl::StatusOr<Message> Agent::Connect(const Call& call) {
-  if (call.scope.ok() && !call.settings.offline)
-    predictor_.Connect(*call.scope);
+  if (!call.scope.ok() || call.settings.offline) return Message();
+  predictor_.Connect(*call.scope);
+  // A standby speaks for a Python that is running, and may ask nothing more.
+  if (const auto target = ReadTarget(call.request); target.ok()) {
+    views_.set_capacity(call.settings.cache_size);
+    prefetcher_.Add({*call.scope, &ReporterFor(*call.scope, call.settings),
+                     call.settings, *target});
+  }
   return Message();
 }
 

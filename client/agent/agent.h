@@ -2,6 +2,7 @@
 #define MODCAST_CLIENT_AGENT_AGENT_H_
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -26,8 +27,12 @@ namespace modcast {
 // Thread-safe.
 class Agent {
  public:
+  // Is shown each request that has a token, before and after it is answered,
+  // with that token's reporter, which lives as long as the agent.
+  using Observer = std::function<void(const Message&, const Reporter&)>;
+
   // The cache's directories must exist.
-  explicit Agent(const fs::path& cache);
+  Agent(const fs::path& cache, Observer observer);
 
   absl::StatusOr<Message> Answer(const Message& request,
                                  Installer::Progress progress);
@@ -92,6 +97,7 @@ class Agent {
   std::atomic<bool> has_chosen_ = false;
   const fs::path cache_;
   const CacheLayout layout_;
+  const Observer observer_;
   Manifests manifests_{layout_};
   LruCache<std::pair<Digest, std::string>, Scope> scopes_{kMaxScopes};
   Reporters reporters_{layout_};

@@ -67,12 +67,14 @@ absl::Status AgentClient::StartAhead(const Message& request) const {
 
 absl::StatusOr<File> AgentClient::Connect() const {
   const absl::Time deadline = absl::Now() + absl::Seconds(10);
+  bool has_started = false;
   for (absl::Duration pause = absl::Microseconds(250); absl::Now() < deadline;
        pause = std::min(2 * pause, absl::Milliseconds(50))) {
     absl::StatusOr<File> socket = ConnectToAgent(cache_);
     if (!absl::IsNotFound(socket.status())) return socket;
     ASSIGN_OR_RETURN(const bool started, StartIfAbsent());
-    if (!started) absl::SleepFor(pause);  // Another is starting, or stopping.
+    // Another is starting or stopping, or those that this starts die at once.
+    if (!started || std::exchange(has_started, true)) absl::SleepFor(pause);
   }
   return absl::UnavailableError(absl::StrCat("the agent does not start; see ",
                                              (cache_ / kAgentLog).string()));

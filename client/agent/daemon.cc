@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <functional>
 #include <iostream>
 #include <memory>
 #include <utility>
@@ -29,8 +30,8 @@ class Daemon {
       : socket_path_(cache / kAgentSocket),
         socket_inode_(SocketInode()),
         idle_time_(idle_time),
-        agent_(cache),
-        standby_(cache, idle_time) {}
+        standby_(cache, idle_time),
+        agent_(cache, std::bind_front(&Standby::Note, &standby_)) {}
 
   [[noreturn]] void Serve() {
     const File listener(kAgentListenerFd, socket_path_);
@@ -49,11 +50,7 @@ class Daemon {
       }
       if (absl::Now() < next_tick) continue;
       next_tick = absl::Now() + tick;
-      if (agent_.has_processes()) {
-        standby_.Keep();
-      } else {
-        standby_.Dismiss(/*for_good=*/false);
-      }
+      standby_.Update();
     }
   }
 
@@ -66,7 +63,7 @@ class Daemon {
   bool OwnsSocket() const { return SocketInode() == socket_inode_; }
 
   [[noreturn]] void Exit() {
-    standby_.Dismiss(/*for_good=*/true);
+    standby_.Retire();
     if (OwnsSocket()) unlink(socket_path_.c_str());
     _exit(0);
   }
@@ -101,16 +98,14 @@ class Daemon {
                            .Add("total", absl::StrCat(total)))
               .IgnoreError();
         });
-    if (!reply.ok()) return Message::Failure(reply.status());
-    standby_.Note(request, *reply);
-    return *reply;
+    return reply.ok() ? *reply : Message::Failure(reply.status());
   }
 
   const fs::path socket_path_;
   const ino_t socket_inode_;
   const absl::Duration idle_time_;
-  Agent agent_;
   Standby standby_;
+  Agent agent_;
   ThreadGroup clients_;
 };
 

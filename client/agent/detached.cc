@@ -29,6 +29,8 @@ void ShedInheritance(std::vector<int>& descriptors) {
 absl::Status StartDetached(const std::vector<std::string>& arguments,
                            absl::Span<const int> descriptors) {
   ASSIGN_OR_RETURN(const fs::path program, OwnExecutable());
+  // It may have been uninstalled, which the child could tell nobody.
+  if (access(program.c_str(), X_OK) != 0) return FileError("run", program);
   ASSIGN_OR_RETURN(const File null, File::Open("/dev/null", O_RDWR));
   std::vector<int> kept = {null.fd(), null.fd()};
   kept.insert(kept.end(), descriptors.begin(), descriptors.end());

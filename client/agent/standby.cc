@@ -1,11 +1,13 @@
 #include "client/agent/standby.h"
 
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
 
+#include "absl/time/clock.h"
 #include "client/agent/agent_client.h"
 #include "client/agent/detached.h"
 #include "client/agent/socket.h"
@@ -14,8 +16,13 @@ namespace modcast {
 namespace {
 
 constexpr int kStandbySocketFd = 3;
-// This field of a reply names a directory in the sender's scope.
-constexpr char kScopeField[] = "logs";
+constexpr int kDismissalFd = 4;
+// It names the reporter. A message with no "op" withdraws that one's "connect".
+constexpr char kReporterField[] = "logs";
+
+Message About(const Reporter& reporter) {
+  return Message().Add(kReporterField, reporter.logs().native());
+}
 
 bool HasHungUp(const File& socket) {
   pollfd state{.fd = socket.fd()};
@@ -24,59 +31,106 @@ bool HasHungUp(const File& socket) {
 
 }  // namespace
 
-void Standby::Note(const Message& request, const Message& reply) {
-  if (request.Get("op") != "attach" || !reply.Has(kScopeField)) return;
+void Standby::Note(const Message& request, const Reporter& reporter) {
+  Message connect = About(reporter)
+                        .Add("op", "connect")
+                        .Add("env", request.GetEnvironment("env"));
+  for (const char* field : {"cwd", "suffix", "magic", "optimize"}) {
+    connect.Add(field, request.Get(field));
+  }
   const absl::MutexLock lock(&mu_);
-  by_scope_[reply.Get(kScopeField)] = {request};
+  Entry& entry = entries_[&reporter];
+  // A Python's is best: it also says what to fetch when the channel moves.
+  if (entry.connect.empty() || request.Has("suffix")) {
+    entry.connect = connect.Encode();
+  }
+  entry.noted = absl::Now();
 }
 
 absl::Status Standby::Start() {
+  Dismiss();
+  File dismissal(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "the standby");
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+  if (!dismissal.is_open() ||
+      socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return FileError("start", "the standby");
   }
-  socket_ = File(ends[0], "the standby");
+  File ours(ends[0], "the standby");
   const File theirs(ends[1], "the agent");
-  // A standby that has been stopped must not hold up the agent.
-  fcntl(socket_.fd(), F_SETFL, O_NONBLOCK);
-  for (auto& [scope, attachment] : by_scope_) attachment.told = false;
-  return StartDetached(
+  static_assert(kStandbySocketFd == 3 && kDismissalFd == 4);
+  RETURN_IF_ERROR(StartDetached(
       {"modcast", kServeAsStandby, cache_, absl::FormatDuration(idle_time_)},
-      {STDERR_FILENO, theirs.fd()});
+      {STDERR_FILENO, theirs.fd(), dismissal.fd()}));
+  socket_ = std::move(ours);
+  dismissal_ = std::move(dismissal);
+  return absl::OkStatus();
 }
 
-void Standby::Keep() {
-  const absl::MutexLock lock(&mu_);
-  if (retired_ || by_scope_.empty()) return;
-  if ((!socket_.is_open() || HasHungUp(socket_)) && !Start().ok()) return;
-  for (auto& [scope, attachment] : by_scope_) {
-    if (std::exchange(attachment.told, true)) continue;
-    Message request = attachment.request;
-    if (!Send(socket_, request.Add(kScopeField, scope)).ok()) {
-      socket_ = File();  // The next call starts another.
-      return;
+void Standby::SendChanges() {
+  if (unsent_.empty()) {
+    for (auto& [reporter, entry] : entries_) {
+      const std::string due = entry.wanted ? entry.connect : "";
+      if (std::exchange(entry.held, due) == due) continue;
+      unsent_ += entry.wanted ? due : About(*reporter).Encode();
     }
   }
+  if (unsent_.empty()) return;
+  // A standby that has been stopped must not hold up the agent.
+  const ssize_t sent = send(socket_.fd(), unsent_.data(), unsent_.size(),
+                            MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (sent > 0) unsent_.erase(0, sent);
 }
 
-void Standby::Dismiss(bool for_good) {
+void Standby::Update() {
+  // Far longer than a reporter takes to see a new process's log.
+  constexpr absl::Duration kMemory = absl::Minutes(1);
   const absl::MutexLock lock(&mu_);
-  retired_ |= for_good;
+  if (retired_) return;
+  bool wanted = false;
+  for (auto& [reporter, entry] : entries_) {
+    entry.wanted = reporter->has_processes();
+    wanted |= entry.wanted;
+  }
+  if (!wanted) {
+    Dismiss();
+  } else if ((socket_.is_open() && !HasHungUp(socket_)) || Start().ok()) {
+    SendChanges();
+  }
+  std::erase_if(entries_, [&](const auto& item) {
+    const Entry& entry = item.second;
+    return !entry.wanted && entry.held.empty() &&
+           absl::Now() - entry.noted > kMemory;
+  });
+}
+
+void Standby::Retire() {
+  const absl::MutexLock lock(&mu_);
+  retired_ = true;
+  Dismiss();
+}
+
+void Standby::Dismiss() {
   if (!socket_.is_open()) return;
-  Send(socket_, Message().Add("op", "stop")).IgnoreError();
+  eventfd_write(dismissal_.fd(), 1);
+  dismissal_ = File();
   socket_ = File();
+  unsent_.clear();
+  for (auto& [reporter, entry] : entries_) entry.held.clear();
 }
 
 void ServeAsStandby(const fs::path& cache, absl::Duration idle_time) {
-  std::map<std::string, Message> by_scope;
-  const absl::Status dismissed =
-      Receive(File(kStandbySocketFd, "the agent"), [&](const Message& request) {
-        by_scope[request.Get(kScopeField)] = request;
-        return request.Get("op") != "stop";
-      });
-  if (dismissed.ok()) _exit(0);
+  std::map<std::string, Message> connects;
+  Receive(File(kStandbySocketFd, "the agent"), [&](const Message& message) {
+    if (message.Has("op")) {
+      connects[message.Get(kReporterField)] = message;
+    } else {
+      connects.erase(message.Get(kReporterField));
+    }
+    return true;
+  }).IgnoreError();
+  if (eventfd_t count = 0; eventfd_read(kDismissalFd, &count) == 0) _exit(0);
   const AgentClient agent(cache, idle_time);
-  for (const auto& [scope, request] : by_scope) {
+  for (const auto& [reporter, request] : connects) {
     agent.Call(request).IgnoreError();
   }
   _exit(0);

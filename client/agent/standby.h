@@ -9,6 +9,7 @@
 #include "absl/time/time.h"
 #include "base/file.h"
 #include "client/agent/message.h"
+#include "client/audit/reporter.h"
 
 namespace modcast {
 
@@ -18,35 +19,44 @@ inline constexpr char kServeAsStandby[] = "--stand-by";
 
 // The agent's side of a small process that replaces it if it is killed. A
 // program that imports nothing more would not notice, and its audit records and
-// heartbeats would stop. Tokens are never stored, so the standby holds the last
-// "attach" of each scope in memory, and repeats those. Thread-safe.
+// heartbeats would stop. Tokens are never stored, so for each reporter that has
+// processes the standby holds a "connect" in memory, which starts that reporter
+// in the next agent. Thread-safe.
 class Standby {
  public:
   Standby(fs::path cache, absl::Duration idle_time)
       : cache_(std::move(cache)), idle_time_(idle_time) {}
 
-  // Is shown each request that succeeded.
-  void Note(const Message& request, const Message& reply)
+  // Remembers the settings of `request` as a way to start `reporter`.
+  void Note(const Message& request, const Reporter& reporter)
       ABSL_LOCKS_EXCLUDED(mu_);
-  // Starts the process if there is none, and brings it up to date.
-  void Keep() ABSL_LOCKS_EXCLUDED(mu_);
-  // Has the process exit without starting an agent. With `for_good`, Keep()
-  // does nothing from then on.
-  void Dismiss(bool for_good) ABSL_LOCKS_EXCLUDED(mu_);
+  // Starts or dismisses the process, and tells it what has changed. Never waits
+  // for it: what it does not take now is left for the next call.
+  void Update() ABSL_LOCKS_EXCLUDED(mu_);
+  // Dismisses the process. Update() does nothing from then on.
+  void Retire() ABSL_LOCKS_EXCLUDED(mu_);
 
  private:
-  struct Attachment {
-    Message request;
-    bool told = false;
+  struct Entry {
+    std::string connect;  // Encoded.
+    absl::Time noted;
+    bool wanted = false;  // The reporter has processes.
+    std::string held;     // What the standby has, or will once `unsent_` is in.
   };
 
   absl::Status Start() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void SendChanges() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  // Has the process exit without starting an agent.
+  void Dismiss() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
   const fs::path cache_;
   const absl::Duration idle_time_;
   absl::Mutex mu_;
-  std::map<std::string, Attachment> by_scope_ ABSL_GUARDED_BY(mu_);
+  std::map<const Reporter*, Entry> entries_ ABSL_GUARDED_BY(mu_);
   File socket_ ABSL_GUARDED_BY(mu_);
+  std::string unsent_ ABSL_GUARDED_BY(mu_);
+  // An eventfd, which unlike the socket cannot be full.
+  File dismissal_ ABSL_GUARDED_BY(mu_);
   bool retired_ ABSL_GUARDED_BY(mu_) = false;
 };
 
