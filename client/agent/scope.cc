@@ -83,15 +83,45 @@ absl::Status Scope::Record(const std::string& ref, uint64_t ticket,
   return records_.RecordRefusal(ref, answer.status());
 }
 
+absl::Status Scope::RecordHead(const std::string& ref, uint64_t ticket,
+                               const Resolved& head) {
+  if (!verifier_ || !head.move) return Record(ref, ticket, head.release);
+  // Scopes that differ only in the host's name have the same records.
+  static absl::Mutex heads_mu(absl::kConstInit);
+  const absl::MutexLock heads_lock(&heads_mu);
+  ASSIGN_OR_RETURN(const SeenMove floor, verifier_->Floor(head.move->channel));
+  if (floor.generation > head.move->generation) {
+    return absl::AbortedError("a newer move has been seen");
+  }
+  RETURN_IF_ERROR(Record(ref, ticket, head.release));
+
+  // A later call's refusal stands, but not its older move.
+  const absl::MutexLock lock(&mu_);
+  const Digest& id = head.release->id();
+  const absl::StatusOr<Digest> recorded = records_.LastAnswer(ref);
+  if (!recorded.ok() || *recorded == id) return absl::OkStatus();
+  const absl::Status by_id = records_.LastAnswer(id.Hex()).status();
+  return IsRefusal(by_id) ? records_.RecordRefusal(ref, by_id)
+                          : records_.RecordAnswer(ref, *head.release);
+}
+
 absl::StatusOr<Resolved> Scope::Ask(const Question& question,
                                     ResolveOptions options) {
   options.verifier = verifier_ ? &*verifier_ : nullptr;
   options.signed_for = question.signed_for;
   const uint64_t ticket = ++next_ticket_;
+  const absl::Time deadline = absl::Now() + options.timeout;
   absl::StatusOr<Resolved> resolved =
       modcast::Resolve(server_, question.ref, options);
   if (resolved.ok()) {
-    absl::Status kept = Record(question.Subject(), ticket, resolved->release);
+    absl::Status kept =
+        question.ref.follows_channel()
+            ? RecordHead(question.Subject(), ticket, *resolved)
+            : Record(question.Subject(), ticket, resolved->release);
+    if (absl::IsAborted(kept)) {
+      options.timeout = deadline - absl::Now();
+      return Ask(question, std::move(options));
+    }
     if (verifier_ && resolved->move) {
       // That also answers what the process's children will ask.
       ASSIGN_OR_RETURN(const Ref id, Ref::Parse(resolved->release->id().Hex()));

@@ -80,12 +80,17 @@ class Scope {
   absl::StatusOr<Choice> Choose(const Question& question,
                                 const Settings& settings);
   absl::StatusOr<ReleasePtr> LastKnown(const Question& question);
-  // Asks the server, and records its answer.
+  // Asks the server, and records its answer. With trust, it asks again if a
+  // newer move overtook that answer.
   absl::StatusOr<Resolved> Ask(const Question& question,
                                ResolveOptions options);
   absl::Status Record(const std::string& ref, uint64_t ticket,
                       const absl::StatusOr<ReleasePtr>& answer)
       ABSL_LOCKS_EXCLUDED(mu_);
+  // Records a channel's verified head. Those are ordered by their numbers, as a
+  // server chooses which call gets which. Aborted if a newer one has been seen.
+  absl::Status RecordHead(const std::string& ref, uint64_t ticket,
+                          const Resolved& head) ABSL_LOCKS_EXCLUDED(mu_);
 
   ScopeRecords records_;
   Manifests& manifests_;

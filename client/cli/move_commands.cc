@@ -34,6 +34,17 @@ void ReportOutcome(const Context& context, const MoveOutcome& outcome,
   PrintLine(report.release());
 }
 
+// For a move that builds on the head, and whose --vouch is for the release that
+// it goes to. A server could put an unsigned head at that release.
+absl::Status CheckHeadIsSigned(const MoveOptions& options,
+                               const Resolved& head) {
+  if (!options.key || !head.move || head.signer) return absl::OkStatus();
+  return absl::PermissionDeniedError(
+      head.move->Ref() +
+      " is not signed by a trusted key, and --vouch is only for the release to "
+      "move to; check the head and sign it first, with 'modcast reissue'");
+}
+
 absl::StatusOr<ChannelState> Promoted(Server& server,
                                       const Arguments& arguments,
                                       const ReleasePtr& source,
@@ -168,11 +179,14 @@ absl::Status PromoteCommand(const Context& context) {
   absl::StatusOr<Resolved> reading = ReadHead(*server, options);
   ASSIGN_OR_RETURN(const Resolved source, resolving.get());
   ASSIGN_OR_RETURN(const Resolved head, std::move(reading));
-  ASSIGN_OR_RETURN(
-      const MoveOutcome outcome,
-      MoveChannel(*server, options, head, [&](const Resolved& now) {
-        return Promoted(*server, arguments, source.release, now);
-      }));
+  const auto decide = [&](const Resolved& now) -> absl::StatusOr<ChannelState> {
+    if (arguments.percent < 100 || !arguments.only.empty()) {
+      RETURN_IF_ERROR(CheckHeadIsSigned(options, now));
+    }
+    return Promoted(*server, arguments, source.release, now);
+  };
+  ASSIGN_OR_RETURN(const MoveOutcome outcome,
+                   MoveChannel(*server, options, head, decide));
   return Finish(context, *server, head, outcome,
                 head.move ? "" : ", in a new channel");
 }
@@ -184,6 +198,7 @@ absl::Status RollbackCommand(const Context& context) {
   ASSIGN_OR_RETURN(const auto server, context.OpenServer());
   ASSIGN_OR_RETURN(const Resolved head, ReadHead(*server, options));
   if (!head.move) return NoSuchChannel(options);
+  RETURN_IF_ERROR(CheckHeadIsSigned(options, head));
   ASSIGN_OR_RETURN(const Move other,
                    LastOtherMove(*server, *head.move, options.verifier.get()));
   const Move earlier = Undone(*head.move, other);

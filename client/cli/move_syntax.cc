@@ -20,8 +20,12 @@ void AddMoveFlags(CLI::App& app, Arguments& out) {
       ->check(CLI::Range(int64_t{1}, kMaxSkipTarget - 1).description(""));
   AddWord(app, "--sign", out.sign, "Sign the move with the key in this file")
       ->type_name("KEY");
-  AddRepeated(app, "--vouch", out.vouch, "ID",
-              "Build on this release, though no trusted key signed it")
+  // Given two, a server could choose between them.
+  app.add_option_function<std::string>(
+         "--vouch", [&out](const std::string& id) { out.vouch = {id}; },
+         "Build on this release, though no trusted key signed it.\n"
+         "Give only an id that 'publish --take-over' printed")
+      ->type_name("ID")
       ->needs("--sign");
   app.add_flag("--unsigned", out.allow_unsigned,
                "Move a signed channel without signing")
@@ -30,10 +34,8 @@ void AddMoveFlags(CLI::App& app, Arguments& out) {
 
 // The caller excludes each flag that would take something from the head.
 CLI::Option* AddTakeOver(CLI::App& app, Arguments& out) {
-  return app
-      .add_flag("--take-over", out.take_over,
-                "Replace a head that no trusted key signed")
-      ->needs("--sign");
+  return app.add_flag("--take-over", out.take_over,
+                      "Replace the head, and trust nothing in it");
 }
 
 void AddWaitFlags(CLI::App& app, Arguments& out) {
@@ -100,7 +102,7 @@ void DeclarePromote(CLI::App& app, Arguments& out) {
       ->type_name("N")
       ->check(CLI::Range(1, 100).description(""));
   AddMoveFlags(app, out);
-  AddTakeOver(app, out)->excludes("--only", "--percent");
+  AddTakeOver(app, out)->needs("--sign")->excludes("--only", "--percent");
   AddWaitFlags(app, out);
 }
 

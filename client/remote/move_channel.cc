@@ -32,16 +32,27 @@ absl::Status CheckPosition(Server& server, const MoveOptions& options,
 
 // A channel that a signer has seen, but the server has not, would start again
 // with numbers that hosts refuse.
-absl::Status CheckNew(const MoveOptions& options) {
-  if (!options.verifier) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const SeenMove seen,
-                   options.verifier->Floor(options.channel));
+absl::Status CheckNew(const MoveOptions& options, const SeenMove& seen) {
   if (seen.generation == 0) return absl::OkStatus();
   const std::string& name = options.channel.str();
   return absl::PermissionDeniedError(
       absl::StrCat("the server has no channel '", name,
                    "', but this host has seen ", name, "@", seen.generation,
                    "; if that was lost, pass --after ", seen.generation));
+}
+
+// A signer signs the head's number plus one, and hosts never go back from that.
+// So a number that nobody signed may lead no further than a skip could.
+absl::Status CheckNumber(const MoveOptions& options, const Resolved& head) {
+  if (!options.key || !head.move || head.signer ||
+      head.move->generation < kMaxSkipTarget) {
+    return absl::OkStatus();
+  }
+  return absl::PermissionDeniedError(absl::StrCat(
+      head.move->Ref(), " is not signed by a trusted key, and a number past ",
+      kMaxSkipTarget - 1,
+      " could use up the channel's; restore the server from a backup, or use "
+      "another channel"));
 }
 
 bool IsThereAlready(const Resolved& head, const ChannelState& state,
@@ -81,16 +92,22 @@ absl::StatusOr<MoveOutcome> CommitAfter(Server& server, const Resolved& head,
 absl::StatusOr<Resolved> ReadHead(Server& server, const MoveOptions& options,
                                   ReleasePtr known) {
   ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(options.channel.str()));
+  // Before the server is asked: another signer may make the channel meanwhile.
+  SeenMove seen;
+  if (options.verifier) {
+    ASSIGN_OR_RETURN(seen, options.verifier->Floor(options.channel));
+  }
   absl::StatusOr<Resolved> head =
       Resolve(server, ref,
               {.known = std::move(known),
                .verifier = options.verifier.get(),
                .signature_optional = options.take_over});
   if (absl::IsNotFound(head.status())) {
-    RETURN_IF_ERROR(CheckNew(options));
+    RETURN_IF_ERROR(CheckNew(options, seen));
     head = Resolved();
   }
   RETURN_IF_ERROR(head.status());
+  RETURN_IF_ERROR(CheckNumber(options, *head));
   if (!head->signature.empty() && !options.key && !options.allow_unsigned) {
     return absl::FailedPreconditionError(
         options.channel.str() +

@@ -37,9 +37,9 @@ absl::StatusOr<std::optional<PublicKey>> Verifier::CheckMove(
     const SignedMove& claim) {
   const absl::StatusOr<PublicKey> signer = FindSigner(claim);
   if (signer.ok()) return std::optional(*signer);
+  // An id says nothing of which hosts are to run it.
   const ChannelState& state = claim.move.state;
-  if (IsVouched(state.release) &&
-      (!state.canary || IsVouched(state.canary->release))) {
+  if (IsVouched(state.release) && !state.canary) {
     return std::optional<PublicKey>();
   }
   return signer.status();

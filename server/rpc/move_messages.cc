@@ -1,10 +1,13 @@
 #include "server/rpc/move_messages.h"
 
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "proto/conversions.h"
+#include "release/signature.h"
 
 namespace modcast {
 
@@ -23,7 +26,6 @@ v1::Move ToProto(const MoveRecord& record) {
 absl::StatusOr<MoveRecord> ParseMoveRequest(const v1::Move& message,
                                             const Identity& identity) {
   constexpr size_t kMaxMessageSize = 4096;
-  constexpr size_t kMaxSignatureSize = 1024;
   ASSIGN_OR_RETURN(Move move, FromProto(message));
   if (message.action() == v1::Move::ACTION_UNSPECIFIED ||
       !v1::Move::Action_IsValid(message.action())) {
@@ -32,8 +34,13 @@ absl::StatusOr<MoveRecord> ParseMoveRequest(const v1::Move& message,
   if (message.message().size() > kMaxMessageSize) {
     return Invalid("a move's message may have ", kMaxMessageSize, " bytes");
   }
-  if (message.signature().size() > kMaxSignatureSize) {
-    return Invalid("a move's signature may have ", kMaxSignatureSize, " bytes");
+  // Hosts are given only a few of the moves that claim a key, so false claims
+  // could crowd out a true one.
+  if (const std::string& signature = message.signature(); !signature.empty()) {
+    const std::optional<PublicKey> key = PublicKey::ClaimedBy(signature);
+    if (!key || !key->Signed(move, signature)) {
+      return Invalid(move.Ref(), " does not match its signature");
+    }
   }
   // Whoever could skip to the last number could stop a channel for good.
   if (move.skipped > 0) {

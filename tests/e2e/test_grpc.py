@@ -191,9 +191,9 @@ def test_any_client_can_publish(host, client):
 
     client.call("Upload", blobs=[{"digest": digest(whole), "chunks": map(digest, chunks)}])
     for _ in range(2):
-        client.call("Commit", move=move(release.id, signature=b"signed", identity="someone"))
+        client.call("Commit", move=move(release.id, message="why", identity="someone"))
     (made,) = client.stream("ListMoves", channel="main")
-    assert (made.release, made.signature, made.identity) == (release.id, b"signed", "admin")
+    assert (made.release, made.message, made.identity) == (release.id, "why", "admin")
     assert host.python("import a; print(a.VALUE)") == "7"
 
 
@@ -246,6 +246,7 @@ def test_a_malformed_or_late_move_is_not_made(client):
         {"canary_percent": 10},
         {"canary_release": first, "canary_percent": 100},
         {"message": "m" * 4097},
+        {"signature": b"s" * 96},
         {"signature": b"s" * 1025},
     ]:
         failure = client.failure("Commit", move={**move(second, 2), **fields})

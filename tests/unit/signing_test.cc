@@ -139,15 +139,14 @@ TEST_F(VerifierTest, AnIdNeedsAGoodMoveThatNamesIt) {
             Code::kPermissionDenied, "for prod"));
 }
 
-TEST_F(VerifierTest, VouchingMustCoverBothSidesOfACanary) {
+TEST_F(VerifierTest, VouchingCoversNoCanary) {
   Move move = MoveOf("prod", 1);
-  move.state.canary = {Digest::Of("two"), 10};
   VerifierOptions options = Trusting({old_});
-  options.vouched = {move.state.release};
+  options.vouched = {move.state.release, Digest::Of("two")};
+  EXPECT_EQ(Verifier(options).CheckMove({move}).value(), std::nullopt);
+  move.state.canary = {Digest::Of("two"), 10};
   EXPECT_TRUE(Fails(Verifier(options).CheckMove({move}),
                     Code::kPermissionDenied, "not signed"));
-  options.vouched.push_back(move.state.canary->release);
-  EXPECT_EQ(Verifier(options).CheckMove({move}).value(), std::nullopt);
 }
 
 TEST_F(VerifierTest, TheFloorIsTheNewestMoveOfAKeyThatIsStillTrusted) {

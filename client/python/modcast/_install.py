@@ -31,7 +31,12 @@ def _start_trusting(session: _session.Session, keys: str) -> None:
     """Raise `Refused` unless `keys` signed the running release; then require them of swaps."""
     if keys != session.agent.environment.get("MODCAST_TRUST"):
         trust: dict[str, str | None] = {"MODCAST_TRUST": keys}
-        Agent(session.agent.environment | trust).ask({"op": "resolve", "worker": "1"})
+        # The agent's variables date from the start, before any swap.
+        running = {
+            "MODCAST_RELEASE": f"{session.release.id}:{session.ref}",
+            "MODCAST_CHANNEL": session.ref,
+        }
+        Agent(session.agent.environment | running | trust).ask({"op": "resolve", "worker": "1"})
         session.agent.environment["MODCAST_TRUST"] = keys
         session.export(trust)
 

@@ -275,7 +275,13 @@ def test_taking_a_channel_over_reuses_none_of_its_bytecode(host, web, key):
     assert host.python(SHOW) == "evil"
 
     assert "--take-over" in host.error("publish", host.tree({"app.py": "V = 1"}), *key.sign)
-    publish(host, 1, "--take-over", *key.sign)
+    # A publisher with no key can print an id that is safe to vouch for.
+    host.modcast("promote", "main", "staging")
+    clean = publish(host, 1, "--channel", "staging", "--take-over")
+    host.modcast("promote", clean, "prod", "--vouch", clean, *key.sign)
+    assert web.python(SHOW, "--channel", "prod") == "1"
+
+    assert publish(host, 1, "--take-over", *key.sign) == clean
     assert web.python(SHOW) == "1"
 
 
