@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "proto/transport.h"
+#include "release/secrets.h"
 #include "release/version.h"
 #include "server/serve.h"
 
@@ -97,6 +98,12 @@ int main(int argc, char** argv) {
   app.add_flag("--log-json", options.json_log, "Log one JSON object a line");
   app.add_flag("--reset-admin-token", options.storage.reset_admin_token,
                "Replace the admin token with a new one, then serve");
+  app.failure_message([](const CLI::App*, const CLI::Error& error) {
+    return absl::StrCat(
+        "modcast-server: ",
+        modcast::Printable(modcast::WithoutSecrets(error.what())),
+        "; see 'modcast-server --help'\n");
+  });
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

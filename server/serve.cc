@@ -149,10 +149,12 @@ absl::Status Serve(const ServeOptions& options) {
                          http->certificate ? "https://" : "http://",
                          http->sockets.address().ToString()));
   }
-  LogInfo("listening on " + listener.sockets.address().ToString(),
-          {{"tls", listener.certificate ? "on" : "off"},
-           {"data", directory},
-           {"version", kVersion}});
+  LogInfo(
+      "listening on " + listener.sockets.address().ToString(),
+      {{"tls", listener.certificate ? "on" : "off"},
+       {"data", directory},
+       {"store", options.storage.database.empty() ? "sqlite" : "postgresql"},
+       {"version", kVersion}});
   const auto use_certificate = [&](const Certificate& next) -> absl::Status {
     if (http && http->certificate) RETURN_IF_ERROR(web->UseCertificate(next));
     if (listener.certificate) RETURN_IF_ERROR(server->UseCertificate(next));

@@ -16,6 +16,7 @@ namespace {
 
 constexpr char kSqliteFile[] = "modcast.db";
 constexpr char kLockFile[] = "lock";
+constexpr char kPostgresMarker[] = "uses-postgresql";
 
 absl::StatusOr<fs::path> DataDirectory(const StorageOptions& options) {
   if (!options.data_directory.empty()) {
@@ -97,9 +98,20 @@ absl::StatusOr<Storage> OpenStorage(const StorageOptions& options) {
                    "name a local directory with --data");
   }
   ASSIGN_OR_RETURN(File lock, LockDataDirectory(directory));
+  // A store that was left behind would serve old releases to the same tokens.
+  const fs::path marker = directory / kPostgresMarker;
+  if (options.database.empty() && Exists(marker)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(directory.string(),
+                     " was last used with --database; pass that, or delete ",
+                     marker.string(), " to serve from SQLite"));
+  }
   ASSIGN_OR_RETURN(auto database, OpenDatabase(options, directory));
   ASSIGN_OR_RETURN(auto store, Store::Open(std::move(database)));
   RETURN_IF_ERROR(ProvideAdminToken(store->tokens(), options, directory));
+  if (!options.database.empty() && !Exists(marker)) {
+    RETURN_IF_ERROR(ReplaceFile(marker, "", {.sync = true}));
+  }
   return Storage{directory, std::move(lock), std::move(store)};
 }
 

@@ -77,7 +77,9 @@ absl::StatusOr<std::shared_ptr<Scope>> Agent::ScopeFor(
 Reporter& Agent::ReporterFor(const std::shared_ptr<Scope>& scope,
                              const Settings& settings) {
   return reporters_.For(std::shared_ptr<Server>(scope, &scope->server()),
-                        settings);
+                        settings, [scope](const absl::Status& refusal) {
+                          scope->NoteFailure(Digest(), refusal).IgnoreError();
+                        });
 }
 
 absl::StatusOr<ReleasePtr> Agent::Choose(const Call& call, Message& reply) {

@@ -241,6 +241,7 @@ void Reporter::Step(Spool& spool, bool urgent) {
   spool.Persist();
   if (status.ok()) status = SendHeartbeat(spool);
   if (status.ok()) return;
+  if (absl::IsUnauthenticated(status)) options_.on_refusal(status);
   // A refused token will not be taken a second later either.
   thread_local absl::InsecureBitGen random;
   next_try_ = absl::Now() + (absl::IsUnavailable(status) ? absl::Seconds(1)

@@ -21,6 +21,8 @@ struct ReporterOptions {
   fs::path directory;        // Of the scope.
   std::string host;          // For the records of gaps.
   uint64_t spool_limit = 0;  // In bytes on disk.
+  // Is told when the server refuses the token.
+  std::function<void(const absl::Status&)> on_refusal;
 };
 
 // Tells one server, with one token, what this host's processes do. It does so

@@ -7,14 +7,15 @@
 namespace modcast {
 
 Reporter& Reporters::For(const std::shared_ptr<Server>& server,
-                         const Settings& settings) {
+                         const Settings& settings,
+                         std::function<void(const absl::Status&)> on_refusal) {
   // Records that are waiting must outlive a change to the trust file.
   const Digest key = server->access().KeyWithoutTrust();
   const absl::MutexLock lock(&mu_);
   return reporters_
       .try_emplace(key, server,
                    ReporterOptions{layout_.scope(key), settings.host,
-                                   settings.spool_size})
+                                   settings.spool_size, std::move(on_refusal)})
       .first->second;
 }
 

@@ -18,7 +18,8 @@ class Reporters {
   explicit Reporters(CacheLayout layout) : layout_(std::move(layout)) {}
 
   // Starts it, with this connection and these settings, if it is not running.
-  Reporter& For(const std::shared_ptr<Server>& server, const Settings& settings)
+  Reporter& For(const std::shared_ptr<Server>& server, const Settings& settings,
+                std::function<void(const absl::Status&)> on_refusal)
       ABSL_LOCKS_EXCLUDED(mu_);
 
   bool has_processes() const ABSL_LOCKS_EXCLUDED(mu_);

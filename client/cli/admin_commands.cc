@@ -91,6 +91,9 @@ absl::Status TokenRevokeCommand(const Context& context) {
   report::Revocation report;
   report.set_name(request.name());
   context.arguments.json ? PrintJson(report) : Say("Revoked " + request.name());
+  if (request.name() == "admin") {
+    Say("To make a new one, start the server with --reset-admin-token.");
+  }
   return absl::OkStatus();
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "client/cli/syntax.h"
+#include "release/secrets.h"
 #include "release/version.h"
 
 namespace modcast {
@@ -62,7 +63,8 @@ std::variant<Invocation, int> ParseCommandLine(std::vector<std::string> words) {
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     const std::vector<CLI::App*> chosen = app.get_subcommands();
-    std::cerr << "modcast: " << Printable(error.what()) << "; see 'modcast "
+    std::cerr << "modcast: " << Printable(WithoutSecrets(error.what()))
+              << "; see 'modcast "
               << (chosen.empty() ? "" : chosen[0]->get_name() + " ")
               << "--help'\n";
     return 2;

@@ -24,7 +24,8 @@ absl::StatusOr<VerifierOptions> SignersView(const Context& context,
       .trust = {{own, ""}},
       .advice =
           "to build on it, check it and pass --vouch ID, or --trust a file "
-          "with its key; to replace a channel's head, pass --take-over",
+          "with its key; to replace a channel's head, publish or promote with "
+          "--take-over",
       .lost_up_to = context.arguments.after};
   if (const fs::path& file = context.settings.trust_file; !file.empty()) {
     ASSIGN_OR_RETURN(options.trust, ReadTrustFile(file));

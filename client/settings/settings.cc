@@ -18,6 +18,7 @@
 #include "client/settings/key_files.h"
 #include "proto/transport.h"
 #include "release/encoding.h"
+#include "release/secrets.h"
 
 namespace modcast {
 namespace {
@@ -131,6 +132,9 @@ absl::StatusOr<FetchMode> ParseFetchMode(absl::string_view text) {
 absl::StatusOr<std::vector<ServerAddress>> ParseServers(
     absl::string_view list) {
   std::vector<ServerAddress> servers;
+  if (absl::StrContains(list, '@')) {
+    return Invalid("an address has no user or password; write HOST:PORT");
+  }
   const std::string lowered = absl::AsciiStrToLower(list);
   for (absl::string_view text :
        absl::StrSplit(lowered, ',', absl::SkipWhitespace())) {
@@ -215,6 +219,12 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
         trust->origin +
         " is set, but empty; name a file of public keys, or unset it");
   }
+  // To pass over this natural guess would leave signatures unchecked.
+  if (environment.contains("MODCAST_TRUST_FILE")) {
+    return absl::PermissionDeniedError(
+        "there is no setting MODCAST_TRUST_FILE; set MODCAST_TRUST in its "
+        "place");
+  }
   ASSIGN_OR_RETURN(const Ref channel,
                    sources.Get("channel", "main", Ref::Parse));
   Settings settings{.channel = channel};
@@ -268,6 +278,12 @@ absl::StatusOr<Access> Settings::LoadAccess() const {
                      "; start modcast-server, or set MODCAST_SERVER and "
                      "MODCAST_TOKEN_FILE"));
   }
+  if (token_file.filename().native().starts_with(kTokenPrefix) &&
+      !Exists(token_file) && WithoutSecrets(token_file) != token_file) {
+    return Invalid(
+        "the token file's name is a token; put that in a file, or in "
+        "MODCAST_TOKEN");
+  }
   if (!token_file.empty()) {
     ASSIGN_OR_RETURN(const std::string text,
                      Annotate(ReadFile(token_file), "the token file"));
@@ -289,6 +305,11 @@ absl::StatusOr<Access> Settings::LoadAccess() const {
                      Annotate(ReadFile(ca_file), "the CA file"));
     if (access.ca_certificates.find("-----BEGIN") == std::string::npos) {
       return Invalid(ca_file.string(), " holds no certificate in PEM");
+    }
+    if (absl::StrContains(access.ca_certificates, "PRIVATE KEY-----")) {
+      return Invalid(ca_file.string(),
+                     " holds a secret key, which hosts must not have; copy "
+                     "only the certificate (ca.pem)");
     }
   }
   return access;

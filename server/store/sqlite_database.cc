@@ -253,6 +253,22 @@ void Configure() {
       sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 }
 
+// A backup is not in WAL mode. So a log beside one is that of the database
+// which it replaced, and SQLite would play that over it.
+absl::Status CheckLogIsItsOwn(const fs::path& path) {
+  constexpr uint64_t kWriteVersionOffset = 18;
+  const std::string log = path.string() + "-wal";
+  std::error_code absent;
+  if (fs::is_empty(log, absent) || absent) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const File file, File::Open(path, O_RDONLY));
+  if (file.ReadAt(kWriteVersionOffset, 1).value_or("") != "\1") {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat("it is a backup, but ", log,
+                   " is left from the database before it; move that away"));
+}
+
 absl::StatusOr<std::unique_ptr<Database>> OpenToWrite(const fs::path& path,
                                                       const char* settings) {
   Configure();
@@ -268,6 +284,7 @@ absl::StatusOr<std::unique_ptr<Database>> OpenToWrite(const fs::path& path,
 absl::StatusOr<std::unique_ptr<Database>> OpenSqlite(const fs::path& path) {
   // SQLite would make the file readable by all. Its log files copy this mode.
   RETURN_IF_ERROR(File::Open(path, O_RDWR | O_CREAT, 0600).status());
+  RETURN_IF_ERROR(CheckLogIsItsOwn(path));
   return OpenToWrite(path, kWriterSettings);
 }
 

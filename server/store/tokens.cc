@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/times.h"
+#include "release/secrets.h"
 #include "server/store/audit_chain.h"
 #include "server/store/values.h"
 
@@ -37,7 +38,7 @@ std::string Tokens::NewSecret() {
                  static_cast<int>(random.size())) != 1) {
     std::abort();
   }
-  return "modcast_" + absl::BytesToHexString(random);
+  return kTokenPrefix + absl::BytesToHexString(random);
 }
 
 absl::Status Tokens::Create(const Identity& token, absl::string_view secret,

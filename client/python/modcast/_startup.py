@@ -24,6 +24,11 @@ def activate(only_if_auto: bool = False) -> None:
             watch_for_program()
     except BaseException as error:
         try:
+            if isinstance(error, KeyboardInterrupt):
+                # A shell stops its script only if the command died of the signal.
+                signals = sys.modules["_signal"]
+                signals.signal(signals.SIGINT, signals.SIG_DFL)
+                signals.raise_signal(signals.SIGINT)
             reason = str(error) if isinstance(error, Error) else f"activation failed: {error!r}"
             os.write(2, os.fsencode(f"modcast: {reason}\n"))
         finally:
