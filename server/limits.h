@@ -26,9 +26,10 @@ inline constexpr int kMaxHandlerThreads = 256;
 // So that one token cannot take all of those threads.
 inline constexpr int64_t kMaxHeavyCallsPerToken = kMaxHandlerThreads / 2;
 
-// How long a reader may take over one message, or one page.
+// How long a reader may take over one page, or over one message while another
+// stream waits for its room.
 inline constexpr absl::Duration kStallTimeout = absl::Seconds(60);
-// The same for a message, while streams wait and none has got a turn.
+// The same for a message, while none of those that wait has got a turn.
 inline constexpr absl::Duration kStallTimeoutWhenFull = absl::Seconds(2);
 // How long a new connection has to show a token, or to send an HTTP request.
 inline constexpr absl::Duration kGreetingTimeout = absl::Seconds(10);

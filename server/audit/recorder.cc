@@ -1,6 +1,7 @@
 #include "server/audit/recorder.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -31,11 +32,15 @@ void Recorder::Add(Batch batch, Done done) {
   queue_.push_back({std::move(batch), std::move(done)});
 }
 
-std::shared_future<absl::Status> Recorder::Add(NewRecord record) {
+void Recorder::Add(NewRecord record, Done done) {
   record.record.time = absl::Now();
+  Add(Batch{.records = {std::move(record)}}, std::move(done));
+}
+
+std::shared_future<absl::Status> Recorder::Add(NewRecord record) {
   const auto result = std::make_shared<std::promise<absl::Status>>();
   std::shared_future<absl::Status> future = result->get_future();
-  Add(Batch{.records = {std::move(record)}},
+  Add(std::move(record),
       [result](const absl::Status& status) { result->set_value(status); });
   return future;
 }
@@ -89,23 +94,36 @@ void Recorder::WriteGap() {
                            .detail = "the server could not write " +
                                      Plural(lost_, "record")}};
   Batch notice{.records = {std::move(gap)}};
-  if (store_.fleet().Add({&notice}).ok()) lost_ = 0;
+  size_t taken = 0;
+  if (store_.fleet().Add({&notice}, taken).ok()) lost_ = 0;
 }
 
-void Recorder::Write(absl::Span<Job> jobs) {
+size_t Recorder::Write(absl::Span<Job> jobs) {
   std::vector<Batch*> batches;
   for (Job& job : jobs) batches.push_back(&job.batch);
-  const absl::Status status = store_.fleet().Add(batches);
+  size_t taken = 0;
+  const absl::Status status = store_.fleet().Add(batches, taken);
+  // The rest would fare no better with a database that is away.
+  if (!absl::IsUnavailable(status)) jobs = jobs.first(taken);
   if (absl::IsInvalidArgument(status) && jobs.size() > 1) {
     // One host's bad batch must not fail the others.
     for (size_t i = 0; i < jobs.size(); ++i) Write(jobs.subspan(i, 1));
-    return;
+    return jobs.size();
   }
   for (Job& job : jobs) {
     if (!status.ok() && job.batch.spool.empty())
       lost_ += std::ssize(job.batch.records);
     if (job.done) job.done(status);
   }
+  return jobs.size();
+}
+
+void Recorder::Requeue(absl::Span<Job> rest, const std::string& token) {
+  const absl::MutexLock lock(&mu_);
+  queue_.insert(queue_.begin(), std::make_move_iterator(rest.begin()),
+                std::make_move_iterator(rest.end()));
+  std::ranges::stable_partition(
+      queue_, [&](const Job& job) { return job.batch.identity != token; });
 }
 
 void Recorder::Tidy() {
@@ -136,7 +154,12 @@ void Recorder::Loop() {
       if (tick || stopping) QueueRefusals();
       jobs.swap(queue_);
     }
-    if (!jobs.empty()) Write(absl::MakeSpan(jobs));
+    const size_t done = jobs.empty() ? 0 : Write(absl::MakeSpan(jobs));
+    if (done < jobs.size()) {
+      Requeue(absl::MakeSpan(jobs).subspan(done),
+              jobs[done - 1].batch.identity);
+      stopping = false;
+    }
     if (tick || stopping) WriteGap();
     if (tick) {
       Tidy();

@@ -19,8 +19,8 @@
 namespace modcast {
 
 // Writes to the audit log, and keeps it to its retention. All that arrives
-// during one commit shares the next, so many callers cost one sync. Destruction
-// writes what is left. Thread-safe.
+// during one commit shares the next, as far as its budget goes, so many callers
+// cost one sync. Destruction writes what is left. Thread-safe.
 class Recorder {
  public:
   using Done = std::function<void(const absl::Status&)>;
@@ -33,6 +33,7 @@ class Recorder {
   // failed. A host sends a failed batch again; the server's own is counted, and
   // a gap is recorded.
   void Add(Batch batch, Done done) ABSL_LOCKS_EXCLUDED(mu_);
+  void Add(NewRecord record, Done done);
   std::shared_future<absl::Status> Add(NewRecord record);
 
   // Anyone can cause these, so the same ones within a second become one record,
@@ -57,7 +58,11 @@ class Recorder {
 
   void Loop() ABSL_LOCKS_EXCLUDED(mu_);
   void QueueRefusals() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  void Write(absl::Span<Job> jobs);
+  // Finishes the first of `jobs`, at least one, and returns how many.
+  size_t Write(absl::Span<Job> jobs);
+  // Puts `rest` back, with the jobs of the token that has just had a turn last.
+  void Requeue(absl::Span<Job> rest, const std::string& token)
+      ABSL_LOCKS_EXCLUDED(mu_);
   void WriteGap();
   void Tidy();
 

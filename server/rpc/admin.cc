@@ -25,7 +25,7 @@ absl::StatusOr<v1::CreateTokenResponse> AdminHandler::CreateToken(
   v1::CreateTokenResponse response;
   response.set_secret(Tokens::NewSecret());
   RETURN_IF_ERROR(services_.store.tokens().Create(token, response.secret(),
-                                                  caller.Record("token")));
+                                                  caller.AuthorOf("token")));
   return response;
 }
 
@@ -52,8 +52,8 @@ absl::StatusOr<Producer<v1::Token>> AdminHandler::ListTokens(
 
 absl::StatusOr<v1::RevokeTokenResponse> AdminHandler::RevokeToken(
     const Caller& caller, const v1::RevokeTokenRequest& request) {
-  RETURN_IF_ERROR(
-      services_.store.tokens().Revoke(request.name(), caller.Record("token")));
+  RETURN_IF_ERROR(services_.store.tokens().Revoke(request.name(),
+                                                  caller.AuthorOf("token")));
   signals_.CatchUp();
   return v1::RevokeTokenResponse();
 }
@@ -68,7 +68,7 @@ absl::StatusOr<v1::CollectResponse> AdminHandler::Collect(
     options.keep_since = FromProto(request.keep_since());
   ASSIGN_OR_RETURN(const Collected collected,
                    modcast::Collect(services_.store.database(), options,
-                                    caller.Record("collect")));
+                                    caller.AuthorOf("collect")));
   v1::CollectResponse response;
   for (const Digest& id : collected.releases) response.add_releases(id.Hex());
   response.set_freed_bytes(collected.freed_bytes);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "release/audit_record.h"
+#include "server/store/author.h"
 #include "server/store/identity.h"
 #include "server/store/shared_reads.h"
 
@@ -18,6 +19,11 @@ struct Caller {
             .identity = identity.name,
             .peer = peer,
             .host = host};
+  }
+
+  // The same, for a change to the store.
+  Author AuthorOf(std::string kind) const {
+    return {Record(std::move(kind)), &identity};
   }
 
   Identity identity;

@@ -91,7 +91,7 @@ absl::StatusOr<v1::CommitResponse> ChannelsHandler::Commit(
                    ParseMoveRequest(request.move(), caller.identity));
   RETURN_IF_ERROR(CheckMayMove(store_, caller.identity, record.move));
   RETURN_IF_ERROR(
-      store_.channels().Commit(record, caller.Record(record.action)));
+      store_.channels().Commit(record, caller.AuthorOf(record.action)));
   const Move& move = record.move;
   signals_.CatchUp();
   LogInfo(record.action, {{"ref", move.Ref()},
@@ -107,14 +107,14 @@ absl::StatusOr<v1::CommitResponse> ChannelsHandler::Commit(
 absl::StatusOr<v1::YankResponse> ChannelsHandler::Yank(
     const Caller& caller, const v1::YankRequest& request) {
   ASSIGN_OR_RETURN(const auto yank, ParseYank(request, store_));
-  const AuditRecord record = caller.Record(request.undo() ? "unyank" : "yank");
+  const Author author = caller.AuthorOf(request.undo() ? "unyank" : "yank");
   ASSIGN_OR_RETURN(const std::vector<Digest> releases,
                    request.undo()
-                       ? store_.yanks().Lift(yank, record)
-                       : store_.yanks().Add(yank, request.force(), record));
-  LogInfo(record.kind, {{yank.kind, yank.target},
-                        {"token", record.identity},
-                        {"peer", caller.peer}});
+                       ? store_.yanks().Lift(yank, author)
+                       : store_.yanks().Add(yank, request.force(), author));
+  LogInfo(author.record.kind, {{yank.kind, yank.target},
+                               {"token", caller.identity.name},
+                               {"peer", caller.peer}});
   v1::YankResponse response;
   for (const Digest& release : releases) response.add_releases(release.Hex());
   return response;

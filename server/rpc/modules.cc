@@ -15,6 +15,7 @@
 #include "release/version.h"
 #include "server/audit/fetch_records.h"
 #include "server/rpc/move_messages.h"
+#include "server/rpc/recorded_stream.h"
 #include "server/store/authority.h"
 
 namespace modcast {
@@ -224,13 +225,7 @@ absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::GetSource(
   ASSIGN_OR_RETURN(const auto produce,
                    has_trees ? StreamBundles(caller, request, fetch)
                              : StreamFile(caller, request, fetch));
-  // The record is written while the bytes travel.
-  return [produce, recorded = recorder_.Add(std::move(fetch))](
-             v1::GetSourceResponse& out) {
-    absl::StatusOr<Produced> produced = produce(out);
-    if (produced.value_or(Produced::kEnd) == Produced::kEnd) recorded.wait();
-    return produced;
-  };
+  return Recorded(produce, std::move(fetch), recorder_, caller);
 }
 
 absl::StatusOr<Node> ModulesHandler::FindFile(

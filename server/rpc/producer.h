@@ -14,6 +14,7 @@ enum class Produced : uint8_t {
   kMessage,  // The response is filled in: send it, then ask again.
   kLatest,   // The same, but ask again only after a wake-up.
   kNothing,  // Ask again after a wake-up.
+  kNotYet,   // The same, but one is sure to come, so a drain waits for it.
   kEnd,
 };
 

@@ -96,7 +96,8 @@ int SendBuffer::EndStalled() {
       calls.push_back(share.call_);
     };
     const absl::Time now = absl::Now();
-    while (!sending_.empty() &&
+    // A slow link may need any time, so each makes way only for one that waits.
+    while (calls.size() < waiting_.size() && !sending_.empty() &&
            now - sending_.front()->sending_since_ > kStallTimeout) {
       end(*sending_.front());
     }

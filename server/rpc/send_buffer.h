@@ -52,7 +52,8 @@ class SendBuffer {
 
   explicit SendBuffer(int64_t capacity) : capacity_(capacity) {}
 
-  // Ends the streams whose readers have stalled, and returns their number.
+  // Ends streams whose readers have stalled, if others want their room, and
+  // returns their number.
   int EndStalled() ABSL_LOCKS_EXCLUDED(mu_);
 
  private:

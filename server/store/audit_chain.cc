@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
+#include "base/compression.h"
 #include "base/text.h"
 #include "server/store/values.h"
 
@@ -28,10 +29,25 @@ absl::StatusOr<AuditChain> AuditChain::Open(sql::Transaction& txn) {
   return chain;
 }
 
-absl::Status AuditChain::AppendOne(sql::Transaction& txn, NewRecord entry) {
-  ASSIGN_OR_RETURN(AuditChain chain, Open(txn));
-  RETURN_IF_ERROR(chain.Append(entry).status());
-  return chain.Close();
+absl::Status AuditChain::AppendAndClose(NewRecord entry) {
+  RETURN_IF_ERROR(Append(entry).status());
+  return Close();
+}
+
+void AuditChain::LimitNewSets(std::optional<SetVolume> volume) {
+  limit_ = volume;
+  before_limit_ = new_sets_;
+}
+
+absl::Status AuditChain::Count(SetVolume more) {
+  new_sets_.names += more.names;
+  new_sets_.bytes += more.bytes;
+  if (!limit_ || (new_sets_.names - before_limit_.names <= limit_->names &&
+                  new_sets_.bytes - before_limit_.bytes <= limit_->bytes)) {
+    return absl::OkStatus();
+  }
+  return Invalid("a batch's sets of modules may have ", limit_->names,
+                 " names together, in ", limit_->bytes >> 20, " MiB");
 }
 
 AuditChain::Footprint AuditChain::FootprintOf(const AuditRecord& record) {
@@ -70,8 +86,11 @@ absl::StatusOr<AuditChain::SetRow> AuditChain::ProvideSet(
   const Digest& digest = *entry.record.modules;
   SetRow& found = sets_[digest];
   if (found.id != 0) return found;
+  RETURN_IF_ERROR(
+      Count({.bytes = DecompressedSize(entry.compressed_modules).value_or(0)}));
   const auto set = ModuleSet::Unpack(digest, entry.compressed_modules);
   if (!set.ok()) return Invalid(set.status().message());
+  RETURN_IF_ERROR(Count({.names = set->names().size()}));
   found = {entry.record.sequence, std::ssize(set->names())};
   RETURN_IF_ERROR(
       txn_->Execute("INSERT INTO module_sets (id, digest, size, compressed) "

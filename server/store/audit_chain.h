@@ -30,12 +30,17 @@ struct NewRecord {
   std::string compressed_modules;
 };
 
+// How large some sets of modules are together.
+struct SetVolume {
+  uint64_t names = 0;
+  uint64_t bytes = 0;  // Unpacked.
+};
+
 // Appends to the log, as a part of a transaction. Others that append wait until
 // that ends, so open the chain before reading what they could change.
 class AuditChain {
  public:
   static absl::StatusOr<AuditChain> Open(sql::Transaction& txn);
-  static absl::Status AppendOne(sql::Transaction& txn, NewRecord entry);
 
   // Looks up in one round trip what appending would for each of `records`.
   absl::Status Expect(absl::Span<const AuditRecord* const> records);
@@ -44,6 +49,13 @@ class AuditChain {
   absl::StatusOr<int64_t> Append(NewRecord& entry);
   // Must come before the commit.
   absl::Status Close();
+  absl::Status AppendAndClose(NewRecord entry);
+
+  // Of the sets that have been added so far. Each name is a row.
+  const SetVolume& new_sets() const { return new_sets_; }
+  // From now on, Append() gives InvalidArgument rather than add more than
+  // `volume` of new sets. Without it, there is no limit.
+  void LimitNewSets(std::optional<SetVolume> volume);
 
  private:
   struct SetRow {
@@ -57,6 +69,7 @@ class AuditChain {
 
   explicit AuditChain(sql::Transaction& txn) : txn_(&txn) {}
 
+  absl::Status Count(SetVolume more);
   absl::StatusOr<SetRow> ProvideSet(const NewRecord& entry);
   absl::StatusOr<int64_t> ProvideFootprint(const AuditRecord& record,
                                            int64_t set);
@@ -64,6 +77,9 @@ class AuditChain {
   sql::Transaction* txn_;
   AuditPosition head_;
   absl::Time now_;
+  SetVolume new_sets_;
+  std::optional<SetVolume> limit_;
+  SetVolume before_limit_;  // `new_sets_` when the limit was set.
   // An id of 0 says that the log does not have it.
   absl::flat_hash_map<Digest, SetRow> sets_;
   std::map<Footprint, int64_t> footprints_;

@@ -194,20 +194,18 @@ absl::StatusOr<std::vector<std::string>> Blobs::ReadWhole(
     absl::Span<const Digest> digests, size_t max_size) {
   std::vector<std::string> contents(digests.size());
   std::vector<std::optional<uint64_t>> sizes(digests.size());
-  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) {
-    return txn.QueryEach(
-        "SELECT size, compressed FROM blobs WHERE digest = $1",
-        ForEach(digests), [&](size_t i, const sql::Row& row) -> absl::Status {
-          sizes[i] = row.Integer(0);
-          if (*sizes[i] > max_size) {
-            return Invalid("blob ", digests[i].Hex(), " has ", *sizes[i],
-                           " bytes, where ", max_size, " are the most allowed");
-          }
-          if (row.IsNull(1)) return absl::OkStatus();
-          ASSIGN_OR_RETURN(contents[i], Unpack(digests[i], row.Bytes(1)));
-          return absl::OkStatus();
-        });
-  }));
+  RETURN_IF_ERROR(database_.QueryEach(
+      "SELECT size, compressed FROM blobs WHERE digest = $1", ForEach(digests),
+      [&](size_t i, const sql::Row& row) -> absl::Status {
+        sizes[i] = row.Integer(0);
+        if (*sizes[i] > max_size) {
+          return Invalid("blob ", digests[i].Hex(), " has ", *sizes[i],
+                         " bytes, where ", max_size, " are the most allowed");
+        }
+        if (row.IsNull(1)) return absl::OkStatus();
+        ASSIGN_OR_RETURN(contents[i], Unpack(digests[i], row.Bytes(1)));
+        return absl::OkStatus();
+      }));
   for (size_t i = 0; i < digests.size(); ++i) {
     if (!sizes[i]) return BlobAbsent(digests[i]);
     if (contents[i].empty() && *sizes[i] > 0) {  // It is in chunks.

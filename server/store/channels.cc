@@ -45,14 +45,13 @@ absl::StatusOr<std::vector<MoveRecord>> SelectMoves(
     sql::Database& database, absl::string_view clauses,
     sql::Parameters parameters) {
   std::vector<MoveRecord> records;
-  RETURN_IF_ERROR(database.Read([&](sql::Transaction& txn) {
-    return txn.Query(MovesQuery(clauses), parameters,
-                     [&](const sql::Row& row) -> absl::Status {
-                       ASSIGN_OR_RETURN(MoveRecord record, ReadMove(row));
-                       records.push_back(std::move(record));
-                       return absl::OkStatus();
-                     });
-  }));
+  RETURN_IF_ERROR(database.Query(MovesQuery(clauses), parameters,
+                                 [&](const sql::Row& row) -> absl::Status {
+                                   ASSIGN_OR_RETURN(MoveRecord record,
+                                                    ReadMove(row));
+                                   records.push_back(std::move(record));
+                                   return absl::OkStatus();
+                                 }));
   return records;
 }
 
@@ -113,8 +112,7 @@ absl::StatusOr<NewRecord> Channels::Describe(const MoveRecord& record,
   return entry;
 }
 
-absl::Status Channels::Commit(const MoveRecord& record,
-                              const AuditRecord& caller) {
+absl::Status Channels::Commit(const MoveRecord& record, const Author& author) {
   const Move& move = record.move;
   std::vector<CheckedRelease> releases;
   ASSIGN_OR_RETURN(releases.emplace_back(),
@@ -123,13 +121,14 @@ absl::Status Channels::Commit(const MoveRecord& record,
     ASSIGN_OR_RETURN(releases.emplace_back(),
                      releases_.Check(move.state.canary->release));
   }
-  ASSIGN_OR_RETURN(const NewRecord entry, Describe(record, caller));
+  ASSIGN_OR_RETURN(const NewRecord entry, Describe(record, author.record));
   absl::Status status =
       database_.Write([&](sql::Transaction& txn) -> absl::Status {
         for (const CheckedRelease& checked : releases) {
           RETURN_IF_ERROR(Releases::CreateTrees(txn, checked, record.identity));
         }
-        RETURN_IF_ERROR(AuditChain::AppendOne(txn, entry));
+        ASSIGN_OR_RETURN(AuditChain chain, author.OpenChain(txn));
+        RETURN_IF_ERROR(chain.AppendAndClose(entry));
         for (const CheckedRelease& checked : releases) {
           RETURN_IF_ERROR(Releases::Create(txn, checked));
           ASSIGN_OR_RETURN(const ReleasePtr release, releases_.Get(checked.id));
@@ -144,7 +143,11 @@ absl::Status Channels::Commit(const MoveRecord& record,
   const bool repeated = made.ok() && made->move.Encode() == move.Encode() &&
                         made->signature == record.signature &&
                         made->identity == record.identity;
-  return repeated ? absl::OkStatus() : status;
+  if (!repeated) return status;
+  // That try may not have reached the standby. Opening the chain writes a row,
+  // so this commit returns only once the standby has all that came before it.
+  return database_.Write(
+      [](sql::Transaction& txn) { return AuditChain::Open(txn).status(); });
 }
 
 absl::StatusOr<MoveRecord> Channels::Find(const ChannelName& channel,
@@ -177,19 +180,16 @@ absl::StatusOr<std::vector<MoveRecord>> Channels::SignedMovesTo(
     const Digest& release, size_t limit,
     absl::FunctionRef<bool(const MoveRecord&)> wanted) {
   std::vector<MoveRecord> records;
-  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) {
-    records.clear();
-    // Oldest first, so that no later move can crowd out a good one.
-    return txn.Query(MovesQuery("WHERE (release_id = $1 OR canary_id = $1)"
-                                " AND length(signature) > 0 ORDER BY moved_at"),
-                     {Column(release)},
-                     [&](const sql::Row& row) -> absl::Status {
-                       if (records.size() == limit) return absl::OkStatus();
-                       ASSIGN_OR_RETURN(MoveRecord record, ReadMove(row));
-                       if (wanted(record)) records.push_back(std::move(record));
-                       return absl::OkStatus();
-                     });
-  }));
+  // Oldest first, so that no later move can crowd out a good one.
+  RETURN_IF_ERROR(database_.Query(
+      MovesQuery("WHERE (release_id = $1 OR canary_id = $1)"
+                 " AND length(signature) > 0 ORDER BY moved_at"),
+      {Column(release)}, [&](const sql::Row& row) -> absl::Status {
+        if (records.size() == limit) return absl::OkStatus();
+        ASSIGN_OR_RETURN(MoveRecord record, ReadMove(row));
+        if (wanted(record)) records.push_back(std::move(record));
+        return absl::OkStatus();
+      }));
   return records;
 }
 

@@ -6,7 +6,7 @@
 
 #include "absl/time/time.h"
 #include "release/move.h"
-#include "server/store/audit_chain.h"
+#include "server/store/author.h"
 #include "server/store/releases.h"
 #include "server/store/sql.h"
 
@@ -31,8 +31,8 @@ class Channels {
   // Makes the move, creates its releases and extends the audit log: all of that
   // or nothing. Aborted unless the move follows the channel's last, or was made
   // before by the same token. PermissionDenied for a yanked release. Otherwise
-  // fails as Releases::Check does. `caller` has the peer and host, for the log.
-  absl::Status Commit(const MoveRecord& record, const AuditRecord& caller);
+  // fails as Releases::Check does. `author` has the peer and host, for the log.
+  absl::Status Commit(const MoveRecord& record, const Author& author);
 
   // The move with this number, or the last for 0. NotFound if there is none.
   absl::StatusOr<MoveRecord> Find(const ChannelName& channel,

@@ -43,10 +43,11 @@ absl::StatusOr<std::vector<Digest>> Unwanted(sql::Transaction& txn,
 
 absl::StatusOr<std::vector<Digest>> DropReleases(sql::Transaction& txn,
                                                  const CollectOptions& options,
-                                                 AuditRecord record) {
+                                                 const Author& author) {
+  AuditRecord record = author.record;
   record.kind = "collect";
   // From here on no channel moves, and no process is reported.
-  ASSIGN_OR_RETURN(AuditChain chain, AuditChain::Open(txn));
+  ASSIGN_OR_RETURN(AuditChain chain, author.OpenChain(txn));
   ASSIGN_OR_RETURN(std::vector<Digest> ids, Unwanted(txn, options));
   for (const Digest& id : ids) {
     record.release = id;
@@ -119,12 +120,12 @@ absl::StatusOr<bool> Sweep(sql::Database& database, uint64_t& freed) {
 
 absl::StatusOr<Collected> Collect(sql::Database& database,
                                   const CollectOptions& options,
-                                  const AuditRecord& record) {
+                                  const Author& author) {
   Collected collected;
   const auto choose = [&](sql::Transaction& txn) -> absl::Status {
     ASSIGN_OR_RETURN(collected.releases,
                      options.dry_run ? Unwanted(txn, options)
-                                     : DropReleases(txn, options, record));
+                                     : DropReleases(txn, options, author));
     return absl::OkStatus();
   };
   if (options.dry_run) {

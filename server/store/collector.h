@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "release/audit_record.h"
+#include "server/store/author.h"
 #include "server/store/sql.h"
 
 namespace modcast {
@@ -24,10 +24,9 @@ struct Collected {
 
 // Drops what need not be kept, in short transactions. A release keeps its
 // manifest, so that history and the audit log can still name what it held.
-// `record` says who asks.
 absl::StatusOr<Collected> Collect(sql::Database& database,
                                   const CollectOptions& options,
-                                  const AuditRecord& record);
+                                  const Author& author);
 
 }  // namespace modcast
 

@@ -9,6 +9,23 @@
 namespace modcast {
 namespace {
 
+// A transaction takes no further batch once it has this many entries, or rows
+// for new sets.
+constexpr size_t kBudget = 20'000;
+// For one batch of a host. An agent ends a batch after the process that takes
+// it past about 5,000 records or 100,000 names.
+constexpr size_t kMaxReportedEntries = 50'000;
+constexpr SetVolume kMaxReportedSets = {.names = 200'000, .bytes = 32 << 20};
+
+size_t EntriesOf(const Batch& batch) {
+  return batch.records.size() + batch.running.size() + batch.holdings.size();
+}
+
+// Long names count as several.
+uint64_t RowsOf(const SetVolume& sets) {
+  return std::max(sets.names, sets.bytes / 128);
+}
+
 int64_t MinuteOf(absl::Time time) { return absl::ToUnixSeconds(time) / 60; }
 
 // The rows that one transaction's batches come to.
@@ -41,6 +58,8 @@ class Intake {
       if (batch.number == 0) return NotePresence(batch);
       if (!is_new) return absl::OkStatus();
     }
+    chain_.LimitNewSets(batch.spool.empty() ? std::nullopt
+                                            : std::optional(kMaxReportedSets));
     for (NewRecord& entry : batch.records) {
       ASSIGN_OR_RETURN(const int64_t modules, chain_.Append(entry));
       const AuditRecord& record = entry.record;
@@ -148,12 +167,27 @@ class Intake {
 
 }  // namespace
 
-absl::Status Fleet::Add(absl::Span<Batch* const> batches) {
+absl::Status Fleet::Add(absl::Span<Batch* const> batches, size_t& taken) {
+  size_t entries = 0;
+  for (taken = 0; taken < batches.size() && entries < kBudget; ++taken) {
+    const Batch& batch = *batches[taken];
+    entries += 1 + EntriesOf(batch);
+    if (batch.spool.empty() || EntriesOf(batch) <= kMaxReportedEntries)
+      continue;
+    ++taken;
+    return Invalid("a batch may have ", kMaxReportedEntries,
+                   " records, running processes and holdings together");
+  }
   return database_.Write([&](sql::Transaction& txn) -> absl::Status {
     ASSIGN_OR_RETURN(AuditChain chain, AuditChain::Open(txn));
     Intake intake(txn, chain);
-    RETURN_IF_ERROR(intake.Expect(batches));
-    for (Batch* batch : batches) RETURN_IF_ERROR(intake.Add(*batch));
+    const auto candidates = batches.first(taken);
+    RETURN_IF_ERROR(intake.Expect(candidates));
+    // Only now is it known which sets are new.
+    for (taken = 0;
+         taken < candidates.size() && RowsOf(chain.new_sets()) < kBudget;) {
+      RETURN_IF_ERROR(intake.Add(*candidates[taken++]));
+    }
     RETURN_IF_ERROR(intake.Finish());
     return chain.Close();
   });

@@ -63,8 +63,11 @@ class Fleet {
  public:
   explicit Fleet(sql::Database& database) : database_(database) {}
 
-  // Adds all of `batches`, or none. A batch that was added before is skipped.
-  absl::Status Add(absl::Span<Batch* const> batches);
+  // Adds the first `taken` of `batches`, or none. It takes at least one, and
+  // stops at a budget, since all other changes wait meanwhile. A batch that was
+  // added before is skipped. InvalidArgument if one of those taken is
+  // malformed, or is a host's and too large.
+  absl::Status Add(absl::Span<Batch* const> batches, size_t& taken);
 
   // The hosts and processes that were heard of since `time`, by name.
   absl::StatusOr<std::vector<FleetHost>> Hosts(absl::Time time);

@@ -6,7 +6,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
 #include "base/text.h"
+#include "base/times.h"
 #include "release/names.h"
 
 namespace modcast {
@@ -68,6 +70,18 @@ absl::Status Identity::CheckWellFormed() const {
       return Invalid("give up to ", kMaxGlobs,
                      " names, one to a flag, with * and ? as wildcards");
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Identity::CheckWorks() const {
+  if (revoked) {
+    return absl::UnauthenticatedError("the token '" + name +
+                                      "' has been revoked");
+  }
+  if (expires <= absl::Now()) {
+    return absl::UnauthenticatedError(
+        absl::StrCat("the token '", name, "' expired at ", FormatUtc(expires)));
   }
   return absl::OkStatus();
 }

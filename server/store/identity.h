@@ -18,6 +18,9 @@ struct Identity {
   // InvalidArgument unless this could be a token.
   absl::Status CheckWellFormed() const;
 
+  // Unauthenticated if it is revoked, or has expired.
+  absl::Status CheckWorks() const;
+
   // These give PermissionDenied, with what the token lacks.
   absl::Status Check(Permission permission) const;
   absl::Status CheckChannel(const std::string& channel) const;

@@ -20,8 +20,11 @@ using Mode = PostgresConnection::Mode;
 using ConnectionPtr = std::unique_ptr<PostgresConnection>;
 
 // They are counted apart, so that writers who wait for a lock stop no reader.
-constexpr int kMaxReaders = 12;
+constexpr int kMaxReaders = 15;
 constexpr int kMaxWriters = 8;
+// The last places for readers are for single statements, so that long
+// transactions hold up neither the health probe nor the start of a program.
+constexpr int kPlacesForOneStatement = 3;
 
 constexpr absl::Duration kProbeInterval = absl::Seconds(1);
 constexpr absl::Duration kProbeTimeout = absl::Seconds(5);
@@ -80,8 +83,9 @@ class PostgresDatabase : public Database {
     const bool writes = mode == Mode::kWrite;
     if (reading && !writes) return RunWithRetries(mode, body);
     int& places = writes ? writer_places_ : reader_places_;
+    const int kept = mode == Mode::kRead ? kPlacesForOneStatement : 0;
     {
-      const auto can_go_on = [&] { return places > 0 || hanging_; };
+      const auto can_go_on = [&] { return places > kept || hanging_; };
       const absl::MutexLock lock(&mu_);
       if (!mu_.AwaitWithTimeout(absl::Condition(&can_go_on), kLongestWait)) {
         return absl::UnavailableError("the server's database stays busy");

@@ -19,13 +19,13 @@ constexpr absl::string_view kIsTree = "SELECT 1 FROM trees WHERE digest = $1";
 constexpr absl::string_view kIsWholeRelease =
     "SELECT 1 FROM releases WHERE id = $1 AND collected = 0";
 
-// Those of `digests` for which `query` gives a row.
+// Those of `digests` for which `query` gives a row, in a database or a
+// transaction.
 absl::StatusOr<absl::flat_hash_set<Digest>> WithRow(
-    sql::Transaction& txn, absl::string_view query,
-    absl::Span<const Digest> digests) {
+    auto& source, absl::string_view query, absl::Span<const Digest> digests) {
   absl::flat_hash_set<Digest> found;
   RETURN_IF_ERROR(
-      txn.QueryEach(query, ForEach(digests), [&](size_t i, const sql::Row&) {
+      source.QueryEach(query, ForEach(digests), [&](size_t i, const sql::Row&) {
         found.insert(digests[i]);
         return absl::OkStatus();
       }));
@@ -60,14 +60,12 @@ absl::StatusOr<Digest> Releases::FindByPrefix(const std::string& hex) {
   ASSIGN_OR_RETURN(const auto high,
                    Digest::FromHex(hex + std::string(rest, 'f')));
   std::vector<Digest> ids;
-  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) {
-    return txn.Query(
-        "SELECT id FROM releases WHERE id BETWEEN $1 AND $2 LIMIT 2",
-        {Column(low), Column(high)}, [&](const sql::Row& row) -> absl::Status {
-          ASSIGN_OR_RETURN(ids.emplace_back(), Digest::FromBytes(row.Bytes(0)));
-          return absl::OkStatus();
-        });
-  }));
+  RETURN_IF_ERROR(database_.Query(
+      "SELECT id FROM releases WHERE id BETWEEN $1 AND $2 LIMIT 2",
+      {Column(low), Column(high)}, [&](const sql::Row& row) -> absl::Status {
+        ASSIGN_OR_RETURN(ids.emplace_back(), Digest::FromBytes(row.Bytes(0)));
+        return absl::OkStatus();
+      }));
   if (ids.empty()) return absl::NotFoundError("there is no release " + hex);
   if (ids.size() > 1) {
     return Invalid("several releases start with ", hex, "; give more digits");
@@ -118,12 +116,7 @@ absl::StatusOr<std::vector<DirectoryPtr>> Releases::Read(
 
 absl::StatusOr<absl::flat_hash_set<Digest>> Releases::Having(
     absl::string_view query, absl::Span<const Digest> digests) {
-  absl::flat_hash_set<Digest> found;
-  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) -> absl::Status {
-    ASSIGN_OR_RETURN(found, WithRow(txn, query, digests));
-    return absl::OkStatus();
-  }));
-  return found;
+  return WithRow(database_, query, digests);
 }
 
 absl::StatusOr<std::optional<Node>> Releases::FindTree(const Digest& digest) {

@@ -129,11 +129,23 @@ class Database {
   // A consistent copy of all of it, in a file that has no name.
   virtual absl::StatusOr<File> Snapshot() = 0;
 
-  // One statement, in a snapshot of its own.
+  // One statement, in a snapshot of its own. It never queues behind Read()s.
   virtual absl::Status Query(absl::string_view statement, Parameters parameters,
                              Transaction::Visitor visit) {
     return Read([&](Transaction& txn) {
       return txn.Query(statement, parameters, visit);
+    });
+  }
+
+  // For each of `sets`, in one snapshot. With one set, it is a Query().
+  absl::Status QueryEach(absl::string_view statement, const ParameterSets& sets,
+                         Transaction::EachVisitor visit) {
+    if (sets.size() == 1) {
+      return Query(statement, sets[0],
+                   [&](const Row& row) { return visit(0, row); });
+    }
+    return Read([&](Transaction& txn) {
+      return txn.QueryEach(statement, sets, visit);
     });
   }
 

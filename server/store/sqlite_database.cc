@@ -189,7 +189,7 @@ class SqliteDatabase : public Database {
 
   absl::Status Write(Body body) override {
     if (!writer_) return absl::InternalError("the database is read-only");
-    const std::unique_lock lock(writer_mu_, kLongestWait);
+    const std::unique_lock lock = AwaitTurn();
     if (!lock)
       return absl::UnavailableError("the server's database stays busy");
     absl::Status status =
@@ -221,6 +221,15 @@ class SqliteDatabase : public Database {
   }
 
  private:
+  // A mutex is not fair: a thread that writes all the time could take it back
+  // each time before a waiting one has woken. Here it cannot get past that one.
+  std::unique_lock<std::timed_mutex> AwaitTurn() {
+    const auto deadline = std::chrono::system_clock::now() + kLongestWait;
+    const std::unique_lock next(next_writer_mu_, deadline);
+    if (!next) return {};
+    return {writer_mu_, deadline};
+  }
+
   absl::StatusOr<std::unique_ptr<Connection>> TakeReader() {
     if (const absl::MutexLock lock(&readers_mu_); !idle_readers_.empty()) {
       std::unique_ptr<Connection> reader = std::move(idle_readers_.back());
@@ -238,6 +247,7 @@ class SqliteDatabase : public Database {
 
   const fs::path path_;
   std::atomic<Clock::time_point> quiet_since_ = Clock::now();
+  std::timed_mutex next_writer_mu_;
   std::timed_mutex writer_mu_;  // Guards writer_.
   // Declared before the readers, so that it closes last and folds the log in.
   std::unique_ptr<Connection> writer_;

@@ -30,6 +30,15 @@ std::string Describe(const Identity& token) {
   return text;
 }
 
+absl::Status RecordChange(sql::Transaction& txn, const Author& author,
+                          std::string detail) {
+  NewRecord entry{.record = author.record};
+  entry.record.kind = "token";
+  entry.record.detail = std::move(detail);
+  ASSIGN_OR_RETURN(AuditChain chain, author.OpenChain(txn));
+  return chain.AppendAndClose(std::move(entry));
+}
+
 }  // namespace
 
 std::string Tokens::NewSecret() {
@@ -42,9 +51,9 @@ std::string Tokens::NewSecret() {
 }
 
 absl::Status Tokens::Create(const Identity& token, absl::string_view secret,
-                            const AuditRecord& record) {
+                            const Author& author) {
   return database_.Write([&](sql::Transaction& txn) {
-    return Insert(txn, token, secret, record, /*replace=*/false);
+    return Insert(txn, token, secret, author, /*replace=*/false);
   });
 }
 
@@ -66,15 +75,13 @@ absl::StatusOr<bool> Tokens::ProvideAdmin(bool replace, SecretKeeper keep) {
 }
 
 absl::Status Tokens::Insert(sql::Transaction& txn, const Identity& token,
-                            absl::string_view secret, AuditRecord record,
+                            absl::string_view secret, const Author& author,
                             bool replace) {
   RETURN_IF_ERROR(token.CheckWellFormed());
   const absl::Time now = absl::Now();
   if (token.expires <= now)
     return Invalid("the token would have expired already");
-  record.kind = "token";
-  record.detail = Describe(token);
-  RETURN_IF_ERROR(AuditChain::AppendOne(txn, {.record = record}));
+  RETURN_IF_ERROR(RecordChange(txn, author, Describe(token)));
   ASSIGN_OR_RETURN(
       const auto working,
       txn.QueryInteger("SELECT 1 FROM tokens WHERE name = $1 AND revoked = 0"
@@ -100,11 +107,9 @@ absl::Status Tokens::Insert(sql::Transaction& txn, const Identity& token,
                                                : Column(token.expires)});
 }
 
-absl::Status Tokens::Revoke(const std::string& name, AuditRecord record) {
-  record.kind = "token";
-  record.detail = "revoked " + name;
+absl::Status Tokens::Revoke(const std::string& name, const Author& author) {
   return database_.Write([&](sql::Transaction& txn) -> absl::Status {
-    RETURN_IF_ERROR(AuditChain::AppendOne(txn, {.record = record}));
+    RETURN_IF_ERROR(RecordChange(txn, author, "revoked " + name));
     ASSIGN_OR_RETURN(
         const auto found,
         txn.QueryInteger(
@@ -151,16 +156,8 @@ absl::StatusOr<Identity> Tokens::Authenticate(absl::string_view secret,
   ASSIGN_OR_RETURN(auto found, by_hash_.Get(hash.bytes(), asked, read));
   if (found.empty())
     return absl::UnauthenticatedError("the token is not known");
-  Identity& token = found[0];
-  if (token.revoked) {
-    return absl::UnauthenticatedError("the token '" + token.name +
-                                      "' has been revoked");
-  }
-  if (token.expires <= absl::Now()) {
-    return absl::UnauthenticatedError(absl::StrCat(
-        "the token '", token.name, "' expired at ", FormatUtc(token.expires)));
-  }
-  return std::move(token);
+  RETURN_IF_ERROR(found[0].CheckWorks());
+  return std::move(found[0]);
 }
 
 }  // namespace modcast

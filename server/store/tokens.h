@@ -4,15 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "release/audit_record.h"
+#include "server/store/author.h"
 #include "server/store/identity.h"
 #include "server/store/shared_reads.h"
 #include "server/store/sql.h"
 
 namespace modcast {
 
-// Who may call. Each change is in the audit log, by whom `record` says.
-// Thread-safe.
+// Who may call. Each change is in the audit log. Thread-safe.
 class Tokens {
  public:
   explicit Tokens(sql::Database& database) : database_(database) {}
@@ -22,7 +21,7 @@ class Tokens {
 
   // AlreadyExists if a token that still works has the name.
   absl::Status Create(const Identity& token, absl::string_view secret,
-                      const AuditRecord& record);
+                      const Author& author);
 
   // Creates the token "admin" if there is no token at all, or if `replace`, and
   // returns whether it did. `keep` gets the secret before the commit, so that
@@ -30,7 +29,7 @@ class Tokens {
   using SecretKeeper = absl::FunctionRef<absl::Status(const std::string&)>;
   absl::StatusOr<bool> ProvideAdmin(bool replace, SecretKeeper keep);
 
-  absl::Status Revoke(const std::string& name, AuditRecord record);
+  absl::Status Revoke(const std::string& name, const Author& author);
   // By name.
   absl::StatusOr<std::vector<Identity>> List();
 
@@ -41,7 +40,7 @@ class Tokens {
 
  private:
   static absl::Status Insert(sql::Transaction& txn, const Identity& token,
-                             absl::string_view secret, AuditRecord record,
+                             absl::string_view secret, const Author& author,
                              bool replace);
   absl::StatusOr<std::vector<Identity>> Select(absl::string_view clauses,
                                                sql::Parameters parameters);

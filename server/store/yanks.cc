@@ -108,7 +108,7 @@ absl::StatusOr<std::vector<Digest>> Yanks::Matching(
 }
 
 absl::StatusOr<std::vector<Digest>> Yanks::Add(const Yank& yank, bool force,
-                                               const AuditRecord& record) {
+                                               const Author& author) {
   // Reading every manifest is slow, so it is done before the chain is locked.
   absl::flat_hash_map<Digest, bool> judged;
   if (yank.kind == "distribution") {
@@ -118,7 +118,7 @@ absl::StatusOr<std::vector<Digest>> Yanks::Add(const Yank& yank, bool force,
   }
   std::vector<Digest> ids;
   RETURN_IF_ERROR(database_.Write([&](sql::Transaction& txn) -> absl::Status {
-    ASSIGN_OR_RETURN(AuditChain chain, AuditChain::Open(txn));
+    ASSIGN_OR_RETURN(AuditChain chain, author.OpenChain(txn));
     ASSIGN_OR_RETURN(ids, Matching(txn, yank, judged));
     if (ids.empty())
       return absl::NotFoundError("no release holds " + yank.target);
@@ -133,16 +133,16 @@ absl::StatusOr<std::vector<Digest>> Yanks::Add(const Yank& yank, bool force,
                       {Column(id), yank.kind, yank.target}));
     }
     if (!force) RETURN_IF_ERROR(CheckNoChannelIsAt(txn, yank));
-    return RecordEach(chain, record, yank, ids);
+    return RecordEach(chain, author.record, yank, ids);
   }));
   return ids;
 }
 
 absl::StatusOr<std::vector<Digest>> Yanks::Lift(const Yank& yank,
-                                                const AuditRecord& record) {
+                                                const Author& author) {
   std::vector<Digest> freed;
   RETURN_IF_ERROR(database_.Write([&](sql::Transaction& txn) -> absl::Status {
-    ASSIGN_OR_RETURN(AuditChain chain, AuditChain::Open(txn));
+    ASSIGN_OR_RETURN(AuditChain chain, author.OpenChain(txn));
     ASSIGN_OR_RETURN(
         const auto ids,
         SelectIds(txn,
@@ -165,7 +165,7 @@ absl::StatusOr<std::vector<Digest>> Yanks::Lift(const Yank& yank,
               {Column(id)}));
       if (!still) freed.push_back(id);
     }
-    return RecordEach(chain, record, yank, ids);
+    return RecordEach(chain, author.record, yank, ids);
   }));
   return freed;
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "server/store/audit_chain.h"
+#include "server/store/author.h"
 #include "server/store/releases.h"
 #include "server/store/shared_reads.h"
 #include "server/store/sql.h"
@@ -26,13 +26,13 @@ class Yanks {
   Yanks(sql::Database& database, Releases& releases)
       : database_(database), releases_(releases) {}
 
-  // Returns the releases that it forbids. `record` says who asks. NotFound if
+  // Returns the releases that it forbids. NotFound if
   // there are none; without `force`, FailedPrecondition if a channel is at one.
   absl::StatusOr<std::vector<Digest>> Add(const Yank& yank, bool force,
-                                          const AuditRecord& record);
+                                          const Author& author);
   // Returns the releases that may now run. NotFound if there is no such yank.
   absl::StatusOr<std::vector<Digest>> Lift(const Yank& yank,
-                                           const AuditRecord& record);
+                                           const Author& author);
 
   // PermissionDenied if the release has been yanked.
   absl::Status Check(const Digest& release, AskedAt asked = {});

@@ -187,6 +187,16 @@ class PostgresDatabase:
         script = re.sub(r"\bx'(\w*)'", r"'\\x\1'::bytea", script)
         self.query(f"SET session_replication_role = replica; {script}")
 
+    @contextlib.contextmanager
+    def holding_the_chain(self):
+        """Keep every writer of the audit log waiting."""
+        command = [_programs() / "psql", "-XqtA", "-d", self._in_schema]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(command, text=True, **pipes) as psql:
+            print("BEGIN; SELECT 1 FROM audit_head FOR UPDATE;", file=psql.stdin, flush=True)
+            assert psql.stdout.readline() == "1\n"
+            yield
+
 
 class SqliteDatabase:
     """The same for a store in a file."""
@@ -204,6 +214,12 @@ class SqliteDatabase:
     def execute(self, script):
         with contextlib.closing(sqlite3.connect(self.file)) as db:
             db.executescript(script)
+
+    @contextlib.contextmanager
+    def holding_the_chain(self):
+        with contextlib.closing(sqlite3.connect(self.file)) as db:
+            db.execute("BEGIN IMMEDIATE")
+            yield
 
 
 def _as_psql_shows(value):

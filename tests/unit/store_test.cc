@@ -3,6 +3,7 @@
 
 #include "server/store/store.h"
 
+#include "absl/synchronization/notification.h"
 #include "base/compression.h"
 #include "base/file.h"
 #include "base/threads.h"
@@ -61,7 +62,7 @@ class StoreTest : public testing::Test, protected Corpus {
     return store_->channels().Commit({.move = {prod_, generation, state},
                                       .action = "publish",
                                       .identity = identity},
-                                     {.peer = "peer"});
+                                     {{.peer = "peer"}});
   }
 
   absl::StatusOr<Digest> Resolve(const std::string& ref,
@@ -294,6 +295,65 @@ TEST_F(StoreTest, ACallerSharesOnlyAReadThatBeganAfterItAsked) {
   ASSERT_OK(tokens.Authenticate("secret", early));
   EXPECT_TRUE(
       Fails(tokens.Authenticate("secret", late), Code::kUnauthenticated));
+}
+
+TEST_F(StoreTest, ATokenChangesNothingOnceItIsRevoked) {
+  const Digest first = UploadVersion("1");
+  const Digest second = UploadVersion("2");
+  ASSERT_OK(Commit(1, {first}));
+  ASSERT_OK(Commit(2, {second}));
+  const Yank yank{"release", first.Hex()};
+  ASSERT_OK(store_->yanks().Add(yank, /*force=*/false, {}));
+  Tokens& tokens = store_->tokens();
+  const Identity accepted = tokens.Authenticate("secret").value();
+  const Author author{.token = &accepted};
+  ASSERT_OK(tokens.Create({"other", "read"}, "other secret", author));
+  ASSERT_OK(tokens.Revoke("admin", author));
+  for (const bool name_is_taken : {false, true}) {
+    if (name_is_taken) {
+      ASSERT_OK(tokens.Create(admin_, "new secret", {}));
+    }
+    const Strings before = Snapshot();
+    for (const absl::Status& status :
+         {store_->channels().Commit(
+              {.move = {prod_, 3, {second}}, .action = "publish"}, author),
+          tokens.Create({"heir", "admin"}, "heir's secret", author),
+          tokens.Revoke("other", author),
+          store_->yanks().Add(yank, /*force=*/true, author).status(),
+          store_->yanks().Lift(yank, author).status(),
+          Collect(*database_, {.keep_moves = 1}, author).status()}) {
+      EXPECT_TRUE(Fails(status, Code::kUnauthenticated, "has been revoked"));
+    }
+    EXPECT_EQ(Snapshot(), before);
+  }
+}
+
+TEST_F(StoreTest, RefsResolveWhileLongReadsTakeAllTheConnectionsTheyMay) {
+  const Digest id = UploadVersion("1");
+  ASSERT_OK(Commit(1, {id}));
+  Reopen();
+  constexpr int kLeastAdmitted = 12;
+  std::atomic<int> admitted = 0;
+  absl::Notification full;
+  absl::Notification done;
+  const auto hold = [&](sql::Transaction& /*txn*/) {
+    if (++admitted == kLeastAdmitted) full.Notify();
+    done.WaitForNotification();
+    return absl::OkStatus();
+  };
+  ThreadGroup readers;
+  for (int i = 0; i < 2 * kLeastAdmitted; ++i) {
+    readers.Start([&] { ASSERT_OK(database_->Read(hold)); });
+  }
+  full.WaitForNotification();
+  for (const absl::Status& status :
+       {store_->audit_log().Extent().status(),
+        store_->tokens().Authenticate("secret").status(),
+        Resolve("prod").status(), Resolve(id.ShortHex()).status(),
+        store_->yanks().Check(id), store_->releases().CheckNotCollected(id)}) {
+    EXPECT_EQ(status, absl::OkStatus());
+  }
+  done.Notify();
 }
 
 TEST(MigrateTest, RunsEachScriptOnceAndAllOrNone) {

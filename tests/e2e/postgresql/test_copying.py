@@ -89,6 +89,24 @@ def test_a_copy_that_fails_late_leaves_nothing(host, server, new_server):
     assert target.database.query("SELECT channel FROM moves") == [("main",)]
 
 
+def test_a_copy_that_is_killed_midway_leaves_nothing(host, server, new_server):
+    publish(host, "1")
+    server.stop()
+    # So many that the copy cannot end before the signal comes.
+    server.database.execute(
+        """WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300000)
+        INSERT INTO import_counts SELECT i, x'00', 1 FROM n"""
+    )
+    target = new_server()
+    with subprocess.Popen(copy_command(server.data, target), stderr=subprocess.PIPE) as copy:
+        assert any(b"verified" in line and b"moves" in line for line in copy.stderr)
+        copy.kill()
+    assert tables(target.database) == []
+    server.database.execute("DELETE FROM import_counts")
+    target.restore(server.data)
+    assert target.database.query("SELECT channel FROM moves") == [("main",)]
+
+
 def test_a_copy_that_differs_is_not_kept(server, new_server):
     server.stop()
     target = new_server().start()

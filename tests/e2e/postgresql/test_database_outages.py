@@ -7,6 +7,7 @@ import pytest
 
 from tests.e2e.audit.tools import Teller, imports
 from tests.e2e.databases import Cluster, PostgresDatabase
+from tests.e2e.encodings_by_hand import Release, blob
 from tests.e2e.harness import wait_until
 from tests.e2e.operating.tools import SHOW, publish
 from tests.e2e.rpc import Client
@@ -84,3 +85,33 @@ def test_a_failover_loses_nothing_and_an_unconfirmed_commit_can_be_repeated(
         release = publish(host, "2")
         assert next(watch).release == release
     host.modcast("audit", "verify")
+
+
+def test_no_repeat_is_acknowledged_before_the_standby_has_it(primary, new_server):
+    server = new_server(database=primary.new_database()).start()
+    release = Release(app={"app": {"__init__.py": b"V = 1"}})
+    move = {"channel": "main", "generation": 1, "release": release.id, "action": "PUBLISH"}
+    cancel = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+
+    def wait_for(standby):
+        primary.execute(f"ALTER SYSTEM SET synchronous_standby_names = '{standby}'")
+        primary.stop()
+        primary.start()
+
+    wait_for("absent")
+    with Teller(server) as teller:
+        requests = {
+            "Upload": {"blobs": [*map(blob, release.blobs)]},
+            "Commit": {"move": move},
+            "Report": teller.batch({"pid": 7, "process": b"p", "modules": ["m"]}),
+        }
+        for method in ["Upload", "Upload", "Commit", "Commit", "Report", "Report"]:
+            call = teller.stream(method, **requests[method])
+            while not call.done():
+                primary.query(cancel)
+            assert call.code() == grpc.StatusCode.UNAVAILABLE, method
+            assert "may or may not" in call.details()
+        wait_for("")
+        for method, request in requests.items():
+            teller.call(method, **request)
+    assert server.database.query("SELECT generation FROM moves") == [("1",)]

@@ -11,8 +11,10 @@ pytestmark = pytest.mark.postgresql_only
 
 def test_the_unit_tests_of_the_store_pass_on_postgresql():
     cluster = shared_cluster()
+    # The one that is left out inserts 200,000 rows.
+    tests = "SqlTest.*:StoreTest.*:Migrate*:IntakeTest.*-*OwnRecordMayBeLarger"
     result = subprocess.run(
-        [BIN / "unit_tests", "--gtest_brief=1", "--gtest_filter=SqlTest.*:StoreTest.*:Migrate*"],
+        [BIN / "unit_tests", "--gtest_brief=1", f"--gtest_filter={tests}"],
         env={**os.environ, "MODCAST_TEST_DATABASE": cluster.url},
         capture_output=True,
         text=True,
