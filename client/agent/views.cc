@@ -73,13 +73,10 @@ absl::Status Views::TrimIfDue() {
 }
 
 absl::StatusOr<Evicted> Views::TrimTo(uint64_t capacity, bool spare_last) {
-  // Measuring takes a while, and programs should not wait for it needlessly.
-  if (const uint64_t size = DiskUsage(layout_.root()); size <= capacity) {
-    return Evicted{.size = size};
-  }
-  const absl::WriterMutexLock lock(&eviction_mu_);
-  ASSIGN_OR_RETURN(const auto running, RunningReleases(layout_));
-  return Evict(layout_, capacity, running, spare_last);
+  const absl::MutexLock lock(&trimming_mu_);
+  return Evict(
+      layout_, capacity, eviction_mu_, [&] { return RunningReleases(layout_); },
+      spare_last);
 }
 
 }  // namespace modcast

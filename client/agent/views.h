@@ -46,6 +46,7 @@ class Views {
   // Shared while a view is looked for or opened, until it has been touched.
   absl::Mutex eviction_mu_;
   absl::Mutex opening_mu_;
+  absl::Mutex trimming_mu_;
   LruCache<std::string, View> open_{kMaxPlannedGroups};
   std::atomic<uint64_t> capacity_ = UINT64_MAX;
   // What the last trim was for, and left.

@@ -42,18 +42,31 @@ struct Candidate {
   ViewNote note;
 };
 
-// Takes a directory out of sight at once; the rest may take a while.
-absl::Status Discard(const CacheLayout& layout, const fs::path& path) {
+// Removes a file, or takes a directory out of sight and adds it to `hidden`.
+absl::Status Discard(const CacheLayout& layout, const fs::path& path,
+                     std::vector<fs::path>& hidden) {
   // Unlike a rename, this needs no room on the disk.
   if (unlink(path.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
-  const fs::path hidden = TemporarySibling(layout.staging() / "");
-  RETURN_IF_ERROR(Rename(path, hidden));
-  // Or a power cut could bring its markers back, without all of its files.
-  ASSIGN_OR_RETURN(const File parent, File::Open(path.parent_path(), O_RDONLY));
-  RETURN_IF_ERROR(parent.Sync());
-  std::error_code error;
-  fs::remove_all(hidden, error);
-  return error ? FileError("remove", hidden, error) : absl::OkStatus();
+  fs::path place = TemporarySibling(layout.staging() / "");
+  RETURN_IF_ERROR(Rename(path, place));
+  hidden.push_back(std::move(place));
+  return absl::OkStatus();
+}
+
+absl::Status RemoveHidden(const CacheLayout& layout,
+                          absl::Span<const fs::path> hidden) {
+  if (hidden.empty()) return absl::OkStatus();
+  // Or a power cut could bring their markers back, without all of their files.
+  for (const fs::path& path : {layout.views(), layout.layers()}) {
+    ASSIGN_OR_RETURN(const File parent, File::Open(path, O_RDONLY));
+    RETURN_IF_ERROR(parent.Sync());
+  }
+  for (const fs::path& path : hidden) {
+    std::error_code error;
+    fs::remove_all(path, error);
+    if (error) return FileError("remove", path, error);
+  }
+  return absl::OkStatus();
 }
 
 // No view names a dot-file that is being written, or a manifest that has only
@@ -67,7 +80,8 @@ bool MayBeAboutToBeUsed(const CacheLayout& layout, const fs::path& path) {
 }
 
 absl::Status DiscardUnneeded(const CacheLayout& layout,
-                             absl::Span<const Candidate> views) {
+                             absl::Span<const Candidate> views,
+                             std::vector<fs::path>& hidden) {
   absl::flat_hash_set<std::string> needed;
   for (const Candidate& view : views) {
     needed.insert({view.note.layer, view.note.release.Hex()});
@@ -82,10 +96,55 @@ absl::Status DiscardUnneeded(const CacheLayout& layout,
       const fs::path target = fs::read_symlink(path, plain);
       const std::string name = plain ? path.filename() : target;
       if (needed.contains(name) || MayBeAboutToBeUsed(layout, path)) continue;
-      RETURN_IF_ERROR(Discard(layout, path));
+      RETURN_IF_ERROR(Discard(layout, path, hidden));
     }
   }
   return absl::OkStatus();
+}
+
+// Discards what no view needs, and with `take_views` first some of the views.
+// Returns how many.
+absl::StatusOr<size_t> DiscardSome(const CacheLayout& layout,
+                                   const absl::flat_hash_set<Digest>& running,
+                                   bool spare_last, bool take_views,
+                                   std::vector<fs::path>& hidden) {
+  const absl::flat_hash_set<std::string> pinned = PinnedViews(layout);
+  std::vector<Candidate> views;
+  for (const fs::path& path : Entries(layout.views())) {
+    // A view with no note was never opened whole, so nobody has been given it.
+    // One whose note cannot be read just now may be in use.
+    const absl::StatusOr<ViewNote> note = ViewNote::Read(path);
+    if (absl::IsInternal(note.status()) && IsDirectory(path)) {
+      return note.status();
+    }
+    Candidate& view = views.emplace_back(
+        Candidate{path, absl::InfinitePast(), note.value_or(ViewNote())});
+    if (struct stat info; stat(NotePath(path).c_str(), &info) == 0) {
+      view.used = absl::TimeFromTimespec(info.st_mtim);
+    }
+    if (pinned.contains(path.filename().native()) ||
+        running.contains(view.note.release)) {
+      view.used = absl::InfiniteFuture();
+    }
+  }
+  std::ranges::sort(views, {}, &Candidate::used);
+  const auto used_before = [&](absl::Time time) {
+    return static_cast<size_t>(
+        std::ranges::lower_bound(views, time, {}, &Candidate::used) -
+        views.begin());
+  };
+  size_t evictable = used_before(absl::Now() - kViewGraceTime);
+  if (spare_last && evictable > 0 &&
+      evictable == used_before(absl::InfiniteFuture()))
+    --evictable;
+  // Measuring costs a walk of the cache, so many views go between two of those.
+  const size_t count = take_views ? (evictable + 3) / 4 : 0;
+  for (size_t i = 0; i < count; ++i) {
+    RETURN_IF_ERROR(Discard(layout, views[i].path, hidden));
+  }
+  RETURN_IF_ERROR(DiscardUnneeded(
+      layout, absl::MakeConstSpan(views).subspan(count), hidden));
+  return count;
 }
 
 }  // namespace
@@ -160,50 +219,21 @@ uint64_t DiskUsage(const fs::path& directory) {
 }
 
 absl::StatusOr<Evicted> Evict(const CacheLayout& layout, uint64_t capacity,
-                              const absl::flat_hash_set<Digest>& running,
+                              absl::Mutex& in_use, RunningLister list_running,
                               bool spare_last) {
-  const absl::flat_hash_set<std::string> pinned = PinnedViews(layout);
-  std::vector<Candidate> views;
-  for (const fs::path& path : Entries(layout.views())) {
-    // A view with no note was never opened whole, so nobody has been given it.
-    // One whose note cannot be read just now may be in use.
-    const absl::StatusOr<ViewNote> note = ViewNote::Read(path);
-    if (absl::IsInternal(note.status()) && IsDirectory(path)) {
-      return note.status();
-    }
-    Candidate& view = views.emplace_back(
-        Candidate{path, absl::InfinitePast(), note.value_or(ViewNote())});
-    if (struct stat info; stat(NotePath(path).c_str(), &info) == 0) {
-      view.used = absl::TimeFromTimespec(info.st_mtim);
-    }
-    if (pinned.contains(path.filename().native()) ||
-        running.contains(view.note.release)) {
-      view.used = absl::InfiniteFuture();
-    }
-  }
-  std::ranges::sort(views, {}, &Candidate::used);
-  const auto used_before = [&](absl::Time time) {
-    return static_cast<size_t>(
-        std::ranges::lower_bound(views, time, {}, &Candidate::used) -
-        views.begin());
-  };
-  size_t evictable = used_before(absl::Now() - kViewGraceTime);
-  if (spare_last && evictable > 0 &&
-      evictable == used_before(absl::InfiniteFuture()))
-    --evictable;
-  // An eviction that was cut short leaves what no view needs.
-  RETURN_IF_ERROR(DiscardUnneeded(layout, views));
   Evicted evicted{.size = DiskUsage(layout.root())};
-  while (evicted.size > capacity && evicted.views < evictable) {
-    // Measuring costs a walk of the cache, so many views go between two of
-    // those.
-    const size_t end =
-        evicted.views + std::max<size_t>((evictable - evicted.views) / 4, 1);
-    for (; evicted.views < end; ++evicted.views) {
-      RETURN_IF_ERROR(Discard(layout, views[evicted.views].path));
-    }
-    RETURN_IF_ERROR(
-        DiscardUnneeded(layout, absl::MakeConstSpan(views).subspan(end)));
+  // First comes what an eviction that was cut short has left.
+  for (bool take_views = false; evicted.size > capacity; take_views = true) {
+    std::vector<fs::path> hidden;
+    const absl::StatusOr<size_t> count = [&]() -> absl::StatusOr<size_t> {
+      const absl::WriterMutexLock lock(&in_use);
+      ASSIGN_OR_RETURN(const auto running, list_running());
+      return DiscardSome(layout, running, spare_last, take_views, hidden);
+    }();
+    RETURN_IF_ERROR(RemoveHidden(layout, hidden));
+    RETURN_IF_ERROR(count.status());
+    if (take_views && *count == 0) break;
+    evicted.views += *count;
     evicted.size = DiskUsage(layout.root());
   }
   return evicted;

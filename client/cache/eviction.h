@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "client/cache/cache_layout.h"
 #include "client/cache/view_plan.h"
@@ -41,12 +43,16 @@ struct Evicted {
   uint64_t size = 0;  // Of the cache, afterwards.
 };
 
+using RunningLister =
+    absl::FunctionRef<absl::StatusOr<absl::flat_hash_set<Digest>>()>;
+
 // Removes the least recently used views, and what only they need, until the
 // cache is within `capacity`. Spares those that are pinned, have just been
-// used, or are of a release that is `running`; and with `spare_last`, the last
-// used of the others. No view may be opened or used meanwhile.
+// used, or are of a release that is running; and with `spare_last`, the last
+// used of the others. It holds `in_use` only to choose views and rename them,
+// and no view may be opened or used then. Calls must not overlap.
 absl::StatusOr<Evicted> Evict(const CacheLayout& layout, uint64_t capacity,
-                              const absl::flat_hash_set<Digest>& running,
+                              absl::Mutex& in_use, RunningLister list_running,
                               bool spare_last);
 
 }  // namespace modcast
