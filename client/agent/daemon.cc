@@ -20,6 +20,7 @@
 #include "client/agent/socket.h"
 #include "client/agent/standby.h"
 #include "proto/transport.h"
+#include "release/bundle.h"
 
 namespace modcast {
 namespace {
@@ -113,6 +114,9 @@ void PrepareProcess() {
   umask(022);
   // malloc_trim() gives back the end of only the first arena.
   mallopt(M_ARENA_MAX, 1);
+  // Until then each segment reuses the last one's pages, and faults in no more.
+  mallopt(M_MMAP_THRESHOLD, 4 * kSegmentSize);
+  mallopt(M_TRIM_THRESHOLD, 16 * kSegmentSize);
   PrepareGrpc();
   // It outlives the program that these were meant for, and serves others.
   for (const int resource :

@@ -168,6 +168,8 @@ absl::Status YankCommand(const Context& context) {
   std::vector<v1::Host> hosts;
   if (!arguments.undo) {
     // A process that started just before the yank takes this long to be known.
+    if (!arguments.json)
+      Say("Yanked; waiting 2 s for hosts to tell what they run");
     absl::SleepFor(absl::Seconds(2));
     ASSIGN_OR_RETURN(hosts, Annotate(server->ListHosts(),
                                      "yanked, but the fleet is unknown"));

@@ -1,5 +1,7 @@
 #include "server/bundles/bundles.h"
 
+#include <malloc.h>
+
 #include <utility>
 #include <vector>
 
@@ -94,6 +96,10 @@ absl::Status Bundles::BuildAll(const Release& release) {
           RETURN_IF_ERROR(Build(bundle, i).status());
         }
       }
+      plans_.Erase(BundleName(bundle));  // Its segments answer from now on.
+      // Planning a large tree leaves much free memory in this thread's arena.
+      if (constexpr uint64_t kLarge = 10'000; tree.count > kLarge)
+        malloc_trim(0);
     }
   }
   return absl::OkStatus();

@@ -2,6 +2,7 @@
 
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
@@ -312,6 +313,10 @@ class Load {
 
   // Has `count` hosts fetch at once. Each must get as much as `file` holds.
   grpc::Status FetchBundles() const {
+    // The server shares its cores with these hosts. Like those of nginx, they
+    // reuse their buffers, and do not fault in new pages for each message.
+    mallopt(M_MMAP_THRESHOLD, 8 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
     const uint64_t expected = std::filesystem::file_size(options_.file);
     std::vector<grpc::Status> outcomes(options_.count);
     std::vector<std::jthread> hosts;

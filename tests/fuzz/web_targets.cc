@@ -92,9 +92,8 @@ FuzzTargets WebTargets() {
        {"/?range=1h&x=<x-y>", "/metrics", "/fleet?host=<x-y>",
         "/channel?name=prod&from=2", "/release?ref=prod@2&path=a/b.py",
         "/release?ref=prod@1&path=a", "/diff?old=prod@1&new=prod&path=a/b.py",
-        "/audit?module=a.*&distribution=a%3D%3D1&since=2h&until=today&user=<x-"
-        "y>"
-        "&kind=publish&release=prod&before=9"}) {
+        "/audit?module=a.*&distribution=a%3D%3D1&since=2h&until=today",
+        "/audit?user=<x-y>&kind=publish&release=prod&before=9"}) {
     requests.push_back(Joined({target, "Bearer secret"}));
   }
   return {
