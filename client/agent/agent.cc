@@ -51,6 +51,7 @@ absl::StatusOr<Message> Agent::Answer(const Message& request,
   observe();
   const absl::Cleanup observe_again = observe;
   if (op == "connect") return Connect(call);
+  if (op == "expect") return Expect(call);
   if (op == "resolve") return Resolve(call);
   if (op == "await") return AwaitMove(call);
   if (op == "prepare") return PrepareSwap(call);
@@ -89,9 +90,13 @@ absl::StatusOr<ReleasePtr> Agent::Choose(const Call& call, Message& reply) {
     inherited = FindInheritance(call.environment, settings.channel);
   }
   ASSIGN_OR_RETURN(const std::shared_ptr<Scope> scope, call.scope);
-  ASSIGN_OR_RETURN(const Choice choice,
-                   inherited ? scope->Inherit(inherited->release, settings)
-                             : scope->Resolve(settings.channel, settings));
+  const auto choose = [&] {
+    if (inherited) return scope->Inherit(inherited->release, settings);
+    const std::string ticket = FindTicket(call.environment);
+    return ticket.empty() ? scope->Resolve(settings.channel, settings)
+                          : early_choices_.Take(ticket, scope, settings);
+  };
+  ASSIGN_OR_RETURN(const Choice choice, choose());
   const Inheritance own{choice.release->id(),
                         inherited ? inherited->stale : choice.stale};
   reply.Add("release", own.release.Hex())
@@ -147,9 +152,14 @@ void Agent::SendRecords(const Message& request) {
   reporters_.FlushAll(absl::Now() + kFlushTimeout);
 }
 
+absl::StatusOr<Message> Agent::Expect(const Call& call) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Scope> scope, call.scope);
+  early_choices_.Prepare(call.request.Get("ticket"), scope, call.settings);
+  return Message();
+}
+
 absl::StatusOr<Message> Agent::Connect(const Call& call) {
   if (!call.scope.ok() || call.settings.offline) return Message();
-  predictor_.Connect(*call.scope);
   // A standby speaks for a Python that is running, and may ask nothing more.
   if (const auto target = ReadTarget(call.request); target.ok()) {
     views_.set_capacity(call.settings.cache_size);
@@ -202,7 +212,7 @@ absl::StatusOr<Message> Agent::Attach(const Call& call) {
   ASSIGN_OR_RETURN(const auto view, ViewFor(release->id(), call));
   if (guess.valid())
     predictor_.Fetch(guess, {.view = view, .scope = call.scope});
-  if (Lookup(call.environment, kReleaseVariable) == kReleaseLeftToPython) {
+  if (!FindTicket(call.environment).empty()) {
     RETURN_IF_ERROR(PutScriptsOnPath(call, *release, reply));
   }
   const ViewPlan& plan = view->plan();

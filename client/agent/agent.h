@@ -13,6 +13,7 @@
 #include "base/threads.h"
 #include "client/agent/channel_watches.h"
 #include "client/agent/completer.h"
+#include "client/agent/early_choices.h"
 #include "client/agent/installer.h"
 #include "client/agent/message.h"
 #include "client/agent/predictor.h"
@@ -66,6 +67,7 @@ class Agent {
   };
 
   absl::StatusOr<Message> Connect(const Call& call);
+  absl::StatusOr<Message> Expect(const Call& call);
   absl::StatusOr<Message> Resolve(const Call& call);
   absl::StatusOr<Message> Attach(const Call& call);
   absl::StatusOr<Message> Require(const Call& call);
@@ -101,6 +103,7 @@ class Agent {
   Manifests manifests_{layout_};
   LruCache<std::pair<Digest, std::string>, Scope> scopes_{kMaxScopes};
   Reporters reporters_{layout_};
+  EarlyChoices early_choices_;
   Views views_{layout_};
   ChannelWatches watches_;
   Installer installer_{layout_};

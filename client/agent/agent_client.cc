@@ -54,14 +54,10 @@ absl::StatusOr<bool> AgentClient::StartIfAbsent() const {
   return true;
 }
 
-absl::Status AgentClient::StartAhead(const Message& request) const {
-  if (Exists(cache_ / kAgentSocket)) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const bool started, StartIfAbsent());
-  if (!started) return absl::OkStatus();
+absl::Status AgentClient::Tell(const Message& request) const {
+  ASSIGN_OR_RETURN(const File socket, Connect());
   // If it has gone again, the next request starts another.
-  if (const auto socket = ConnectToAgent(cache_); socket.ok()) {
-    Send(*socket, request).IgnoreError();
-  }
+  Send(socket, request).IgnoreError();
   return absl::OkStatus();
 }
 

@@ -32,9 +32,8 @@ class AgentClient {
   // Starts an agent unless one is there.
   absl::StatusOr<File> Connect() const;
 
-  // If there is no sign of an agent, starts one and sends it `request`. Waits
-  // for neither.
-  absl::Status StartAhead(const Message& request) const;
+  // Sends a request that may be lost, and waits for no reply.
+  absl::Status Tell(const Message& request) const;
 
   // Returns the reply, or the error in it. Asks again if the agent goes away.
   absl::StatusOr<Message> Call(const Message& request,

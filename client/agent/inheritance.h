@@ -15,9 +15,11 @@ namespace modcast {
 // Holds an id and no path, so it means the same on any host.
 inline constexpr char kReleaseVariable[] = "MODCAST_RELEASE";
 
-// Its value when `modcast run` has started a Python without waiting for the
-// server. That Python asks for itself.
-inline constexpr char kReleaseLeftToPython[] = "run";
+// When `modcast run` starts a Python without waiting for the server, its value
+// is a ticket, with which that Python gets the answer.
+std::string NewTicket();
+// Empty if there is none.
+std::string FindTicket(const Environment& environment);
 
 struct Inheritance {
   Digest release;

@@ -14,10 +14,6 @@ std::vector<std::string> LikelyNames(const absl::StatusOr<Response>& response) {
 
 }  // namespace
 
-void Predictor::Connect(std::shared_ptr<Scope> scope) {
-  calls_.Start([scope = std::move(scope)] { scope->server().Connect(); });
-}
-
 Predictor::Guess Predictor::Ask(const std::shared_ptr<Scope>& scope,
                                 const std::string& program) {
   const auto mark = std::make_shared<const bool>();

@@ -23,9 +23,6 @@ class Predictor {
 
   explicit Predictor(Installer& installer) : installer_(installer) {}
 
-  // Opens the connection that a program which is still starting will need.
-  void Connect(std::shared_ptr<Scope> scope);
-
   // Asks the server about `program`, without waiting. The result is not valid
   // if it has been asked before.
   Guess Ask(const std::shared_ptr<Scope>& scope, const std::string& program);

@@ -46,9 +46,11 @@ absl::StatusOr<Environment> EnvironmentWithRelease(const Context& context) {
 absl::StatusOr<Environment> EnvironmentForPython(const Context& context) {
   ASSIGN_OR_RETURN(const fs::path bootstrap, FindBootstrap());
   ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
-  RETURN_IF_ERROR(agent.StartAhead(context.AgentRequest("connect")));
+  const std::string ticket = NewTicket();
+  RETURN_IF_ERROR(
+      agent.Tell(context.AgentRequest("expect").Add("ticket", ticket)));
   Environment environment = context.environment;
-  environment[kReleaseVariable] = kReleaseLeftToPython;
+  environment[kReleaseVariable] = ticket;
   environment["PYTHONPATH"] =
       PutFirst(Lookup(environment, "PYTHONPATH"), bootstrap);
   return environment;

@@ -222,22 +222,6 @@ class Race {
 
 }  // namespace
 
-void Failover::Connect(absl::Duration timeout) {
-  const std::shared_ptr<Connection> connection = Current();
-  grpc::Channel& channel = *connection->channel;
-  const auto deadline = absl::ToChronoTime(absl::Now() + timeout);
-  for (auto state = channel.GetState(/*try_to_connect=*/true);
-       state != GRPC_CHANNEL_READY; state = channel.GetState(false)) {
-    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE ||
-        !channel.WaitForStateChange(state, deadline)) {
-      NoteFailure(connection);
-      return;
-    }
-  }
-  // By the first call it may be old, and then deserves a second try.
-  connection->has_answered = true;
-}
-
 absl::Status Failover::Call(const Persistence& persistence, Try attempt) {
   const absl::Time deadline = absl::Now() + persistence.timeout;
   const size_t addresses = access_.servers.size();

@@ -62,9 +62,6 @@ class Failover {
   // `access` must outlive this.
   explicit Failover(const Access& access) : access_(access) {}
 
-  // Connects ahead of the first call. Returns once that has worked or failed.
-  void Connect(absl::Duration timeout);
-
   // The server's answer, or Unavailable. Patience counts from the start of the
   // outage, even if an earlier call met that: in a long one, nobody waits.
   absl::Status Call(const Persistence& persistence, Try attempt);

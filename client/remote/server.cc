@@ -111,8 +111,6 @@ class Server::Transport {
     return messages;
   }
 
-  void Connect() { failover_.Connect(kLookupTimeout); }
-
  private:
   void AddHeaders(grpc::ClientContext& context) const {
     context.AddMetadata(kAuthorizationHeader,
@@ -131,8 +129,6 @@ Server::Server(Access access, CallerOptions options)
       transport_(std::make_unique<Transport>(access_, std::move(options))) {}
 
 Server::~Server() = default;
-
-void Server::Connect() { transport_->Connect(); }
 
 absl::StatusOr<v1::ResolveResponse> Server::Resolve(
     const v1::ResolveRequest& request, absl::Duration timeout) {

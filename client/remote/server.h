@@ -44,9 +44,6 @@ class Server {
 
   const Access& access() const { return access_; }
 
-  // Connects ahead of the first call. Returns once that has worked or failed.
-  void Connect();
-
   absl::StatusOr<v1::ResolveResponse> Resolve(const v1::ResolveRequest& request,
                                               absl::Duration timeout);
   absl::Status Watch(const v1::ResolveRequest& request,

@@ -124,11 +124,14 @@ def test_an_agent_of_another_version_is_named_and_left_running(host):
         listener.settimeout(TIMEOUT)
         install = [host.interpreter, "-c", FIND_MODCAST + "import modcast; modcast.install()"]
         for command in (host.python_command("import a"), install):
-            with host.popen(*command) as client, listener.accept()[0] as connection:
+            with host.popen(*command) as client:
                 request = b""
-                while not request.endswith(b"\0\0"):
-                    request += connection.recv(1 << 16)
-                connection.sendall(b"protocol=999\0\0")
+                while b"\0op=attach\0" not in request:
+                    with listener.accept()[0] as connection, contextlib.suppress(BrokenPipeError):
+                        request = b""
+                        while not request.endswith(b"\0\0"):
+                            request += connection.recv(1 << 16)
+                        connection.sendall(b"protocol=999\0\0")
                 message = client.communicate(timeout=TIMEOUT)[1]
             own = request.split(b"\0")[0].removeprefix(b"protocol=").decode()
             assert client.returncode == 1
