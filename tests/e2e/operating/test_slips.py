@@ -86,9 +86,18 @@ def test_an_interrupt_ends_a_start_that_waits_for_the_server(host, new_host, ser
     publish(host, 1)
     with Relay(server) as relay:
         asked, interrupted = threading.Event(), threading.Event()
-        relay.before = lambda method: (asked.set(), interrupted.wait(TIMEOUT))
+
+        def hold(method):
+            if method == "Predict":  # Only Python's own request leads to this.
+                asked.set()
+            interrupted.wait(TIMEOUT)
+
+        relay.before = hold
         web = new_host(relay)
-        with web.popen(*web.python_command(SHOW)) as program:
+        (web.cwd / "main.py").write_text(SHOW)
+        # A shell has its background jobs ignore the signal.
+        command = "env", "--default-signal=INT", "modcast", "run", "--", web.interpreter, "main.py"
+        with web.popen(*command) as program:
             assert asked.wait(TIMEOUT)
             program.send_signal(signal.SIGINT)
             assert program.wait(TIMEOUT) == -signal.SIGINT
