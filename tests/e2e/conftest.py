@@ -8,20 +8,6 @@ OLDEST_AND_NEWEST = ["3.10", "3.15"]
 ALL_PYTHONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
 
 
-def pytest_addoption(parser):
-    parser.addoption(
-        "--all-pythons",
-        action="store_true",
-        help="run the importer's tests on every supported Python, not the oldest and newest",
-    )
-    parser.addoption(
-        "--database",
-        choices=["sqlite", "postgresql"],
-        default="sqlite",
-        help="where the tests' servers keep their store",
-    )
-
-
 def pytest_configure(config):
     config.addinivalue_line("markers", "each_python: run on each Python under test")
     config.addinivalue_line("markers", "sqlite_only: run only with --database sqlite")
