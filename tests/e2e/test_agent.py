@@ -151,7 +151,8 @@ def test_a_crowd_costs_one_download_and_absent_names_cost_nothing(host, new_host
         relay.calls, relay.downloaded = [], 0
         reader = new_host(relay)
         assert run_together(reader, count, code) == [("19900\n", "")] * count
-        assert relay.calls.count("Resolve") <= count
+        # A slow answer gets a second try, and the agent follows the channel with one more.
+        assert relay.calls.count("Resolve") <= 2 * count + 1
         reader.wait_for_idle_agent()
         return relay.downloaded, relay.calls.count("GetSource"), relay.calls.count("FindSpec")
 

@@ -64,5 +64,6 @@ def test_switching_databases_by_mistake_loses_no_admin_token(new_server):
     secret = on_postgresql.start().token
     on_postgresql.stop()
     on_postgresql.database = on_sqlite.database
+    (on_postgresql.data / "uses-postgresql").unlink()
     assert on_postgresql.start().token != secret
     assert (on_postgresql.data / "admin.token.old").read_text().strip() == secret
