@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from tests.e2e.harness import EXTRA, Host, Server, make_bare_python
+from tests.e2e.rpc import Client
 
 OLDEST_AND_NEWEST = ["3.10", "3.15"]
 ALL_PYTHONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
@@ -53,6 +54,12 @@ def server(tmp_path):
     server = Server(tmp_path / "server").start()
     yield server
     server.stop()
+
+
+@pytest.fixture
+def client(server):
+    with Client(server) as client:
+        yield client
 
 
 @pytest.fixture

@@ -8,18 +8,12 @@ import pytest
 
 from tests.e2e.encodings_by_hand import Link, Release, blob, digest
 from tests.e2e.harness import EXTRA
-from tests.e2e.rpc import Client, grpc
+from tests.e2e.rpc import grpc
 from tests.e2e.wheels import make_wheel
 
 MIB = 1 << 20
 SOURCE = "NAME = 'é'\n".encode()
 PACKAGE = {"a/__init__.py": "", "a/b.py": SOURCE, "space/c.py": ""}
-
-
-@pytest.fixture
-def client(server):
-    with Client(server) as client:
-        yield client
 
 
 def upload(client, release):

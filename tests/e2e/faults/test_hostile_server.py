@@ -9,7 +9,7 @@ import pytest
 from google.protobuf import message_factory
 
 from tests.e2e.encodings_by_hand import Link, Release, _number, _string, blob
-from tests.e2e.rpc import Client, Relay
+from tests.e2e.rpc import Relay
 
 SEGMENT_SIZE = 2 << 20
 
@@ -74,12 +74,6 @@ class StandIn(Relay):
 
 def segment(data):
     return {"segment": blob(data)["compressed"]}
-
-
-@pytest.fixture
-def client(server):
-    with Client(server) as client:
-        yield client
 
 
 @pytest.fixture

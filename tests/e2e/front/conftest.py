@@ -1,7 +1,6 @@
 import pytest
 
 from tests.e2e.harness import Server
-from tests.e2e.rpc import Client
 
 
 @pytest.fixture
@@ -15,9 +14,3 @@ def server(tmp_path, flags):
     server = Server(tmp_path / "server", "--http", "127.0.0.1:0", *flags).start()
     yield server
     server.stop()
-
-
-@pytest.fixture
-def client(server):
-    with Client(server) as client:
-        yield client

@@ -10,7 +10,6 @@ from tests.e2e.encodings_by_hand import Release, blob, digest
 from tests.e2e.front.tools import get, metrics
 from tests.e2e.harness import ROOT, Server, wait_until
 from tests.e2e.operating.tools import OFFLINE, SHOW, publish, refusal, token
-from tests.e2e.rpc import Client
 
 ROLES = {"read", "publish", "audit", "admin"}
 ALLOWED = {
@@ -41,12 +40,6 @@ def server(tmp_path):
     server = Server(tmp_path / "server", "--http", "127.0.0.1:0").start()
     yield server
     server.stop()
-
-
-@pytest.fixture
-def client(server):
-    with Client(server) as client:
-        yield client
 
 
 def bearer(env):
