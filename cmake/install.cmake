@@ -1,6 +1,7 @@
 # What is installed, and the same layout in the build directory:
 #
 #   bin/modcast, bin/modcast-server
+#   libexec/modcast-client   the full client, which bin/modcast starts
 #   share/modcast/python/    the package and its sitecustomize, for `modcast run`
 #   share/modcast/NOTICES    the licences of the libraries that are linked in
 #
@@ -38,12 +39,13 @@ file(WRITE "${share_dir}/NOTICES" "${notices}")
 
 if(SKBUILD)
   set(bin_destination "${SKBUILD_SCRIPTS_DIR}")
-  set(share_destination "${SKBUILD_DATA_DIR}/share")
+  set(prefix "${SKBUILD_DATA_DIR}")
   install(FILES "${python_dir}/modcast.pth" DESTINATION .)
 else()
   set(bin_destination bin)
-  set(share_destination share)
+  set(prefix .)
 endif()
 install(TARGETS modcast modcast-server DESTINATION "${bin_destination}")
-install(DIRECTORY "${share_dir}" DESTINATION "${share_destination}"
+install(TARGETS modcast-client DESTINATION "${prefix}/libexec")
+install(DIRECTORY "${share_dir}" DESTINATION "${prefix}/share"
   PATTERN __pycache__ EXCLUDE)

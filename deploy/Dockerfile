@@ -1,4 +1,4 @@
-# Both programs. From the top of the checkout:
+# The server and the client. From the top of the checkout:
 #
 #   docker build --file deploy/Dockerfile --tag modcast .
 

@@ -8,9 +8,9 @@
 #include "absl/strings/numbers.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "client/agent/inheritance.h"
 #include "client/agent/view_messages.h"
 #include "client/cache/launchers.h"
+#include "client/launch/inheritance.h"
 #include "client/settings/cache_directory.h"
 
 namespace modcast {

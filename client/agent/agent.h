@@ -15,11 +15,11 @@
 #include "client/agent/completer.h"
 #include "client/agent/early_choices.h"
 #include "client/agent/installer.h"
-#include "client/agent/message.h"
 #include "client/agent/predictor.h"
 #include "client/agent/prefetcher.h"
 #include "client/agent/scope.h"
 #include "client/audit/reporters.h"
+#include "client/launch/message.h"
 
 namespace modcast {
 

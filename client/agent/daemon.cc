@@ -1,7 +1,6 @@
 #include "client/agent/daemon.h"
 
 #include <malloc.h>
-#include <poll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,15 +9,16 @@
 #include <functional>
 #include <iostream>
 #include <memory>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include "absl/time/clock.h"
 #include "base/threads.h"
 #include "client/agent/agent.h"
-#include "client/agent/agent_client.h"
-#include "client/agent/socket.h"
 #include "client/agent/standby.h"
+#include "client/launch/agent_client.h"
+#include "client/launch/socket.h"
 #include "proto/transport.h"
 #include "release/bundle.h"
 
@@ -35,22 +35,14 @@ class Daemon {
         agent_(cache, std::bind_front(&Standby::Note, &standby_)) {}
 
   [[noreturn]] void Serve() {
-    const File listener(kAgentListenerFd, socket_path_);
-    const absl::Duration tick = std::min(idle_time_, absl::Milliseconds(500));
-    absl::Time last_active = absl::Now();
-    for (absl::Time next_tick = last_active + tick;;) {
-      pollfd waiting{.fd = listener.fd(), .events = POLLIN};
-      if (poll(&waiting, 1, static_cast<int>(absl::ToInt64Milliseconds(tick))) >
-          0) {
-        Accept(listener);
-        last_active = absl::Now();
-      } else if (!OwnsSocket() || (absl::Now() - last_active >= idle_time_ &&
-                                   clients_.running() == 0 && agent_.idle())) {
-        if (OwnsSocket()) agent_.SendRecords(Message());
+    StartListening();
+    while (true) {
+      absl::SleepFor(std::min(idle_time_, absl::Milliseconds(500)));
+      if (!OwnsSocket()) Exit();
+      if (HasHadNoClientFor(idle_time_) && agent_.idle()) {
+        agent_.SendRecords(Message());
         Exit();
       }
-      if (absl::Now() < next_tick) continue;
-      next_tick = absl::Now() + tick;
       standby_.Update();
     }
   }
@@ -69,19 +61,41 @@ class Daemon {
     _exit(0);
   }
 
-  void Accept(const File& listener) {
-    absl::StatusOr<File> client = AcceptClient(listener);
-    if (!client.ok()) {
-      // Out of descriptors, most likely. Let some requests end.
-      absl::SleepFor(absl::Milliseconds(10));
-      return;
-    }
-    clients_.Start([this, socket = std::make_shared<File>(*std::move(client))] {
-      Receive(*socket, [&](const Message& request) {
-        Send(*socket, Answer(request, *socket)).IgnoreError();
+  bool HasHadNoClientFor(absl::Duration time) {
+    const absl::MutexLock lock(&mu_);
+    return serving_ == 0 && absl::Now() - last_client_ >= time;
+  }
+
+  void StartListening() {
+    std::thread([this] { Listen(); }).detach();
+  }
+
+  // A thread serves the client that it accepts, and others go on listening:
+  // starting a thread for each would be a good part of a process's wait.
+  void Listen() {
+    constexpr int kMostListening = 3;
+    while (true) {
+      const absl::StatusOr<File> client = AcceptClient(listener_);
+      if (!client.ok()) {
+        // Out of descriptors, most likely. Let some requests end.
+        absl::SleepFor(absl::Milliseconds(10));
+        continue;
+      }
+      if (const absl::MutexLock lock(&mu_); ++serving_ == threads_) {
+        ++threads_;
+        StartListening();
+      }
+      Receive(*client, [&](const Message& request) {
+        Send(*client, Answer(request, *client)).IgnoreError();
         return false;
       }).IgnoreError();
-    });
+      const absl::MutexLock lock(&mu_);
+      last_client_ = absl::Now();
+      if (threads_ - --serving_ > kMostListening) {
+        --threads_;
+        return;
+      }
+    }
   }
 
   Message Answer(const Message& request, const File& socket) {
@@ -107,7 +121,11 @@ class Daemon {
   const absl::Duration idle_time_;
   Standby standby_;
   Agent agent_;
-  ThreadGroup clients_;
+  const File listener_{kAgentListenerFd, socket_path_};
+  absl::Mutex mu_;
+  int threads_ ABSL_GUARDED_BY(mu_) = 1;
+  int serving_ ABSL_GUARDED_BY(mu_) = 0;  // The others are listening.
+  absl::Time last_client_ ABSL_GUARDED_BY(mu_) = absl::Now();
 };
 
 void PrepareProcess() {

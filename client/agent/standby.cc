@@ -8,9 +8,9 @@
 #include <array>
 
 #include "absl/time/clock.h"
-#include "client/agent/agent_client.h"
-#include "client/agent/detached.h"
-#include "client/agent/socket.h"
+#include "client/launch/agent_client.h"
+#include "client/launch/detached.h"
+#include "client/launch/socket.h"
 
 namespace modcast {
 namespace {

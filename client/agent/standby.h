@@ -8,8 +8,8 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "base/file.h"
-#include "client/agent/message.h"
 #include "client/audit/reporter.h"
+#include "client/launch/message.h"
 
 namespace modcast {
 

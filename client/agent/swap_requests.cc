@@ -7,9 +7,9 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "client/agent/agent.h"
-#include "client/agent/inheritance.h"
 #include "client/agent/view_changes.h"
 #include "client/agent/view_messages.h"
+#include "client/launch/inheritance.h"
 
 namespace modcast {
 

@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "client/agent/message.h"
 #include "client/cache/view.h"
+#include "client/launch/message.h"
 
 namespace modcast {
 

@@ -1,9 +1,9 @@
 #include "client/cli/channel_follower.h"
 
 #include "absl/time/clock.h"
-#include "client/agent/inheritance.h"
 #include "client/agent/view_messages.h"
 #include "client/cli/output.h"
+#include "client/launch/inheritance.h"
 #include "client/publish/python.h"
 
 namespace modcast {

@@ -32,15 +32,6 @@ void AddCommand(CLI::App& parent, const Command& command,
 
 std::variant<Invocation, int> ParseCommandLine(std::vector<std::string> words) {
   Invocation invocation;
-  // CLI11 would read a word such as "[1,2]" as a list, so the command to run is
-  // set aside before it sees it.
-  const auto dashes = std::ranges::find(words, "--");
-  if (dashes != words.end() &&
-      std::find(words.begin(), dashes, "run") != dashes) {
-    invocation.arguments.inputs.assign(dashes + 1, words.end());
-    words.erase(dashes, words.end());
-  }
-
   CLI::App app("Publishes Python code to a server, and runs programs from it.",
                "modcast");
   app.set_version_flag("--version", kVersion);
@@ -58,8 +49,7 @@ std::variant<Invocation, int> ParseCommandLine(std::vector<std::string> words) {
   }
 
   try {
-    std::ranges::reverse(words);  // As CLI11 takes them.
-    app.parse(words);
+    ParseWords(app, std::move(words), invocation.arguments);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     const std::vector<CLI::App*> chosen = app.get_subcommands();

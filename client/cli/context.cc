@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/text.h"
-#include "client/agent/inheritance.h"
 #include "client/cache/cache_layout.h"
 #include "client/settings/cache_directory.h"
 #include "client/settings/key_files.h"
@@ -48,22 +47,9 @@ absl::StatusOr<VerifierOptions> SignersView(const Context& context,
 }  // namespace
 
 absl::StatusOr<Context> Context::Create(Arguments arguments) {
-  Environment environment = CurrentEnvironment();
-  if (arguments.settings.contains("MODCAST_TOKEN_FILE")) {
-    environment.erase("MODCAST_TOKEN");
-  }
-  // Naming a channel asks where it is now, whatever a parent process runs.
-  if (arguments.settings.contains("MODCAST_CHANNEL")) {
-    environment.erase(kReleaseVariable);
-  }
-  for (const auto& [name, value] : arguments.settings)
-    environment[name] = value;
-  std::error_code deleted;
-  fs::path directory = fs::current_path(deleted);
-  if (deleted) directory = "/";
-  ASSIGN_OR_RETURN(Settings settings, Settings::Load(environment, directory));
-  return Context{std::move(arguments), std::move(environment),
-                 std::move(directory), std::move(settings)};
+  ASSIGN_OR_RETURN(LocalContext local,
+                   LocalContext::Create(arguments.settings));
+  return Context{std::move(local), std::move(arguments)};
 }
 
 absl::StatusOr<std::unique_ptr<Server>> Context::OpenServer(
@@ -119,18 +105,6 @@ absl::StatusOr<MoveOptions> Context::MoveOptionsFor(
     ASSIGN_OR_RETURN(options.if_at, Ref::Parse(arguments.if_at));
   }
   return options;
-}
-
-absl::StatusOr<AgentClient> Context::OpenAgent() const {
-  ASSIGN_OR_RETURN(fs::path cache, ChooseCacheDirectory(settings, environment));
-  return AgentClient(std::move(cache), settings.agent_idle);
-}
-
-Message Context::AgentRequest(absl::string_view op) const {
-  return Message()
-      .Add("op", op)
-      .Add("cwd", directory.native())
-      .Add("env", environment);
 }
 
 }  // namespace modcast

@@ -4,16 +4,15 @@
 #include <memory>
 #include <string>
 
-#include "client/agent/agent_client.h"
 #include "client/cli/arguments.h"
+#include "client/launch/local_context.h"
 #include "client/remote/move_channel.h"
 #include "client/remote/resolve.h"
-#include "client/settings/settings.h"
 
 namespace modcast {
 
 // What every command works with.
-struct Context {
+struct Context : LocalContext {
   static absl::StatusOr<Context> Create(Arguments arguments);
 
   // Unless `inspecting`, a yanked release is refused, as it is to a program.
@@ -31,14 +30,7 @@ struct Context {
   absl::StatusOr<MoveOptions> MoveOptionsFor(const std::string& channel,
                                              v1::Move::Action action) const;
 
-  absl::StatusOr<AgentClient> OpenAgent() const;
-  // A request that carries this process's settings.
-  Message AgentRequest(absl::string_view op) const;
-
   Arguments arguments;
-  Environment environment;  // With the flags applied.
-  fs::path directory;       // The working directory.
-  Settings settings;
 };
 
 }  // namespace modcast

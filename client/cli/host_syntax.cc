@@ -7,34 +7,6 @@
 namespace modcast {
 namespace {
 
-void DeclareRun(CLI::App& app, Arguments& out) {
-  AddPython(app, out);
-  AddSwitch(app, out, "--no-inherit", "MODCAST_INHERIT", "0",
-            "Each new Python asks where the channel is");
-  AddSwitch(app, out, "--trace", "MODCAST_TRACE", "1",
-            "Show each served import");
-  app.add_option("--on-update", out.on_update,
-                 "When the channel moves, swap the code in each Python, or "
-                 "restart the command")
-      ->check(CLI::IsMember({"swap", "restart"}));
-  app.add_option("--stop-timeout", out.stop_timeout,
-                 "Seconds from SIGTERM to SIGKILL in a restart (default: 30)")
-      ->check(CLI::NonNegativeNumber);
-  app.prefix_command();
-  app.final_callback([&app, &out] {
-    const std::vector<std::string> before_dashes = app.remaining();
-    if (!before_dashes.empty() && before_dashes[0].starts_with('-')) {
-      throw CLI::ExtrasError({before_dashes[0]});
-    }
-    if (!before_dashes.empty() && !out.inputs.empty()) {
-      out.inputs.insert(out.inputs.begin(), "--");
-    }
-    out.inputs.insert(out.inputs.begin(), before_dashes.begin(),
-                      before_dashes.end());
-    if (out.inputs.empty()) throw CLI::RequiredError("A command after --");
-  });
-}
-
 constexpr auto kAgentCommands = std::to_array<Command>({
     {"start", "Start it now, and print its cache's directory",
      "modcast agent start", AgentStartCommand, DeclareNothing},

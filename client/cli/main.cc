@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include <csignal>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,13 +13,6 @@
 
 namespace modcast {
 namespace {
-
-// A write to a closed pipe then fails with an error. Unlike ignoring the
-// signal, a handler is not handed on to the programs that this one runs.
-void SurviveBrokenPipes() {
-  if (std::signal(SIGPIPE, [](int) {}) == SIG_IGN)
-    std::signal(SIGPIPE, SIG_IGN);
-}
 
 absl::Status Execute(Invocation invocation) {
   ASSIGN_OR_RETURN(const Context context,

@@ -11,7 +11,6 @@
 #include <cstdlib>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/environment.h"
 #include "base/file.h"
@@ -63,14 +62,6 @@ std::string JsonLine(const google::protobuf::Message& report) {
   if (!google::protobuf::util::MessageToJsonString(report, &json, options).ok())
     std::abort();
   return json + "\n";
-}
-
-void Say(absl::string_view message) {
-  std::string text;
-  for (const absl::string_view line : absl::StrSplit(message, '\n')) {
-    absl::StrAppend(&text, Printable(line), "\n");
-  }
-  WriteToStderr(text);
 }
 
 void PrintTable(const std::vector<std::vector<std::string>>& rows) {

@@ -8,6 +8,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
+#include "base/console.h"
 #include "client/publish/progress.h"
 
 namespace google::protobuf {
@@ -23,9 +24,6 @@ void PrintJson(const google::protobuf::Message& report);
 std::string JsonLine(const google::protobuf::Message& report);
 // Exact bytes. Exits quietly if the reader has gone, as after `| head`.
 void PrintBytes(absl::string_view bytes);
-
-// A message for the user, on stderr. It may have several lines.
-void Say(absl::string_view message);
 
 // Prints rows in columns, with the first as a heading.
 void PrintTable(const std::vector<std::vector<std::string>>& rows);

@@ -2,21 +2,11 @@
 #define MODCAST_CLIENT_CLI_SUPERVISOR_H_
 
 #include <functional>
-#include <string>
-#include <vector>
 
 #include "absl/time/time.h"
-#include "base/environment.h"
-#include "base/file.h"
+#include "client/launch/launch.h"
 
 namespace modcast {
-
-// One start of a command.
-struct Launch {
-  fs::path program;
-  std::vector<std::string> command;
-  Environment environment;
-};
 
 // Runs `first`. Whenever `next`, which is called on another thread and may
 // block for ever, gives another, sends the command SIGTERM, then SIGKILL after

@@ -1,5 +1,7 @@
 #include "client/cli/syntax.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace modcast {
@@ -56,6 +58,47 @@ void AddCommonFlags(CLI::App& app, Arguments& out) {
 
 void AddPython(CLI::App& app, Arguments& out) {
   AddSetting(app, out, "--python", "MODCAST_PYTHON", "EXE", "Default: python3");
+}
+
+void DeclareRun(CLI::App& app, Arguments& out) {
+  AddPython(app, out);
+  AddSwitch(app, out, "--no-inherit", "MODCAST_INHERIT", "0",
+            "Each new Python asks where the channel is");
+  AddSwitch(app, out, "--trace", "MODCAST_TRACE", "1",
+            "Show each served import");
+  app.add_option("--on-update", out.on_update,
+                 "When the channel moves, swap the code in each Python, or "
+                 "restart the command")
+      ->check(CLI::IsMember({"swap", "restart"}));
+  app.add_option("--stop-timeout", out.stop_timeout,
+                 "Seconds from SIGTERM to SIGKILL in a restart (default: 30)")
+      ->check(CLI::NonNegativeNumber);
+  app.prefix_command();
+  app.final_callback([&app, &out] {
+    const std::vector<std::string> before_dashes = app.remaining();
+    if (!before_dashes.empty() && before_dashes[0].starts_with('-')) {
+      throw CLI::ExtrasError({before_dashes[0]});
+    }
+    if (!before_dashes.empty() && !out.inputs.empty()) {
+      out.inputs.insert(out.inputs.begin(), "--");
+    }
+    out.inputs.insert(out.inputs.begin(), before_dashes.begin(),
+                      before_dashes.end());
+    if (out.inputs.empty()) throw CLI::RequiredError("A command after --");
+  });
+}
+
+void ParseWords(CLI::App& app, std::vector<std::string> words, Arguments& out) {
+  // CLI11 would read a word such as "[1,2]" as a list, so the command to run is
+  // set aside before it sees it.
+  const auto dashes = std::ranges::find(words, "--");
+  if (dashes != words.end() &&
+      std::find(words.begin(), dashes, "run") != dashes) {
+    out.inputs.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
+  std::ranges::reverse(words);  // As CLI11 takes them.
+  app.parse(words);
 }
 
 CLI::Option* AddWord(CLI::App& app, const std::string& name, std::string& out,

@@ -38,6 +38,12 @@ void AddSwitch(CLI::App& app, Arguments& out, const std::string& flag,
 void AddPython(CLI::App& app, Arguments& out);
 void AddLimit(CLI::App& app, Arguments& out);
 
+// What `run` takes, which both programs read.
+void DeclareRun(CLI::App& app, Arguments& out);
+// Parses the arguments after the program's name into `out`, for which `app` has
+// been declared. Throws what CLI11 throws.
+void ParseWords(CLI::App& app, std::vector<std::string> words, Arguments& out);
+
 // An argument or flag that must be UTF-8, and not empty.
 CLI::Option* AddWord(CLI::App& app, const std::string& name, std::string& out,
                      const std::string& help);

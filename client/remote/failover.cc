@@ -5,10 +5,8 @@
 #include <grpcpp/support/channel_arguments.h>
 
 #include <algorithm>
-#include <list>
 #include <optional>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -138,91 +136,9 @@ class Rounds {
   absl::Duration pause_ = absl::Milliseconds(20);
 };
 
-// How a try ended.
-struct Ending {
-  std::shared_ptr<Connection> connection;
-  Attempt attempt;
-  std::optional<Outage> outage;  // Unset if the server answered.
-};
-
-Ending MakeTry(Failover::Try attempt, std::shared_ptr<Connection> connection,
-               grpc::ClientContext& context) {
-  Attempt result = attempt(*connection, context);
-  std::optional<Outage> outage =
-      AsOutage(result.status, connection->channel->GetState(false) !=
-                                  GRPC_CHANNEL_TRANSIENT_FAILURE);
-  return {std::move(connection), std::move(result), std::move(outage)};
-}
-
-// Runs the tries of one call. Silence does not tell a slow server from a dead
-// connection, so each try lives until the call's deadline, and the first answer
-// counts. Those that are left are cancelled when this goes.
-class Race {
- public:
-  Race(Failover::Try attempt, absl::Time deadline)
-      : attempt_(attempt), deadline_(deadline) {}
-
-  ~Race() {
-    for (Runner& runner : runners_) runner.context.TryCancel();
-  }
-
-  // Starts a try, and waits for one of `shares` of the time that is left.
-  // Returns any try's answer, or else this one's failure or silence.
-  Ending Run(const std::shared_ptr<Connection>& connection, int64_t shares) {
-    if (deadline_ == absl::InfiniteFuture()) {
-      grpc::ClientContext context;
-      return MakeTry(attempt_, connection, context);
-    }
-    const absl::Time now = absl::Now();
-    const absl::Time until = now + (deadline_ - now) / shares;
-    Runner& runner = runners_.emplace_back();
-    runner.context.set_deadline(absl::ToChronoTime(deadline_));
-    runner.thread = std::jthread([this, &runner, connection] {
-      Ending ending = MakeTry(attempt_, connection, runner.context);
-      const absl::MutexLock lock(&mu_);
-      if (!ending.outage && !answer_) answer_ = ending;
-      runner.ending = std::move(ending);
-      ++ended_;
-      changed_.Signal();
-    });
-    const absl::MutexLock lock(&mu_);
-    while (!answer_ && !runner.ending) {
-      if (changed_.WaitWithDeadline(&mu_, until)) break;
-    }
-    if (answer_) return *answer_;
-    const grpc::Status silence(grpc::DEADLINE_EXCEEDED, "");
-    return runner.ending.value_or(
-        Ending{connection, {silence}, AsOutage(silence, /*connected=*/true)});
-  }
-
-  // An earlier try's answer. Nothing at `until`, or once all have failed.
-  std::optional<Ending> AwaitAnswer(absl::Time until) {
-    const absl::MutexLock lock(&mu_);
-    while (!answer_ && ended_ < runners_.size()) {
-      if (changed_.WaitWithDeadline(&mu_, until)) break;
-    }
-    return answer_;
-  }
-
- private:
-  struct Runner {
-    grpc::ClientContext context;
-    std::optional<Ending> ending;  // Guarded by mu_.
-    std::jthread thread;
-  };
-
-  const Failover::Try attempt_;
-  const absl::Time deadline_;
-  absl::Mutex mu_;
-  absl::CondVar changed_;
-  std::optional<Ending> answer_ ABSL_GUARDED_BY(mu_);
-  size_t ended_ ABSL_GUARDED_BY(mu_) = 0;
-  std::list<Runner> runners_;  // Last, so that the threads end first.
-};
-
 }  // namespace
 
-absl::Status Failover::Call(const Persistence& persistence, Try attempt) {
+absl::Status Failover::Call(const Persistence& persistence, Tries& tries) {
   const absl::Time deadline = absl::Now() + persistence.timeout;
   const size_t addresses = access_.servers.size();
   Rounds rounds(addresses, persistence.patience);
@@ -236,11 +152,12 @@ absl::Status Failover::Call(const Persistence& persistence, Try attempt) {
     NoteAnswer(*answer.connection);
     return with_doubt(Translate(answer.attempt.status, access_));
   };
-  Race race(attempt, deadline);
   while (true) {
     const std::shared_ptr<Connection> connection = Current();
     const bool is_new = !connection->has_answered;
-    Ending ending = race.Run(connection, rounds.Shares(is_new));
+    const absl::Time now = absl::Now();
+    Ending ending = tries.Run(connection, deadline,
+                              now + (deadline - now) / rounds.Shares(is_new));
     if (!ending.outage) {
       if (ending.connection != connection) Restore(ending.connection);
       return accept(ending);
@@ -256,7 +173,7 @@ absl::Status Failover::Call(const Persistence& persistence, Try attempt) {
     const absl::Time next_try = pause && headway != Headway::kFinal
                                     ? std::min(absl::Now() + *pause, deadline)
                                     : deadline;
-    if (const std::optional<Ending> late = race.AwaitAnswer(next_try)) {
+    if (const std::optional<Ending> late = tries.AwaitAnswer(next_try)) {
       Restore(late->connection);
       return accept(*late);
     }

@@ -4,35 +4,20 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
-#include <atomic>
 #include <memory>
 
-#include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
+#include "client/remote/tries.h"
 #include "client/settings/settings.h"
-#include "modcast/v1/admin.grpc.pb.h"
-#include "modcast/v1/audit.grpc.pb.h"
-#include "modcast/v1/channels.grpc.pb.h"
-#include "modcast/v1/modules.grpc.pb.h"
 
 namespace modcast {
-
-struct Connection {
-  size_t address;  // Its position among the servers.
-  std::shared_ptr<grpc::Channel> channel;
-  std::unique_ptr<v1::Modules::Stub> modules;
-  std::unique_ptr<v1::Channels::Stub> channels;
-  std::unique_ptr<v1::Audit::Stub> audit;
-  std::unique_ptr<v1::Admin::Stub> admin;
-  std::atomic<bool> has_answered = false;
-};
 
 // How hard a call is tried. Whatever this says, every address gets a try while
 // there is time.
 struct Persistence {
-  // For all tries together. If it is finite, a try that is slow goes on beside
-  // the next, so tries must be thread-safe and free of side effects.
+  // For all tries of a unary call together. If it is finite, a try that is slow
+  // goes on beside the next, so the call must be free of side effects.
   absl::Duration timeout = absl::InfiniteDuration();
   // How long an outage is waited out, if something is there that may recover.
   absl::Duration patience = absl::Seconds(10);
@@ -40,31 +25,17 @@ struct Persistence {
   absl::string_view doubt;
 };
 
-// What a try that failed leaves for the next.
-enum class Headway {
-  kNone,      // It starts where this one did.
-  kAdvanced,  // It goes on from further along, so patience starts afresh.
-  kFinal,     // There can be none: it would repeat what the caller has seen.
-};
-
-struct Attempt {
-  grpc::Status status;
-  Headway headway = Headway::kNone;
-};
-
 // Keeps one connection, to one of a server's addresses, and repeats a call that
 // meets an outage on a new connection to the next. A connection that failed is
 // never used again, so a server that is back is seen at once. Thread-safe.
 class Failover {
  public:
-  using Try = absl::FunctionRef<Attempt(Connection&, grpc::ClientContext&)>;
-
   // `access` must outlive this.
   explicit Failover(const Access& access) : access_(access) {}
 
   // The server's answer, or Unavailable. Patience counts from the start of the
   // outage, even if an earlier call met that: in a long one, nobody waits.
-  absl::Status Call(const Persistence& persistence, Try attempt);
+  absl::Status Call(const Persistence& persistence, Tries& tries);
 
   // Ends the outage, if there is one. For streams, which answer long before
   // their call returns.

@@ -1,7 +1,6 @@
 #include "client/remote/server.h"
 
 #include <algorithm>
-#include <mutex>
 #include <type_traits>
 #include <utility>
 
@@ -37,6 +36,10 @@ absl::Status ShowEach(const absl::StatusOr<std::vector<Message>>& messages,
 class Server::Transport {
  public:
   template <typename Stub, typename Request, typename Response>
+  using UnaryMethod =
+      std::unique_ptr<grpc::ClientAsyncResponseReader<Response>> (Stub::*)(
+          grpc::ClientContext*, const Request&, grpc::CompletionQueue*);
+  template <typename Stub, typename Request, typename Response>
   using StreamMethod = std::unique_ptr<grpc::ClientReader<Response>> (Stub::*)(
       grpc::ClientContext*, const Request&);
 
@@ -44,23 +47,21 @@ class Server::Transport {
       : access_(access), options_(std::move(options)), failover_(access) {}
 
   template <typename Stub, typename Request, typename Response>
-  absl::StatusOr<Response> Unary(
-      std::unique_ptr<Stub> Connection::* stub,
-      grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
-                                   Response*),
-      const Request& request, const Persistence& persistence = {}) {
+  absl::StatusOr<Response> Unary(std::unique_ptr<Stub> Connection::* stub,
+                                 UnaryMethod<Stub, Request, Response> method,
+                                 const Request& request,
+                                 const Persistence& persistence = {}) {
     Response response;
-    std::once_flag answered;  // Tries may overlap.
-    RETURN_IF_ERROR(failover_.Call(
-        persistence, [&](Connection& connection, grpc::ClientContext& context) {
-          AddHeaders(context);
-          Response own;
-          const grpc::Status status =
-              (*(connection.*stub).*method)(&context, request, &own);
-          if (status.ok())
-            std::call_once(answered, [&] { response.Swap(&own); });
-          return Attempt{status};
-        }));
+    UnaryTries tries([&](Connection& connection, grpc::ClientContext& context,
+                         grpc::CompletionQueue& queue, grpc::Status& status) {
+      AddHeaders(context);
+      const auto own = std::make_shared<Response>();
+      // The reader is in the call's own memory, which the context keeps.
+      (*(connection.*stub).*method)(&context, request, &queue)
+          ->Finish(own.get(), &status, &status);
+      return [&response, own] { response.Swap(own.get()); };
+    });
+    RETURN_IF_ERROR(failover_.Call(persistence, tries));
     return response;
   }
 
@@ -74,8 +75,8 @@ class Server::Transport {
                       absl::FunctionRef<Headway()> resume,
                       const Persistence& persistence = {}) {
     absl::Status reading;
-    const absl::Status status = failover_.Call(
-        persistence, [&](Connection& connection, grpc::ClientContext& context) {
+    StreamTries tries(
+        [&](Connection& connection, grpc::ClientContext& context) {
           AddHeaders(context);
           const auto stream = (*(connection.*stub).*method)(&context, request);
           bool delivered = false;
@@ -89,6 +90,7 @@ class Server::Transport {
           if (!reading.ok() || finished.ok()) return Attempt();
           return Attempt{finished, delivered ? resume() : Headway::kNone};
         });
+    const absl::Status status = failover_.Call(persistence, tries);
     return reading.ok() ? status : reading;
   }
 
@@ -132,8 +134,9 @@ Server::~Server() = default;
 
 absl::StatusOr<v1::ResolveResponse> Server::Resolve(
     const v1::ResolveRequest& request, absl::Duration timeout) {
-  return transport_->Unary(&Connection::modules, &v1::Modules::Stub::Resolve,
-                           request, {.timeout = timeout});
+  return transport_->Unary(&Connection::modules,
+                           &v1::Modules::Stub::AsyncResolve, request,
+                           {.timeout = timeout});
 }
 
 absl::Status Server::Watch(const v1::ResolveRequest& request,
@@ -145,20 +148,23 @@ absl::Status Server::Watch(const v1::ResolveRequest& request,
 
 absl::StatusOr<v1::FindSpecResponse> Server::FindSpec(
     const v1::FindSpecRequest& request) {
-  return transport_->Unary(&Connection::modules, &v1::Modules::Stub::FindSpec,
-                           request, kForHints);
+  return transport_->Unary(&Connection::modules,
+                           &v1::Modules::Stub::AsyncFindSpec, request,
+                           kForHints);
 }
 
 absl::StatusOr<v1::PredictResponse> Server::Predict(
     const v1::PredictRequest& request) {
-  return transport_->Unary(&Connection::modules, &v1::Modules::Stub::Predict,
-                           request, kForHints);
+  return transport_->Unary(&Connection::modules,
+                           &v1::Modules::Stub::AsyncPredict, request,
+                           kForHints);
 }
 
 absl::StatusOr<v1::WhoAmIResponse> Server::WhoAmI() {
   // It is asked to learn whether the server is there now.
   return transport_->Unary(
-      &Connection::modules, &v1::Modules::Stub::WhoAmI, v1::WhoAmIRequest(),
+      &Connection::modules, &v1::Modules::Stub::AsyncWhoAmI,
+      v1::WhoAmIRequest(),
       {.timeout = kLookupTimeout, .patience = kBriefPatience});
 }
 
@@ -211,18 +217,18 @@ absl::Status Server::ReadDirectories(const v1::ReadDirectoriesRequest& request,
 absl::StatusOr<v1::FindMissingResponse> Server::FindMissing(
     const v1::FindMissingRequest& request) {
   return transport_->Unary(&Connection::channels,
-                           &v1::Channels::Stub::FindMissing, request);
+                           &v1::Channels::Stub::AsyncFindMissing, request);
 }
 
 absl::Status Server::Upload(const v1::UploadRequest& request) {
   return transport_
-      ->Unary(&Connection::channels, &v1::Channels::Stub::Upload, request)
+      ->Unary(&Connection::channels, &v1::Channels::Stub::AsyncUpload, request)
       .status();
 }
 
 absl::Status Server::Commit(const v1::CommitRequest& request) {
   return transport_
-      ->Unary(&Connection::channels, &v1::Channels::Stub::Commit, request,
+      ->Unary(&Connection::channels, &v1::Channels::Stub::AsyncCommit, request,
               {.doubt = "a try that got no answer may have made the move, so "
                         "see 'modcast log'"})
       .status();
@@ -243,14 +249,15 @@ absl::Status Server::ListMoves(const v1::ListMovesRequest& request,
 }
 
 absl::StatusOr<v1::YankResponse> Server::Yank(const v1::YankRequest& request) {
-  return transport_->Unary(&Connection::channels, &v1::Channels::Stub::Yank,
-                           request, {.doubt = kMayBeDone});
+  return transport_->Unary(&Connection::channels,
+                           &v1::Channels::Stub::AsyncYank, request,
+                           {.doubt = kMayBeDone});
 }
 
 absl::StatusOr<v1::ReportResponse> Server::Report(
     const v1::ReportRequest& request) {
   // A program that is ending may be waiting, and the spool keeps the batch.
-  return transport_->Unary(&Connection::audit, &v1::Audit::Stub::Report,
+  return transport_->Unary(&Connection::audit, &v1::Audit::Stub::AsyncReport,
                            request, {.patience = kBriefPatience});
 }
 
@@ -273,7 +280,7 @@ absl::Status Server::Search(const v1::SearchRequest& request,
 }
 
 absl::StatusOr<v1::GetExtentResponse> Server::GetExtent() {
-  return transport_->Unary(&Connection::audit, &v1::Audit::Stub::GetExtent,
+  return transport_->Unary(&Connection::audit, &v1::Audit::Stub::AsyncGetExtent,
                            v1::GetExtentRequest(), {.timeout = kLookupTimeout});
 }
 
@@ -293,7 +300,7 @@ absl::StatusOr<v1::CreateTokenResponse> Server::CreateToken(
     const v1::CreateTokenRequest& request) {
   // A second try cannot make a second token, since the name is then taken.
   return transport_->Unary(
-      &Connection::admin, &v1::Admin::Stub::CreateToken, request,
+      &Connection::admin, &v1::Admin::Stub::AsyncCreateToken, request,
       {.doubt = "a try that got no answer may have made the token, and then "
                 "its secret is lost, so see 'modcast token list'"});
 }
@@ -307,14 +314,14 @@ absl::Status Server::ListTokens(Reader<v1::Token> read) {
 
 absl::Status Server::RevokeToken(const v1::RevokeTokenRequest& request) {
   return transport_
-      ->Unary(&Connection::admin, &v1::Admin::Stub::RevokeToken, request,
+      ->Unary(&Connection::admin, &v1::Admin::Stub::AsyncRevokeToken, request,
               {.doubt = kMayBeDone})
       .status();
 }
 
 absl::StatusOr<v1::CollectResponse> Server::Collect(
     const v1::CollectRequest& request) {
-  return transport_->Unary(&Connection::admin, &v1::Admin::Stub::Collect,
+  return transport_->Unary(&Connection::admin, &v1::Admin::Stub::AsyncCollect,
                            request, {.doubt = kMayBeDone});
 }
 

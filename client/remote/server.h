@@ -7,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
+#include "client/settings/refusal.h"
 #include "client/settings/settings.h"
 #include "modcast/v1/admin.pb.h"
 #include "modcast/v1/audit.pb.h"
@@ -14,11 +15,6 @@
 #include "modcast/v1/modules.pb.h"
 
 namespace modcast {
-
-// Whether the server said no, as against not answering.
-inline bool IsRefusal(const absl::Status& status) {
-  return absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status);
-}
 
 struct CallerOptions {
   std::string host;  // This host's name, for the audit log.

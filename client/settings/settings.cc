@@ -244,8 +244,10 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
   }
   ASSIGN_OR_RETURN(settings.fetch,
                    sources.Get("fetch", "auto", ParseFetchMode));
-  ASSIGN_OR_RETURN(settings.agent_idle,
-                   sources.Get("agent_idle", "10m", ParseLengthOfTime));
+  if (sources.Find("agent_idle") != nullptr) {
+    ASSIGN_OR_RETURN(settings.agent_idle,
+                     sources.Get("agent_idle", "", ParseLengthOfTime));
+  }
   ASSIGN_OR_RETURN(settings.cache_size,
                    sources.Get("cache_size", "10GiB", ParseSize));
   ASSIGN_OR_RETURN(settings.spool_size,

@@ -61,7 +61,7 @@ struct Settings {
   FetchMode fetch = FetchMode::kAuto;
   std::string host;
   std::string python;
-  absl::Duration agent_idle;
+  absl::Duration agent_idle = absl::Minutes(10);
   uint64_t cache_size = 0;
   uint64_t spool_size = 0;
   std::optional<bool> flush_at_exit;

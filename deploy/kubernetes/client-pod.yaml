@@ -18,7 +18,7 @@ spec:
   initContainers:
     - name: install
       image: registry.example.org/modcast
-      command: [cp, -R, /opt/modcast/bin, /opt/modcast/share, /modcast]
+      command: [cp, -R, /opt/modcast/bin, /opt/modcast/libexec, /opt/modcast/share, /modcast]
       securityContext: &hardened
         allowPrivilegeEscalation: false
         readOnlyRootFilesystem: true

@@ -106,7 +106,7 @@ def check_installation(python, directory):
             answer, running, package = host.execute(*command, env=env).stdout.split()
             assert (answer, running) == ("42", release)
             assert package.startswith(f"{directory}/venv/")
-        assert os.readlink(f"/proc/{host.agent()['pid']}/exe") == str(python.parent / "modcast")
+        assert os.readlink(f"/proc/{host.agent()['pid']}/exe") .endswith("/libexec/modcast-client")
 
         # Being installed does not turn it on.
         plain = host.execute(python, "-c", "import mylib", check=False)
@@ -143,7 +143,8 @@ def test_wheel_has_its_notices_and_needs_only_glibc(wheel, tmp_path):
     assert "Apache License" in notices.read_text()
     programs = sorted(tmp_path.glob("*.data/scripts/*"))
     assert [program.name for program in programs] == ["modcast", "modcast-server"]
-    for program in programs:
+    (client,) = tmp_path.glob("*.data/data/libexec/modcast-client")
+    for program in [*programs, client]:
         lines = run("readelf", "--dynamic", program).splitlines()
         needed = [line.split("[")[1] for line in lines if "(NEEDED)" in line]
         assert needed

@@ -185,7 +185,10 @@ TEST(ModuleIndexTest, HasEachModulesSizeAndBytecodeUnlessASymlinkMayWin) {
   const auto list = [&](const Files& files) {
     return ListTree(corpus.Tree(files), corpus.directories).value();
   };
-  const Listing first = list({{"a.so", "1"}, {"a.txt", ""}, {"c.py", ""}});
+  const Listing first = list({{"a.so", "1"},
+                              {"a.txt", ""},
+                              {"c.py", ""},
+                              {"q/__init__.py", "666666"}});
   const Listing second =
       list({{"b.py", "22"}, {"c", "-> p"}, {"p/d.py", "333"}});
   const Listing code = list({{"b.py", "4444"}, {"p/d.py", "55555"}});
@@ -193,14 +196,17 @@ TEST(ModuleIndexTest, HasEachModulesSizeAndBytecodeUnlessASymlinkMayWin) {
   const std::string index =
       EncodeModuleIndex({{&first, nullptr, Digest()}, {&second, &code, pack}});
 
-  // The count; then for each module its size, pack, offset and length.
-  std::array<uint64_t, 13> table;
+  // The count; where each directory's rows start; then for each module its
+  // size, pack, offset and length.
+  std::array<uint64_t, 19> table;
   ASSERT_GT(index.size(), sizeof table);
   std::memcpy(table.data(), index.data(), sizeof table);
-  EXPECT_THAT(table, ElementsAre(3, 1, 0, 0, 0, 2, 1, 0, 4, 3, 1, 4, 5));
-  EXPECT_EQ(index.substr(sizeof table), Digest().Hex() + "/" + pack.Hex() +
-                                            '\0' + "a.so" + '\0' + "b.py" +
-                                            '\0' + "p/d.py");
+  EXPECT_THAT(table, ElementsAre(18, 2, 14, 1, 0, 0, 0, 6, 0, 0, 0, 2, 1, 0, 4,
+                                 3, 1, 4, 5));
+  std::string text = index.substr(sizeof table);
+  std::ranges::replace(text, '\0', '|');
+  EXPECT_EQ(text, Digest().Hex() + "/" + pack.Hex() +
+                      "|/|/p/||a.so|q/__init__.py|b.py||d.py||");
 }
 
 }  // namespace

@@ -1,14 +1,16 @@
 """The meta-path finder: it puts files on disk just before Python looks for them."""
 
 import _frozen_importlib as _bootstrap
+import _frozen_importlib_external as _external
 import _imp
 import os
 import sys
 import time
+from _frozen_importlib import BuiltinImporter, FrozenImporter
 from _frozen_importlib_external import PathFinder
 
 from modcast._metadata import prepare_scan
-from modcast._path_finder import keep_root_fetching
+from modcast._path_finder import DirectoryFinder, keep_root_fetching
 from modcast._view import View
 
 TYPE_CHECKING = False
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 _IMPORT_MACHINERY = _bootstrap._find_spec.__code__  # type: ignore[attr-defined]
+_STANDARD_FINDERS = [BuiltinImporter, FrozenImporter, PathFinder]
 
 # The names that threads of this process are waiting for.
 _fetching: list[str] = []
@@ -36,11 +39,24 @@ def _forget_fetches_of_parent() -> None:
 os.register_at_fork(after_in_child=_forget_fetches_of_parent)
 
 
+def _unpatched_search() -> object:
+    """Return `PathFinder`'s method, or None if a tool has replaced it already."""
+    search = vars(PathFinder)["find_spec"]
+    is_own = type(search) is classmethod and getattr(search.__func__, "__globals__", None) is vars(
+        _external
+    )
+    return search if is_own else None
+
+
+_STANDARD_SEARCH = _unpatched_search()
+
+
 class ReleaseFinder:
-    """Stands just before `PathFinder`, and leaves the choice of module to it.
+    """Stands just before CPython's finders, and leaves the choice of module to them.
 
     So precedence is that of `sys.path`, and a tool that puts its own finder on
-    the view's directories, as beartype does, still finds the files there.
+    the view's directories, as beartype does, still finds the files there. It
+    answers only where they would do no more than ask a `DirectoryFinder`.
     """
 
     def __init__(self, view: View) -> None:
@@ -58,9 +74,15 @@ class ReleaseFinder:
         if fullname.endswith("pkg_resources"):
             # It lists directories itself when it is imported, and asks no finder.
             view.require("metadata")
+        if path is not None:
+            if type(path) is list and len(path) == 1 and type(path[0]) is str:
+                finder = sys.path_importer_cache.get(path[0])
+                if type(finder) is DirectoryFinder and self._is_before_standard_search():
+                    return finder.find_spec(fullname, target, only_indexed=True)
+            return None
         pending = fullname in view.pending
         # runpy runs a module where the Observer does not see it.
-        if path is not None or not (pending or (fullname in view.ready and "runpy" in sys.modules)):
+        if not (pending or (fullname in view.ready and "runpy" in sys.modules)):
             return None
         if self._is_shadowed(fullname) or not pending:
             return None
@@ -82,14 +104,29 @@ class ReleaseFinder:
         view.waited[fullname] = time.perf_counter() - started
         return None
 
+    def install(self) -> None:
+        """Take a place in `sys.meta_path`, after the finders that tools have put first."""
+        finders = enumerate(sys.meta_path)
+        place = next((i for i, each in finders if each in _STANDARD_FINDERS), len(sys.meta_path))
+        sys.meta_path.insert(place, self)
+
     def invalidate_caches(self) -> None:
         """Tools call this when they have installed a path hook."""
         if self._view.pending:
             keep_root_fetching(self._view)
 
+    def _is_before_standard_search(self) -> bool:
+        """Whether CPython's own finders are asked next, and no tool has patched the search."""
+        finders: list[object] = sys.meta_path  # type: ignore[assignment]
+        after = finders.index(self) + 1 if self in finders else len(finders)
+        return (
+            finders[after : after + 3] == _STANDARD_FINDERS
+            and PathFinder.__dict__["find_spec"] is _STANDARD_SEARCH
+        )
+
     def _is_shadowed(self, name: str) -> bool:
         """Whether the import is settled before `sys.path` comes to the view."""
-        if self._view.site not in sys.path:
+        if self._view.site not in sys.path or _imp.is_builtin(name) or _imp.is_frozen(name):
             return True
         earlier = sys.path[: sys.path.index(self._view.site)]
         spec = PathFinder.find_spec(name, earlier)
@@ -101,6 +138,6 @@ class ReleaseFinder:
     def find_distributions(
         self, context: "DistributionFinder.Context | None" = None
     ) -> "Iterable[Distribution]":
-        """Fetch the metadata that `PathFinder`, which is asked next, will find."""
+        """Fetch the metadata that `PathFinder`, which is asked later, will find."""
         prepare_scan(self._view, context)
         return ()

@@ -9,7 +9,9 @@ import _frozen_importlib as _bootstrap
 import os
 import sys
 from _frozen_importlib import ModuleSpec
+from _frozen_importlib_external import SourceFileLoader
 
+from modcast._path_finder import ReleaseLoader
 from modcast._recorder import Recorder
 from modcast._view import View
 
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 _machinery: "Any" = _bootstrap
 _FIND_SPEC = _machinery._find_spec.__code__
 _IMPORT = _machinery._find_and_load_unlocked.__code__
+_PLAIN_LOADERS = (ReleaseLoader, SourceFileLoader)
 
 
 class Observer:
@@ -40,9 +43,13 @@ class Observer:
         original = _machinery._init_module_attrs
         notice = self.notice
 
-        def _init_module_attrs(spec: ModuleSpec, module: object, **options: bool) -> object:
+        def _init_module_attrs(
+            spec: ModuleSpec, module: object, *, override: bool = False
+        ) -> object:
             notice(spec)
-            return original(spec, module, **options)
+            # These loaders' modules are new. Not probing them wins back what noticing costs.
+            override = override or type(getattr(spec, "loader", None)) in _PLAIN_LOADERS
+            return original(spec, module, override=override)
 
         self._original, self._wrapper = original, _init_module_attrs
         _machinery._init_module_attrs = _init_module_attrs

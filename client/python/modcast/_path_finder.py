@@ -19,7 +19,7 @@ from _frozen_importlib_external import (
     SourcelessFileLoader,
 )
 
-from modcast._view import View, read_range, say
+from modcast._view import ModuleIndex, View, read_range, say
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ _STANDARD_LOADERS = list(_LOADERS.items())
 # What follows a module's path in its file's, in the order that CPython tries.
 _ENDINGS = [stem + suffix for stem in ("/__init__", "") for suffix in _LOADERS]
 _LOADER_DETAILS = _external._get_supported_file_loaders()  # type: ignore[attr-defined]
+_FILE_HOOK = FileFinder.path_hook().__code__
+_ZIP_HOOK = getattr(sys.modules.get("zipimport"), "zipimporter", None)
 # What follows a module's name in that of its file in __pycache__.
 _CACHED_ENDING = _external.cache_from_source("/a.py").rpartition("/a.")[2]
 
@@ -75,10 +77,13 @@ class DirectoryFinder(FileFinder):
         super().__init__(path, *_LOADER_DETAILS)
         self._view = view
         self._directory = path + "/"
-        self._prefix = self._directory[len(view.site) + 1 :]
-        self._top = self._prefix.partition("/")[0]
+        self._in_site = self._directory[len(view.site) :]
+        self._top = self._in_site.split("/", 2)[1]
+        self._indexed: dict[str, tuple[ModuleIndex, dict[str, int]]] = {}  # By top-level name.
 
-    def find_spec(self, fullname: str, target: "ModuleType | None" = None) -> ModuleSpec | None:
+    def find_spec(
+        self, fullname: str, target: "ModuleType | None" = None, only_indexed: bool = False
+    ) -> ModuleSpec | None:
         view = self._view
         started = time.perf_counter() if view.trace else 0
         tail = fullname.rpartition(".")[2]
@@ -88,7 +93,7 @@ class DirectoryFinder(FileFinder):
             if top not in view.ready:
                 return None
         spec = self._find_indexed(fullname, tail, top)
-        if spec is None:
+        if spec is None and not only_indexed:
             spec = self._find_on_disk(fullname, target)
         if spec is None:
             return None
@@ -102,15 +107,17 @@ class DirectoryFinder(FileFinder):
         return super().find_spec(fullname, target)
 
     def _find_indexed(self, fullname: str, tail: str, top: str) -> ModuleSpec | None:
-        index = self._view.index(top)
-        rows = index.rows
-        stem = self._prefix + tail
+        if top not in self._indexed:
+            index = self._view.index(top)
+            self._indexed[top] = index, index.rows_in(self._in_site)
+        index, rows = self._indexed[top]
         for ending in _ENDINGS:
-            if stem + ending in rows:
+            if tail + ending in rows:
                 break
         else:
             return None
-        size, bytecode = index.describe(stem + ending)
+        row = rows[tail + ending]
+        size, pack, offset, length = index.table[row : row + 4]
         origin = self._directory + tail + ending
         try:
             intact = posix.stat(origin).st_size == size
@@ -125,11 +132,11 @@ class DirectoryFinder(FileFinder):
         if ending[0] == "/":
             spec.submodule_search_locations = [directory + tail]
             directory, tail = f"{directory}{tail}/", "__init__"
-        if bytecode is None:
+        if not length:
             spec.loader = _LOADERS[ending.removeprefix("/__init__")](fullname, origin)
             return spec
         spec.loader = loader = ReleaseLoader(fullname, origin)
-        loader.bytecode = bytecode
+        loader.bytecode = index.packs[pack], offset, length
         if sys.pycache_prefix is None:
             # importlib would take as long to work this out as the whole lookup does.
             spec.cached = f"{directory}__pycache__/{tail}.{_CACHED_ENDING}"
@@ -166,7 +173,9 @@ class GuestFinder(RootFinder):
         super().__init__(view, view.site)
         self._guest = guest
 
-    def find_spec(self, fullname: str, target: "ModuleType | None" = None) -> ModuleSpec | None:
+    def find_spec(
+        self, fullname: str, target: "ModuleType | None" = None, only_indexed: bool = False
+    ) -> ModuleSpec | None:
         self._view.require_module(fullname.rpartition(".")[2])
         self._guest.invalidate_caches()
         spec = self._guest.find_spec(fullname, target)
@@ -204,6 +213,17 @@ def _is_standard(finder: object) -> bool:
     return type(finder) is FileFinder and vars(finder)["_loaders"] == _STANDARD_LOADERS
 
 
+def _is_cpythons(hook: object) -> bool:
+    """Whether `hook` is `zipimporter`, or gives a `FileFinder` for every directory."""
+    return getattr(hook, "__code__", None) is _FILE_HOOK or hook is _ZIP_HOOK
+
+
+def place_for_hook() -> int:
+    """Return where in `sys.path_hooks` a view's hook goes: after those that tools put first."""
+    place = max(len(sys.path_hooks) - 1, 0)
+    return place - 1 if place and sys.path_hooks[place - 1] is _ZIP_HOOK else place
+
+
 def make_path_hook(view: View) -> "Callable[[str], FileFinder]":
     """Return the entry of `sys.path_hooks` that gives a view's directories their finders.
 
@@ -212,21 +232,31 @@ def make_path_hook(view: View) -> "Callable[[str], FileFinder]":
     """
     prefix = view.site + "/"
 
-    def next_finder(path: str) -> object:
+    # The later hooks, if they are known to give the standard finder for any directory.
+    plain: list[object] | None = None
+
+    def later_hooks() -> "list[Callable[[str], PathEntryFinderProtocol]]":
         hooks = sys.path_hooks
         # If a tool has wrapped this hook, there is no telling which come after it.
         if path_hook_for_release not in hooks:
-            return None
-        return _finder_from(hooks[hooks.index(path_hook_for_release) + 1 :], path)
+            return []
+        return hooks[hooks.index(path_hook_for_release) + 1 :]
 
     def path_hook_for_release(path: str) -> FileFinder:
+        nonlocal plain
         if isinstance(path, str) and (path + "/").startswith(prefix):
+            hooks = later_hooks()
+            directory = path[len(prefix) - 1 :] + "/"
+            top = directory.split("/", 2)[1]
+            if hooks == plain and top in view.ready and view.index(top).has_directory(directory):
+                return DirectoryFinder(view, path)
             # A path such as a/../b leads into another package than it starts in.
             normal = os.path.normpath(path)
             top = (normal + "/").removeprefix(prefix).partition("/")[0]
             view.require_module(top)
-            finder = next_finder(path)
+            finder = _finder_from(hooks, path)
             if normal == path and _is_standard(finder):
+                plain = list(hooks) if all(map(_is_cpythons, hooks)) else None
                 if path == view.site:
                     return RootFinder(view, path)
                 if top in view.ready:

@@ -4,12 +4,12 @@ import _thread
 import os
 import site
 import sys
-from _frozen_importlib_external import ExtensionFileLoader, PathFinder
+from _frozen_importlib_external import ExtensionFileLoader
 
 from modcast._agent import Agent, Reply
 from modcast._meta_finder import ReleaseFinder
 from modcast._observer import Observer
-from modcast._path_finder import make_path_hook
+from modcast._path_finder import make_path_hook, place_for_hook
 from modcast._recorder import Recorder
 from modcast._types import Error, Release
 from modcast._view import View, rebase_path, say
@@ -58,10 +58,8 @@ class Session:
     def hook(self) -> None:
         self.recorder.start(self.release.id, self.ref)
         self._observer.start()
-        # A tool's own hook comes before CPython's, so it also comes before this one.
-        sys.path_hooks.insert(max(len(sys.path_hooks) - 1, 0), self._hook)
-        finders: list[object] = [*sys.meta_path, PathFinder]
-        sys.meta_path.insert(finders.index(PathFinder), self._finder)
+        sys.path_hooks.insert(place_for_hook(), self._hook)
+        self._finder.install()
         self._forget_finders()
         # A worker that multiprocessing started may have it from its parent already.
         if self.view.site not in sys.path:

@@ -40,26 +40,38 @@ def read_range(path: str, offset: int = 0, length: int | None = None) -> bytes:
         posix.close(descriptor)
 
 
+def _items(data: bytes) -> list[str]:
+    return data.decode(sys.getfilesystemencoding(), "surrogateescape").split("\0")
+
+
 class ModuleIndex:
-    """The module files of one group of distributions (docs/formats.md)."""
+    """The module files of one group of distributions (docs/formats.md).
+
+    A directory is decoded when it is searched, so a large package costs little.
+    """
 
     def __init__(self, data: bytes, pack_directory: str) -> None:
-        count = int.from_bytes(data[:8], sys.byteorder)
-        end = 8 + 8 * _ROW_LENGTH * count
-        text = data[end:].decode(sys.getfilesystemencoding(), "surrogateescape")
-        packs, *paths = text.split("\0")
-        if not packs or len(paths) != count:
+        end = 8 + 8 * int.from_bytes(data[:8], sys.byteorder)
+        head, *self._names = data[end:].split(b"\0\0")
+        packs, *directories = _items(head)
+        if not packs or self._names[len(directories) :] != [b""]:
             raise ValueError("the index is cut short")
-        self._table = memoryview(data)[8:end].cast("Q")
-        self._packs = [f"{pack_directory}/{name}" for name in packs.split("/")]
-        #: Each file's row, by its path in site-packages.
-        self.rows = dict(zip(paths, range(0, len(self._table), _ROW_LENGTH), strict=True))
+        self._directories = {path: position for position, path in enumerate(directories)}
+        #: A row is a file's size, and the pack, offset and length of its code object.
+        self.table = memoryview(data)[8:end].cast("Q")
+        self.packs = [f"{pack_directory}/{name}" for name in packs.split("/")]
 
-    def describe(self, path: str) -> tuple[int, tuple[str, int, int] | None]:
-        """Return a file's size, and the pack, offset and length of its code object."""
-        row = self.rows[path]
-        size, pack, offset, length = self._table[row : row + _ROW_LENGTH]
-        return size, (self._packs[pack], offset, length) if length else None
+    def has_directory(self, directory: str) -> bool:
+        """Whether there are modules to find in a directory such as "/" or "/a/b/"."""
+        return directory in self._directories
+
+    def rows_in(self, directory: str) -> dict[str, int]:
+        """Return where the row of each of those modules' files starts."""
+        position = self._directories.get(directory)
+        if position is None:
+            return {}
+        starts = range(self.table[position], len(self.table), _ROW_LENGTH)
+        return dict(zip(_items(self._names[position]), starts, strict=False))
 
 
 class View:

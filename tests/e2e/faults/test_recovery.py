@@ -100,7 +100,8 @@ def test_an_agent_that_an_import_started_has_a_standby_after_an_upgrade(host, st
     host.publish({"app.py": "", "b.py": ""})
     live = start("--fetch", "used")
     kill_agent(host)
-    program = Path(shutil.copy(BIN / "modcast", host.home))
+    (host.home / "libexec").mkdir()
+    program = Path(shutil.copy(BIN.parent / "libexec/modcast-client", host.home / "libexec"))
     host.execute(program, "agent", "start")
     pid = host.agent()["pid"]
     Path(shutil.copy(program, host.home / "upgrade")).replace(program)

@@ -181,7 +181,8 @@ def in_container(twin, writable):
     with tempfile.TemporaryDirectory(dir="/tmp") as image:
         prefix = Path(image)
         prefix.chmod(0o755)
-        shutil.copytree(BIN.parent / "share", prefix / "share")
+        for part in "share", "libexec":
+            shutil.copytree(BIN.parent / part, prefix / part)
         (prefix / "bin").mkdir()
         shutil.copy(BIN / "modcast", prefix / "bin")
         # A PID namespace ends the agent with the program.

@@ -1,4 +1,4 @@
-#include "client/agent/inheritance.h"
+#include "client/launch/inheritance.h"
 
 #include <unistd.h>
 

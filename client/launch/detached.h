@@ -1,5 +1,5 @@
-#ifndef MODCAST_CLIENT_AGENT_DETACHED_H_
-#define MODCAST_CLIENT_AGENT_DETACHED_H_
+#ifndef MODCAST_CLIENT_LAUNCH_DETACHED_H_
+#define MODCAST_CLIENT_LAUNCH_DETACHED_H_
 
 #include <string>
 #include <vector>
@@ -9,7 +9,7 @@
 
 namespace modcast {
 
-// Runs this program again with `arguments`, in a session of its own and not as
+// Runs the full client with `arguments`, in a session of its own and not as
 // a child. Its standard input and output are /dev/null, and `descriptors`
 // become its 2, 3 and so on. It gets no other descriptor, and no variable,
 // directory or terminal.
@@ -18,4 +18,4 @@ absl::Status StartDetached(const std::vector<std::string>& arguments,
 
 }  // namespace modcast
 
-#endif  // MODCAST_CLIENT_AGENT_DETACHED_H_
+#endif  // MODCAST_CLIENT_LAUNCH_DETACHED_H_

@@ -1,4 +1,4 @@
-#include "client/agent/socket.h"
+#include "client/launch/socket.h"
 
 #include <sys/socket.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "client/cli/command_check.h"
+#include "client/launch/command_check.h"
 
 #include <unistd.h>
 
@@ -11,7 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/subprocess.h"
-#include "client/agent/inheritance.h"
+#include "client/launch/inheritance.h"
 
 namespace modcast {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef MODCAST_CLIENT_AGENT_INHERITANCE_H_
-#define MODCAST_CLIENT_AGENT_INHERITANCE_H_
+#ifndef MODCAST_CLIENT_LAUNCH_INHERITANCE_H_
+#define MODCAST_CLIENT_LAUNCH_INHERITANCE_H_
 
 // How a process hands its release to its children, through the environment.
 
@@ -41,4 +41,4 @@ std::string PutFirst(const std::string& list, const std::string& first);
 
 }  // namespace modcast
 
-#endif  // MODCAST_CLIENT_AGENT_INHERITANCE_H_
+#endif  // MODCAST_CLIENT_LAUNCH_INHERITANCE_H_

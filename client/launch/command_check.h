@@ -1,5 +1,5 @@
-#ifndef MODCAST_CLIENT_CLI_COMMAND_CHECK_H_
-#define MODCAST_CLIENT_CLI_COMMAND_CHECK_H_
+#ifndef MODCAST_CLIENT_LAUNCH_COMMAND_CHECK_H_
+#define MODCAST_CLIENT_LAUNCH_COMMAND_CHECK_H_
 
 #include <string>
 #include <vector>
@@ -23,4 +23,4 @@ bool IsPlainPython(const std::vector<std::string>& command,
 
 }  // namespace modcast
 
-#endif  // MODCAST_CLIENT_CLI_COMMAND_CHECK_H_
+#endif  // MODCAST_CLIENT_LAUNCH_COMMAND_CHECK_H_

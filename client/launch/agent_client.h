@@ -1,5 +1,5 @@
-#ifndef MODCAST_CLIENT_AGENT_AGENT_CLIENT_H_
-#define MODCAST_CLIENT_AGENT_AGENT_CLIENT_H_
+#ifndef MODCAST_CLIENT_LAUNCH_AGENT_CLIENT_H_
+#define MODCAST_CLIENT_LAUNCH_AGENT_CLIENT_H_
 
 #include <cstdint>
 #include <functional>
@@ -8,12 +8,12 @@
 
 #include "absl/time/time.h"
 #include "base/file.h"
-#include "client/agent/message.h"
+#include "client/launch/message.h"
 
 namespace modcast {
 
-// The first argument that makes this program an agent. The cache and the idle
-// time follow it, and these descriptors are open.
+// The first argument that makes the full client an agent. The cache and the
+// idle time follow it, and these descriptors are open.
 inline constexpr char kServeAsAgent[] = "--serve-as-agent";
 inline constexpr int kAgentLockFd = 3;
 inline constexpr int kAgentListenerFd = 4;
@@ -55,4 +55,4 @@ class AgentClient {
 
 }  // namespace modcast
 
-#endif  // MODCAST_CLIENT_AGENT_AGENT_CLIENT_H_
+#endif  // MODCAST_CLIENT_LAUNCH_AGENT_CLIENT_H_

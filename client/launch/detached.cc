@@ -1,4 +1,4 @@
-#include "client/agent/detached.h"
+#include "client/launch/detached.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/subprocess.h"
+#include "client/launch/installation.h"
 
 namespace modcast {
 namespace {
@@ -28,8 +29,8 @@ void ShedInheritance(std::vector<int>& descriptors) {
 
 absl::Status StartDetached(const std::vector<std::string>& arguments,
                            absl::Span<const int> descriptors) {
-  ASSIGN_OR_RETURN(const fs::path program, OwnExecutable());
-  // It may have been uninstalled, which the child could tell nobody.
+  ASSIGN_OR_RETURN(const fs::path program, FindFullClient());
+  // The child could tell nobody.
   if (access(program.c_str(), X_OK) != 0) return FileError("run", program);
   ASSIGN_OR_RETURN(const File null, File::Open("/dev/null", O_RDWR));
   std::vector<int> kept = {null.fd(), null.fd()};

@@ -1,12 +1,12 @@
-#include "client/agent/agent_client.h"
+#include "client/launch/agent_client.h"
 
 #include <algorithm>
 #include <string>
 
 #include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
-#include "client/agent/detached.h"
-#include "client/agent/socket.h"
+#include "client/launch/detached.h"
+#include "client/launch/socket.h"
 
 namespace modcast {
 namespace {

@@ -1,9 +1,9 @@
-#include "client/agent/message.h"
+#include "client/launch/message.h"
 
 #include <algorithm>
 
 #include "absl/strings/str_split.h"
-#include "client/remote/server.h"
+#include "client/settings/refusal.h"
 
 namespace modcast {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef MODCAST_CLIENT_AGENT_MESSAGE_H_
-#define MODCAST_CLIENT_AGENT_MESSAGE_H_
+#ifndef MODCAST_CLIENT_LAUNCH_MESSAGE_H_
+#define MODCAST_CLIENT_LAUNCH_MESSAGE_H_
 
 #include <string>
 #include <utility>
@@ -42,4 +42,4 @@ class Message {
 
 }  // namespace modcast
 
-#endif  // MODCAST_CLIENT_AGENT_MESSAGE_H_
+#endif  // MODCAST_CLIENT_LAUNCH_MESSAGE_H_

@@ -1,11 +1,11 @@
-#ifndef MODCAST_CLIENT_AGENT_SOCKET_H_
-#define MODCAST_CLIENT_AGENT_SOCKET_H_
+#ifndef MODCAST_CLIENT_LAUNCH_SOCKET_H_
+#define MODCAST_CLIENT_LAUNCH_SOCKET_H_
 
 #include <string>
 
 #include "absl/functional/function_ref.h"
 #include "base/file.h"
-#include "client/agent/message.h"
+#include "client/launch/message.h"
 
 namespace modcast {
 
@@ -31,4 +31,4 @@ absl::Status Receive(const File& socket,
 
 }  // namespace modcast
 
-#endif  // MODCAST_CLIENT_AGENT_SOCKET_H_
+#endif  // MODCAST_CLIENT_LAUNCH_SOCKET_H_
