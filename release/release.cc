@@ -46,11 +46,14 @@ void EncodeDistribution(const Distribution& distribution, Encoder& out) {
   out.Strings(distribution.scripts);
   EncodeRoot(distribution.metadata, out);
   out.String(distribution.metadata_entry);
-  out.Number(distribution.bytecode.size());
-  for (const auto& [key, root] : distribution.bytecode) {
-    out.Number(key.magic);
-    out.Number(key.optimize);
-    EncodeRoot(root, out);
+  for (const auto* trees :
+       {&distribution.bytecode, &distribution.test_bytecode}) {
+    out.Number(trees->size());
+    for (const auto& [key, root] : *trees) {
+      out.Number(key.magic);
+      out.Number(key.optimize);
+      EncodeRoot(root, out);
+    }
   }
 }
 
@@ -67,11 +70,13 @@ Distribution DecodeDistribution(Decoder& in) {
   distribution.scripts = in.SortedStrings();
   distribution.metadata = DecodeRoot(in);
   distribution.metadata_entry = std::string(in.String());
-  for (size_t n = in.Count(); n > 0 && in.ok(); --n) {
-    BytecodeKey key;
-    key.magic = in.Number(UINT32_MAX);
-    key.optimize = in.Number(UINT32_MAX);
-    distribution.bytecode[key] = DecodeRoot(in);
+  for (auto* trees : {&distribution.bytecode, &distribution.test_bytecode}) {
+    for (size_t n = in.Count(); n > 0 && in.ok(); --n) {
+      BytecodeKey key;
+      key.magic = in.Number(UINT32_MAX);
+      key.optimize = in.Number(UINT32_MAX);
+      (*trees)[key] = DecodeRoot(in);
+    }
   }
   return distribution;
 }
@@ -104,9 +109,15 @@ std::string Distribution::Label() const {
   return version.empty() ? name : absl::StrCat(name, " ", version);
 }
 
+Node TreeFor(const std::map<BytecodeKey, Node>& trees, const BytecodeKey& key) {
+  const auto it = trees.find(key);
+  return it == trees.end() ? Node::EmptyDirectory() : it->second;
+}
+
 std::vector<Node> Distribution::Trees() const {
   std::vector<Node> roots = {files, metadata};
   for (const auto& [key, root] : bytecode) roots.push_back(root);
+  for (const auto& [key, root] : test_bytecode) roots.push_back(root);
   std::erase_if(roots, [](const Node& root) { return root.count == 0; });
   return roots;
 }

@@ -23,7 +23,7 @@ struct Distribution {
 
   // "numpy 2.4.6", or just the name.
   std::string Label() const;
-  // The roots of `files`, `metadata` and `bytecode`, less the empty ones.
+  // The roots of all its trees, less the empty ones.
   std::vector<Node> Trees() const;
 
   friend bool operator==(const Distribution&, const Distribution&) = default;
@@ -46,7 +46,13 @@ struct Distribution {
 
   // Trees that hold each source file's code object at the source's path.
   std::map<BytecodeKey, Node> bytecode;
+  // The same for a project's test suites, which are much of its code and are
+  // seldom imported. They are apart so that no start waits for them.
+  std::map<BytecodeKey, Node> test_bytecode;
 };
+
+// The tree that `trees` have for `key`, or an empty one.
+Node TreeFor(const std::map<BytecodeKey, Node>& trees, const BytecodeKey& key);
 
 class Release;
 using ReleasePtr = std::shared_ptr<const Release>;

@@ -74,7 +74,14 @@ void DescribeView(const CacheLayout& layout, const View& view, Message& reply) {
   for (const auto& [name, distribution] : plan.selection().unfit()) {
     if (IsImportable(name)) Append(pending, name);
   }
+  std::string tests;
+  for (const Group& group : plan.groups()) {
+    if (!group.tests || !usable[*group.tests]) continue;
+    Append(tests, group.key);
+    Append(tests, plan.groups()[*group.tests].key);
+  }
   reply.Add("pending", pending)
+      .Add("tests", tests)
       .Add("complete", ready.size() == usable.size() ? "1" : "")
       .Add("startup", plan.ForStartup().empty() ? "" : "1")
       .Add("site", view.placement().site.native())

@@ -16,7 +16,9 @@ StagedGroup::StagedGroup(const CacheLayout& layout, std::shared_ptr<View> view,
       directory_(TemporarySibling(layout.staging() / "")) {
   const Target& target = view_->plan().target();
   for (const Group::Member& member : view_->plan().groups()[group].members) {
-    parts_.push_back({.root = member.files, .slot = member.slot});
+    if (member.files.count > 0) {
+      parts_.push_back({.root = member.files, .slot = member.slot});
+    }
     if (member.bytecode.count == 0) continue;
     parts_.push_back(
         {.root = member.bytecode,
@@ -66,13 +68,15 @@ absl::Status StagedGroup::CheckMembersAgree() const {
 }
 
 absl::Status StagedGroup::WriteIndex() const {
+  const bool has_files = !parts_[0].is_bytecode;
   std::vector<IndexedMember> members;
   for (const Part& part : parts_) {
+    const Listing& listing = part.staged->listing();
+    // Bytecode that comes with no files is indexed by its own paths.
+    if (!part.is_bytecode || !has_files) members.push_back({.files = &listing});
     if (part.is_bytecode) {
-      members.back().bytecode = &part.staged->listing();
+      members.back().bytecode = &listing;
       members.back().pack = part.root.digest;
-    } else {
-      members.push_back({.files = &part.staged->listing()});
     }
   }
   return ReplaceFileIfDifferent(

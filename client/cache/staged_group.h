@@ -48,7 +48,7 @@ class StagedGroup {
   const std::shared_ptr<View> view_;
   const size_t group_;
   const fs::path directory_;
-  // For each member: its files, and then its bytecode if it has any.
+  // For each member: its files, and then its bytecode, of those that it has.
   std::vector<Part> parts_;
 };
 

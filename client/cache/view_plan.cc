@@ -40,6 +40,7 @@ ViewPlan::ViewPlan(ReleasePtr release, const Target& target)
     if (!code_groups_.contains(distribution)) AddCodeGroup(*distribution);
   }
   AddMetadataAndNeeds();
+  AddTestBytecode();
   for (Group& group : groups_) group.key = GroupKey(group);
   AssignToLayer();
 }
@@ -68,12 +69,9 @@ void ViewPlan::AddCodeGroup(const Distribution& first) {
           queue.push_back(other);
       }
     }
-    const auto code = next.bytecode.find(target_.bytecode);
-    AddMember(
-        group,
-        {next.name, next.files,
-         code == next.bytecode.end() ? Node::EmptyDirectory() : code->second},
-        next.entries);
+    AddMember(group,
+              {next.name, next.files, TreeFor(next.bytecode, target_.bytecode)},
+              next.entries);
     if (next.kind != Distribution::Kind::kProject) {
       groups_[group].in_layer = false;
     }
@@ -124,6 +122,22 @@ void ViewPlan::AddMetadataAndNeeds() {
   }
 }
 
+void ViewPlan::AddTestBytecode() {
+  for (const Distribution* distribution : selection_.distributions()) {
+    const Node code = TreeFor(distribution->test_bytecode, target_.bytecode);
+    if (code.count == 0) continue;
+    const size_t owner = code_groups_.at(distribution);
+    if (!groups_[owner].tests) {
+      groups_[owner].tests = groups_.size();
+      groups_.push_back({.in_layer = true});
+    }
+    Group& tests = groups_[*groups_[owner].tests];
+    tests.size += code.size;
+    tests.members.push_back(
+        {distribution->name + "/tests", Node::EmptyDirectory(), code});
+  }
+}
+
 void ViewPlan::AssignToLayer() {
   // A project that needs something in the view must be beside it there, for the
   // sake of paths such as $ORIGIN/../other.
@@ -137,8 +151,7 @@ void ViewPlan::AssignToLayer() {
     if (distribution->kind != Distribution::Kind::kProject) continue;
     out.Hash(distribution->metadata.digest);
     out.Hash(distribution->files.digest);
-    const auto code = distribution->bytecode.find(target_.bytecode);
-    if (code != distribution->bytecode.end()) out.Hash(code->second.digest);
+    out.Hash(TreeFor(distribution->bytecode, target_.bytecode).digest);
   }
   layer_name_ = CacheKey(std::move(out).Finish());
 }

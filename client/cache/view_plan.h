@@ -19,7 +19,7 @@ struct Target {
 };
 
 // What is laid out in one step: the code of the distributions that share
-// top-level names, or one project's metadata.
+// top-level names, the bytecode of their tests, or one project's metadata.
 struct Group {
   struct Member {
     // Stays the same from one version of it to the next.
@@ -31,6 +31,7 @@ struct Group {
   std::vector<Member> members;       // May be empty: then it only has needs.
   std::vector<std::string> entries;  // Its names in site-packages.
   std::vector<size_t> needs;         // What must be on disk with it.
+  std::optional<size_t> tests;       // The group of its tests' bytecode.
   uint64_t size = 0;
   // Whether its files are in the layer, and the view only links to them.
   bool in_layer = false;
@@ -75,6 +76,7 @@ class ViewPlan {
   void AddMember(size_t group, Group::Member member,
                  absl::Span<const std::string> entries);
   void AddMetadataAndNeeds();
+  void AddTestBytecode();
   void AssignToLayer();
 
   Selection selection_;

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "release/limits.h"
@@ -15,32 +16,41 @@ namespace modcast {
 namespace {
 
 struct Source {
-  size_t draft;
   std::string path;
   Node file;
   std::optional<Node> code;
 };
 
+// One bytecode tree of a draft.
 struct Plan {
+  Draft* draft;
+  bool is_for_tests;
   PathMap code;               // What is kept from before.
   std::optional<Node> whole;  // Set if that is everything.
   std::vector<Source> sources;
 };
 
+bool IsInTestSuite(const Distribution& distribution, const std::string& path) {
+  return distribution.kind == Distribution::Kind::kProject &&
+         absl::StrContains(DisplayPath(path), "/tests/");
+}
+
 // Compares a draft with its predecessor, reading only the directories that
 // differ.
-absl::StatusOr<Plan> PlanBytecode(size_t index,
-                                  const Distribution& distribution,
-                                  const Distribution* previous,
-                                  const BytecodeKey& key,
-                                  DirectorySource& trees) {
+absl::Status PlanBytecode(const Distribution* previous, const BytecodeKey& key,
+                          DirectorySource& trees, Plan& plan) {
   enum : uint8_t { kNew, kOld, kOldCode };
+  const Distribution& distribution = plan.draft->distribution;
   std::vector<Node> roots = {distribution.files};
-  if (previous != nullptr && previous->bytecode.contains(key)) {
-    roots.insert(roots.end(), {previous->files, previous->bytecode.at(key)});
+  if (previous != nullptr && previous->kind == distribution.kind &&
+      previous->bytecode.contains(key)) {
+    roots.insert(
+        roots.end(),
+        {previous->files, TreeFor(plan.is_for_tests ? previous->test_bytecode
+                                                    : previous->bytecode,
+                                  key)});
   }
-  Plan plan;
-  RETURN_IF_ERROR(WalkTrees(
+  return WalkTrees(
       roots, trees,
       [&](const std::string& path, absl::Span<const Occurrence> found) {
         const Node* now = NodeIn(found, kNew);
@@ -58,12 +68,12 @@ absl::StatusOr<Plan> PlanBytecode(size_t index,
         }
         // Compiling holds a source in memory; a huge one is left to the host.
         if (now->is_file() && path.ends_with(".py") &&
-            now->size <= kMaxEncodingSize) {
-          plan.sources.push_back({index, path, *now});
+            now->size <= kMaxEncodingSize &&
+            IsInTestSuite(distribution, path) == plan.is_for_tests) {
+          plan.sources.push_back({path, *now});
         }
         return now->is_directory();
-      }));
-  return plan;
+      });
 }
 
 absl::Status CompileSource(Source& source, const Draft& draft, bool strict,
@@ -102,46 +112,55 @@ absl::Status AddBytecode(std::vector<Draft>& drafts, Compiler& compiler,
                          Workspace& workspace, const StageProgress& progress) {
   constexpr size_t kCallsAtOnce = 16;
   const Interpreter& interpreter = compiler.python().interpreter;
-  std::vector<std::optional<Plan>> plans(drafts.size());
-  RETURN_IF_ERROR(
-      ParallelFor(drafts.size(), kCallsAtOnce, [&](size_t i) -> absl::Status {
-        const Distribution& distribution = drafts[i].distribution;
-        if (!FitsPython(distribution.tags, interpreter))
-          return absl::OkStatus();
-        ASSIGN_OR_RETURN(
-            plans[i], PlanBytecode(i, distribution,
-                                   Predecessor(options.previous, distribution),
-                                   compiler.key(), trees));
-        return absl::OkStatus();
-      }));
+  std::vector<Plan> plans;
+  for (Draft& draft : drafts) {
+    if (!FitsPython(draft.distribution.tags, interpreter)) continue;
+    plans.push_back({&draft, /*is_for_tests=*/false});
+    if (draft.distribution.kind == Distribution::Kind::kProject) {
+      plans.push_back({&draft, /*is_for_tests=*/true});
+    }
+  }
+  RETURN_IF_ERROR(ParallelFor(plans.size(), kCallsAtOnce, [&](size_t i) {
+    return PlanBytecode(
+        Predecessor(options.previous, plans[i].draft->distribution),
+        compiler.key(), trees, plans[i]);
+  }));
 
-  std::vector<Source*> sources;
+  std::vector<std::pair<Source*, const Draft*>> sources;
   uint64_t total = 0;
-  for (std::optional<Plan>& plan : plans) {
-    if (!plan) continue;
-    for (Source& source : plan->sources) {
-      sources.push_back(&source);
+  for (Plan& plan : plans) {
+    for (Source& source : plan.sources) {
+      sources.emplace_back(&source, plan.draft);
       total += source.file.size;
     }
   }
   const std::string stage = "Compiling for " + interpreter.Name();
   std::atomic<uint64_t> done = 0;
   // One worker more than there are cores covers the waits on the pipes.
-  RETURN_IF_ERROR(ParallelFor(sources.size(), UsableCores() + 1, [&](size_t i) {
-    progress(stage, done += sources[i]->file.size, total);
-    return CompileSource(*sources[i], drafts[sources[i]->draft],
-                         !options.allow_syntax_errors, compiler, workspace);
-  }));
+  RETURN_IF_ERROR(ParallelFor(
+      sources.size(), UsableCores() + 1, [&](size_t i) -> absl::Status {
+        const auto [source, draft] = sources[i];
+        progress(stage, done += source->file.size, total);
+        RETURN_IF_ERROR(CompileSource(*source, *draft,
+                                      !options.allow_syntax_errors, compiler,
+                                      workspace));
+        if (source->code && options.on_compiled)
+          options.on_compiled(*draft, *source->code);
+        return absl::OkStatus();
+      }));
 
-  for (size_t i = 0; i < drafts.size(); ++i) {
-    std::optional<Plan>& plan = plans[i];
-    if (!plan) continue;
-    for (const Source& source : plan->sources) {
-      if (source.code) plan->code[source.path] = *source.code;
+  for (Plan& plan : plans) {
+    for (const Source& source : plan.sources) {
+      if (source.code) plan.code[source.path] = *source.code;
     }
-    ASSIGN_OR_RETURN(const Node built, workspace.AddTree(plan->code));
-    drafts[i].distribution.bytecode[compiler.key()] =
-        plan->whole.value_or(built);
+    ASSIGN_OR_RETURN(const Node built, workspace.AddTree(plan.code));
+    const Node root = plan.whole.value_or(built);
+    Distribution& distribution = plan.draft->distribution;
+    if (!plan.is_for_tests) {
+      distribution.bytecode[compiler.key()] = root;
+    } else if (root.count > 0) {
+      distribution.test_bytecode[compiler.key()] = root;
+    }
   }
   return absl::OkStatus();
 }

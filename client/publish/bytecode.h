@@ -1,6 +1,7 @@
 #ifndef MODCAST_CLIENT_PUBLISH_BYTECODE_H_
 #define MODCAST_CLIENT_PUBLISH_BYTECODE_H_
 
+#include <functional>
 #include <vector>
 
 #include "client/publish/compiler.h"
@@ -22,9 +23,11 @@ struct BytecodeOptions {
   // If false, a syntax error in a source tree is an error. One in a project
   // never is; such a file just has no bytecode.
   bool allow_syntax_errors = false;
+  // If set, is shown each new code object, from any thread.
+  std::function<void(const Draft&, const Node&)> on_compiled;
 };
 
-// Gives each draft that the compiler's Python can run its bytecode tree.
+// Gives each draft that the compiler's Python can run its bytecode trees.
 // `trees` has the directories of the drafts and of the previous release.
 absl::Status AddBytecode(std::vector<Draft>& drafts, Compiler& compiler,
                          const BytecodeOptions& options, DirectorySource& trees,

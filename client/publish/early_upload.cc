@@ -13,45 +13,62 @@ constexpr uint64_t kStepSize = 32 << 20;
 }  // namespace
 
 EarlyUpload::EarlyUpload(Server& server, Workspace& workspace)
-    : workspace_(workspace),
-      uploader_(server, workspace, [](const auto&... /*progress*/) {}) {}
+    : uploader_(server, workspace, [](const auto&... /*progress*/) {}) {}
 
 void EarlyUpload::Start(const std::vector<Draft>& drafts,
                         const Release* previous) {
-  std::vector<Digest> blobs;
+  const absl::MutexLock lock(&mu_);
   for (const Draft& draft : drafts) {
     if (draft.distribution.kind != Distribution::Kind::kProject ||
         Predecessor(previous, draft.distribution) != nullptr) {
       continue;
     }
     for (const auto& [path, node] : draft.files) {
-      if (node.is_file()) blobs.push_back(node.digest);
+      if (node.is_file()) Add(node);
     }
   }
-  thread_ =
-      std::jthread([this, blobs = std::move(blobs)](
-                       const std::stop_token& stop) { Send(blobs, stop); });
+  thread_ = std::thread([this] {
+    for (std::vector<Digest> step;
+         !(step = TakeStep()).empty() && uploader_.Upload(step).ok();) {
+      stored_.insert(step.begin(), step.end());
+    }
+  });
 }
 
-void EarlyUpload::Send(const std::vector<Digest>& blobs,
-                       const std::stop_token& stop) {
-  for (auto next = blobs.begin(); next != blobs.end();) {
-    const auto first = next;
-    uint64_t size = 0;
-    while (next != blobs.end() && size < kStepSize) {
-      size += workspace_.SizeOf(*next++);
-    }
-    // A last, short step is not worth round trips of its own.
-    if (size < kStepSize || stop.stop_requested() ||
-        !uploader_.Upload({first, next}).ok()) {
-      return;
-    }
-    stored_.insert(first, next);
+void EarlyUpload::AddCode(const Draft& draft, const Node& code) {
+  if (draft.distribution.kind != Distribution::Kind::kProject) return;
+  const absl::MutexLock lock(&mu_);
+  Add(code);
+}
+
+void EarlyUpload::Add(const Node& file) {
+  steps_.back().push_back(file.digest);
+  if ((last_size_ += file.size) < kStepSize) return;
+  steps_.emplace_back();
+  last_size_ = 0;
+  changed_.Signal();
+}
+
+std::vector<Digest> EarlyUpload::TakeStep() {
+  const absl::MutexLock lock(&mu_);
+  while (!stopping_ && steps_.size() == 1) changed_.Wait(&mu_);
+  if (stopping_) return {};
+  std::vector<Digest> step = std::move(steps_.front());
+  steps_.pop_front();
+  return step;
+}
+
+void EarlyUpload::Stop() {
+  {
+    const absl::MutexLock lock(&mu_);
+    stopping_ = true;
+    changed_.Signal();
   }
+  if (thread_.joinable()) thread_.join();
 }
 
 uint64_t EarlyUpload::Finish(std::vector<Digest>& blobs) {
-  thread_ = {};  // Asks it to stop, and joins it.
+  Stop();
   std::erase_if(blobs,
                 [&](const Digest& blob) { return stored_.contains(blob); });
   return uploader_.uploaded_bytes();

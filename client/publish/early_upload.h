@@ -2,6 +2,7 @@
 #define MODCAST_CLIENT_PUBLISH_EARLY_UPLOAD_H_
 
 #include <cstdint>
+#include <deque>
 #include <stop_token>
 #include <thread>
 #include <vector>
@@ -12,28 +13,40 @@
 
 namespace modcast {
 
-// Uploads the files of projects that are new to the channel, in the background,
-// so that the link and the server are not idle while sources are compiled.
-// Source trees wait: compiling may yet refuse them. A failure here only ends
-// the head start; the upload proper will meet it again, and report it.
+// Uploads the files of projects that are new to the channel, and all projects'
+// new bytecode, in the background, so that the link and the server are not idle
+// while sources are compiled. Source trees wait: compiling may yet refuse them.
+// A failure here only ends the head start; the upload proper will meet it
+// again, and report it.
 class EarlyUpload {
  public:
   EarlyUpload(Server& server, Workspace& workspace);
+  ~EarlyUpload() { Stop(); }
 
   // Call at most once. `previous` is the channel's release, or null.
   void Start(const std::vector<Draft>& drafts, const Release* previous);
 
+  // Thread-safe.
+  void AddCode(const Draft& draft, const Node& code) ABSL_LOCKS_EXCLUDED(mu_);
   // Stops, and removes from `blobs` those that the server now has. Returns the
   // bytes that were sent.
   uint64_t Finish(std::vector<Digest>& blobs);
 
  private:
-  void Send(const std::vector<Digest>& blobs, const std::stop_token& stop);
+  void Add(const Node& file) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void Stop() ABSL_LOCKS_EXCLUDED(mu_);
+  // Waits for enough to be worth round trips of its own. Empty after Stop().
+  std::vector<Digest> TakeStep() ABSL_LOCKS_EXCLUDED(mu_);
 
-  const Workspace& workspace_;
   Uploader uploader_;
   absl::flat_hash_set<Digest> stored_;  // The thread's, until it is joined.
-  std::jthread thread_;
+  absl::Mutex mu_;
+  absl::CondVar changed_;
+  // The last is still being filled, and has `last_size_` bytes.
+  std::deque<std::vector<Digest>> steps_ ABSL_GUARDED_BY(mu_){1};
+  uint64_t last_size_ ABSL_GUARDED_BY(mu_) = 0;
+  bool stopping_ ABSL_GUARDED_BY(mu_) = false;
+  std::thread thread_;
 };
 
 }  // namespace modcast

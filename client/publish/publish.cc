@@ -78,11 +78,12 @@ absl::StatusOr<std::vector<Digest>> NewBlobs(const std::vector<Draft>& drafts,
     const Distribution& before = found ? *found : nothing;
     RETURN_IF_ERROR(AddNewBlobs(now.files, before.files, trees, blobs));
     RETURN_IF_ERROR(AddNewBlobs(now.metadata, before.metadata, trees, blobs));
-    for (const auto& [key, code] : now.bytecode) {
-      const auto it = before.bytecode.find(key);
-      RETURN_IF_ERROR(AddNewBlobs(
-          code, it == before.bytecode.end() ? nothing.files : it->second, trees,
-          blobs));
+    for (const auto part :
+         {&Distribution::bytecode, &Distribution::test_bytecode}) {
+      for (const auto& [key, code] : now.*part) {
+        RETURN_IF_ERROR(
+            AddNewBlobs(code, TreeFor(before.*part, key), trees, blobs));
+      }
     }
   }
   return blobs;
@@ -90,18 +91,17 @@ absl::StatusOr<std::vector<Digest>> NewBlobs(const std::vector<Draft>& drafts,
 
 absl::Status CompileAll(std::vector<Draft>& drafts,
                         const std::vector<Python>& pythons,
-                        const PublishOptions& options, const Release* reusable,
-                        Published& result, Workspace& workspace,
-                        const StageProgress& progress) {
+                        const PublishOptions& options,
+                        const BytecodeOptions& bytecode, Published& result,
+                        Workspace& workspace, const StageProgress& progress) {
   std::set<uint32_t> levels(options.optimizations.begin(),
                             options.optimizations.end());
   levels.insert(0);
   for (const Python& python : pythons) {
     for (const uint32_t level : levels) {
       Compiler compiler(python, level);
-      RETURN_IF_ERROR(AddBytecode(drafts, compiler,
-                                  {reusable, options.allow_syntax_errors},
-                                  *result.trees, workspace, progress));
+      RETURN_IF_ERROR(AddBytecode(drafts, compiler, bytecode, *result.trees,
+                                  workspace, progress));
     }
   }
   for (const Draft& draft : drafts) {
@@ -145,8 +145,11 @@ absl::StatusOr<Published> Publish(Server& server, const PublishOptions& options,
   EarlyUpload early(server, *workspace);
   if (!options.dry_run) early.Start(drafts, head.release.get());
   // Bytecode is not checked against its source, so it needs a trusted head.
-  const Release* reusable = move.take_over ? nullptr : head.release.get();
-  RETURN_IF_ERROR(CompileAll(drafts, pythons, options, reusable, result,
+  const BytecodeOptions bytecode{
+      .previous = move.take_over ? nullptr : head.release.get(),
+      .allow_syntax_errors = options.allow_syntax_errors,
+      .on_compiled = std::bind_front(&EarlyUpload::AddCode, &early)};
+  RETURN_IF_ERROR(CompileAll(drafts, pythons, options, bytecode, result,
                              *workspace, progress));
   result.trees->Add(workspace->directories());
   const std::vector<Distribution> distributions = DistributionsOf(drafts);

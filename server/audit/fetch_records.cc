@@ -27,9 +27,12 @@ void DescribeBundleFetch(const Release& release,
   std::vector<std::string> labels;
   for (const Distribution& distribution : release.distributions()) {
     const bool files = trees.contains(distribution.files.digest);
-    const bool bytecode = std::ranges::any_of(
-        distribution.bytecode,
-        [&](const auto& item) { return trees.contains(item.second.digest); });
+    const auto is_fetched = [&](const auto& item) {
+      return trees.contains(item.second.digest);
+    };
+    const bool bytecode =
+        std::ranges::any_of(distribution.bytecode, is_fetched) ||
+        std::ranges::any_of(distribution.test_bytecode, is_fetched);
     if (files || bytecode) {
       with_code.push_back(&distribution);
       labels.push_back(distribution.Label() + (files ? "" : " (bytecode)"));

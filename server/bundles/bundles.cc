@@ -25,16 +25,16 @@ std::string SegmentName(const BundleId& bundle, size_t index) {
 
 }  // namespace
 
-absl::StatusOr<std::string> Bundles::Segment(const BundleId& bundle,
-                                             size_t index) {
+absl::StatusOr<FramePtr> Bundles::Segment(const BundleId& bundle,
+                                          size_t index) {
   const std::string name = SegmentName(bundle, index);
   const auto find = [&] {
-    return cache_.IsChecked(name) ? cache_.Find(name) : std::nullopt;
+    return cache_.IsChecked(name) ? cache_.Find(name) : nullptr;
   };
-  if (auto frame = find()) return *std::move(frame);
+  if (auto frame = find()) return frame;
   const absl::MutexLock lock(
       &build_locks_[absl::HashOf(name) % build_locks_.size()]);
-  if (auto frame = find()) return *std::move(frame);
+  if (auto frame = find()) return frame;
   return Build(bundle, index);
 }
 
@@ -49,8 +49,7 @@ absl::StatusOr<std::shared_ptr<const BundlePlan>> Bundles::Plan(
                        bundle.tree.count + 1);
 }
 
-absl::StatusOr<std::string> Bundles::Build(const BundleId& bundle,
-                                           size_t index) {
+absl::StatusOr<FramePtr> Bundles::Build(const BundleId& bundle, size_t index) {
   ASSIGN_OR_RETURN(const auto plan, Plan(bundle));
   if (index >= plan->segment_count())
     return Invalid("a bundle has no segment ", index);
@@ -71,13 +70,13 @@ absl::StatusOr<std::string> Bundles::Build(const BundleId& bundle,
   // What an earlier run left saves the compression, if the store agrees with
   // it.
   const std::string name = SegmentName(bundle, index);
-  if (auto frame = cache_.Find(name, bytes)) return *std::move(frame);
+  if (auto frame = cache_.Find(name, bytes)) return frame;
   std::string frame = Compress(bytes, kCompressionLevel);
   // A full disk costs the cache, not the answer.
   if (const auto kept = cache_.Insert(name, frame); !kept.ok()) {
     LogError(kept.message());
   }
-  return frame;
+  return std::make_shared<const std::string>(std::move(frame));
 }
 
 absl::Status Bundles::BuildAll(const Release& release) {

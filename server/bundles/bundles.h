@@ -28,7 +28,7 @@ class Bundles {
   ~Bundles() { stopping_ = true; }
 
   // A compressed segment. Callers that ask at once share one build.
-  absl::StatusOr<std::string> Segment(const BundleId& bundle, size_t index);
+  absl::StatusOr<FramePtr> Segment(const BundleId& bundle, size_t index);
 
   // Builds the whole bundles of `release` in the background, so that the first
   // host to ask does not wait for them.
@@ -39,7 +39,7 @@ class Bundles {
 
   absl::StatusOr<std::shared_ptr<const BundlePlan>> Plan(
       const BundleId& bundle);
-  absl::StatusOr<std::string> Build(const BundleId& bundle, size_t index);
+  absl::StatusOr<FramePtr> Build(const BundleId& bundle, size_t index);
   absl::Status BuildAll(const Release& release);
 
   Store& store_;

@@ -37,35 +37,36 @@ bool SegmentCache::IsChecked(const std::string& name) {
   return it != positions_.end() && it->second->checksum.has_value();
 }
 
-std::optional<std::string> SegmentCache::Find(
-    const std::string& name, std::optional<absl::string_view> expected) {
+FramePtr SegmentCache::Find(const std::string& name,
+                            std::optional<absl::string_view> expected) {
   Item item;
   {
     const absl::MutexLock lock(&mu_);
     const auto it = positions_.find(name);
-    if (it == positions_.end()) return std::nullopt;
+    if (it == positions_.end()) return nullptr;
     item = *it->second;
     items_.splice(items_.begin(), items_, it->second);
   }
-  if (const auto frame = hot_.Find(name)) return *frame;
+  if (FramePtr frame = hot_.Find(name)) return frame;
   const auto file = File::Open(directory_ / name, O_RDONLY);
-  if (!file.ok()) return std::nullopt;
-  absl::StatusOr<std::string> frame = file->ReadAt(0, item.size);
-  if (!frame.ok()) return std::nullopt;
+  if (!file.ok()) return nullptr;
+  absl::StatusOr<std::string> read = file->ReadAt(0, item.size);
+  if (!read.ok()) return nullptr;
+  FramePtr frame = std::make_shared<const std::string>(*std::move(read));
   const size_t checksum = absl::HashOf(*frame);
   if (!item.checksum) {
     const absl::StatusOr<std::string> bytes = Decompress(*frame, kSegmentSize);
-    if (!bytes.ok() || (expected && *expected != *bytes)) return std::nullopt;
+    if (!bytes.ok() || (expected && *expected != *bytes)) return nullptr;
   } else if (item.checksum != checksum) {
-    return std::nullopt;
+    return nullptr;
   }
   // One host alone, with a large release, must not fill the memory.
   const absl::Time now = absl::Now();
   if (now - item.last_read < kHotInterval) {
-    hot_.Insert(name, std::make_shared<const std::string>(*frame), item.size);
+    hot_.Insert(name, frame, item.size);
   }
   Remember({name, item.size, checksum, now});
-  return *std::move(frame);
+  return frame;
 }
 
 absl::Status SegmentCache::Insert(const std::string& name,

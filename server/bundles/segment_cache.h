@@ -14,6 +14,8 @@
 
 namespace modcast {
 
+using FramePtr = std::shared_ptr<const std::string>;
+
 // Compressed segments in a directory, up to a total size. Nothing is synced:
 // each read is checked. Thread-safe.
 class SegmentCache {
@@ -24,11 +26,11 @@ class SegmentCache {
   bool Contains(const std::string& name) ABSL_LOCKS_EXCLUDED(mu_);
   // Whether the segment was written or found sound since this was opened.
   bool IsChecked(const std::string& name) ABSL_LOCKS_EXCLUDED(mu_);
-  // Nothing if the segment is absent or damaged, or if it has not been checked
+  // Null if the segment is absent or damaged, or if it has not been checked
   // yet and does not decompress to `expected`.
-  std::optional<std::string> Find(const std::string& name,
-                                  std::optional<absl::string_view> expected =
-                                      std::nullopt) ABSL_LOCKS_EXCLUDED(mu_);
+  FramePtr Find(const std::string& name,
+                std::optional<absl::string_view> expected = std::nullopt)
+      ABSL_LOCKS_EXCLUDED(mu_);
   // Evicts the least recently used to make room.
   absl::Status Insert(const std::string& name, absl::string_view frame)
       ABSL_LOCKS_EXCLUDED(mu_);

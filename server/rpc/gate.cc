@@ -71,10 +71,9 @@ std::shared_ptr<void> Gate::AdmitOrCancel(const char* name,
   return nullptr;
 }
 
-OpenCalls::Load Gate::LoadOf(Permission permission,
-                             const google::protobuf::MessageLite& request) {
+OpenCalls::Load Gate::LoadOf(Permission permission, size_t request_size) {
   return {.heavy_calls = permission != Permission::kRead,
-          .request_bytes = static_cast<int64_t>(request.ByteSizeLong())};
+          .request_bytes = static_cast<int64_t>(request_size)};
 }
 
 std::shared_ptr<Gate::Call> Gate::Arrive(const char* name,

@@ -55,8 +55,8 @@ class Gate {
                      Method<Handler, Request, Response> method,
                      const grpc::ServerContext* context, const Request* request,
                      Response* response) {
-    const auto call =
-        Arrive(name, permission, context, LoadOf(permission, *request));
+    const auto call = Arrive(name, permission, context,
+                             LoadOf(permission, WireSize(*request)));
     return End(*call, [&]() -> absl::Status {
       RETURN_IF_ERROR(Admit(*call));
       ASSIGN_OR_RETURN(*response, (handler.*method)(call->caller, *request));
@@ -73,8 +73,8 @@ class Gate {
                                   const google::protobuf::MessageLite& request,
                                   Answer answer) {
     grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    const auto call =
-        Arrive(name, permission, context, LoadOf(permission, request));
+    const auto call = Arrive(name, permission, context,
+                             LoadOf(permission, WireSize(request)));
     if (!call->arrival.ok()) {
       reactor->Finish(End(*call, call->arrival));
       return reactor;
@@ -100,8 +100,8 @@ class Gate {
       const char* name, Permission permission, Handler& handler,
       Method<Handler, Request, Producer<Response>> method,
       grpc::CallbackServerContext* context, const Request* request) {
-    const auto call =
-        Arrive(name, permission, context, LoadOf(permission, *request));
+    const auto call = Arrive(name, permission, context,
+                             LoadOf(permission, WireSize(*request)));
     if (!call->arrival.ok())
       return new RefusedStream<Response>(End(*call, call->arrival));
     constexpr bool kIsWatch = std::is_same_v<Response, v1::ResolveResponse>;
@@ -143,8 +143,7 @@ class Gate {
     Caller caller;
   };
 
-  static OpenCalls::Load LoadOf(Permission permission,
-                                const google::protobuf::MessageLite& request);
+  static OpenCalls::Load LoadOf(Permission permission, size_t request_size);
   // Never blocks.
   std::shared_ptr<Call> Arrive(const char* name, Permission permission,
                                const grpc::ServerContextBase* context,

@@ -215,8 +215,10 @@ absl::StatusOr<v1::PredictResponse> ModulesHandler::Predict(
   return response;
 }
 
-absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::GetSource(
-    const Caller& caller, const v1::GetSourceRequest& request) {
+absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::GetSource(
+    const Caller& caller, const grpc::ByteBuffer& wire) {
+  v1::GetSourceRequest request;
+  RETURN_IF_ERROR(ParseWire(wire, request));
   const bool has_trees = !request.trees().empty();
   if (!request.name().empty() + !request.path().empty() + has_trees != 1) {
     return Invalid("set exactly one of name, path and trees");
@@ -249,7 +251,7 @@ absl::StatusOr<Node> ModulesHandler::FindFile(
                                        " is a directory");
 }
 
-absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::StreamFile(
+absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamFile(
     const Caller& caller, const v1::GetSourceRequest& request,
     NewRecord& fetch) {
   ASSIGN_OR_RETURN(const auto selection,
@@ -258,17 +260,19 @@ absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::StreamFile(
   DescribeFileFetch(selection->release(), request.name(), request.path(),
                     fetch);
   return [this, file, offset = uint64_t{0}](
-             v1::GetSourceResponse& out) mutable -> absl::StatusOr<Produced> {
+             grpc::ByteBuffer& out) mutable -> absl::StatusOr<Produced> {
     if (offset == file.size) return Produced::kEnd;
     const size_t size = std::min<uint64_t>(kChunkSize, file.size - offset);
-    RETURN_IF_ERROR(
-        store_.blobs().Read(file.digest, offset, size, *out.mutable_data()));
+    auto bytes = std::make_shared<std::string>();
+    RETURN_IF_ERROR(store_.blobs().Read(file.digest, offset, size, *bytes));
+    out = MessageOfBytes(v1::GetSourceResponse::kDataFieldNumber,
+                         std::move(bytes));
     offset += size;
     return Produced::kMessage;
   };
 }
 
-absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::StreamBundles(
+absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamBundles(
     const Caller& caller, const v1::GetSourceRequest& request,
     NewRecord& fetch) {
   ASSIGN_OR_RETURN(const Resolution resolution,
@@ -286,17 +290,18 @@ absl::StatusOr<Producer<v1::GetSourceResponse>> ModulesHandler::StreamBundles(
     ASSIGN_OR_RETURN(bundle.base, store_.releases().FindTree(base));
   }
   DescribeBundleFetch(*release, wanted, fetch);
-  return [this, &request, wanted = std::move(wanted), bundle = size_t{0},
-          segment = size_t{0}](
-             v1::GetSourceResponse& out) mutable -> absl::StatusOr<Produced> {
+  return [this, trees = request.trees(), wanted = std::move(wanted),
+          bundle = size_t{0}, segment = size_t{0}](
+             grpc::ByteBuffer& out) mutable -> absl::StatusOr<Produced> {
     if (bundle == wanted.size()) return Produced::kEnd;
     ASSIGN_OR_RETURN(
-        *out.mutable_segment(),
+        FramePtr frame,
         bundles_.Segment(
             wanted[bundle],
-            request.trees(static_cast<int>(bundle)).skip_segments() +
-                segment++));
-    ASSIGN_OR_RETURN(const uint64_t size, DecompressedSize(out.segment()));
+            trees[static_cast<int>(bundle)].skip_segments() + segment++));
+    ASSIGN_OR_RETURN(const uint64_t size, DecompressedSize(*frame));
+    out = MessageOfBytes(v1::GetSourceResponse::kSegmentFieldNumber,
+                         std::move(frame));
     if (size < kSegmentSize) {
       ++bundle;
       segment = 0;

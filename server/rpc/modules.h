@@ -12,6 +12,7 @@
 #include "server/rpc/habits.h"
 #include "server/rpc/producer.h"
 #include "server/rpc/signals.h"
+#include "server/rpc/wire_messages.h"
 #include "server/services.h"
 
 namespace modcast {
@@ -34,8 +35,9 @@ class ModulesHandler {
       const Caller& caller, const v1::FindSpecRequest& request);
   absl::StatusOr<v1::PredictResponse> Predict(
       const Caller& caller, const v1::PredictRequest& request);
-  absl::StatusOr<Producer<v1::GetSourceResponse>> GetSource(
-      const Caller& caller, const v1::GetSourceRequest& request);
+  // Its messages are in wire form, so that segments are sent without a copy.
+  absl::StatusOr<Producer<grpc::ByteBuffer>> GetSource(
+      const Caller& caller, const grpc::ByteBuffer& wire);
   absl::StatusOr<Producer<v1::ReadDirectoriesResponse>> ReadDirectories(
       const Caller& caller, const v1::ReadDirectoriesRequest& request);
   absl::StatusOr<v1::WhoAmIResponse> WhoAmI(const Caller& caller,
@@ -58,10 +60,10 @@ class ModulesHandler {
   absl::StatusOr<Node> FindFile(const Selection& selection,
                                 const v1::GetSourceRequest& request);
   // These say in `fetch` what is being fetched.
-  absl::StatusOr<Producer<v1::GetSourceResponse>> StreamFile(
+  absl::StatusOr<Producer<grpc::ByteBuffer>> StreamFile(
       const Caller& caller, const v1::GetSourceRequest& request,
       NewRecord& fetch);
-  absl::StatusOr<Producer<v1::GetSourceResponse>> StreamBundles(
+  absl::StatusOr<Producer<grpc::ByteBuffer>> StreamBundles(
       const Caller& caller, const v1::GetSourceRequest& request,
       NewRecord& fetch);
 

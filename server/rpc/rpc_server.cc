@@ -47,17 +47,16 @@ namespace {
     return gate_.Unary(#Name, Permission::permission, handler_,     \
                        &Handler::Name, context, request, response); \
   }
-#define MODCAST_STREAM(permission, Name, Request, Response)             \
-  grpc::ServerWriteReactor<v1::Response>* Name(                         \
-      grpc::CallbackServerContext* context, const v1::Request* request) \
-      override {                                                        \
-    return gate_.Stream(#Name, Permission::permission, handler_,        \
-                        &Handler::Name, context, request);              \
+#define MODCAST_STREAM(permission, Name, Request, Response)                    \
+  grpc::ServerWriteReactor<Response>* Name(                                    \
+      grpc::CallbackServerContext* context, const Request* request) override { \
+    return gate_.Stream(#Name, Permission::permission, handler_,               \
+                        &Handler::Name, context, request);                     \
   }
 
 class ModulesService
     : public v1::Modules::WithCallbackMethod_Watch<
-          v1::Modules::WithCallbackMethod_GetSource<
+          v1::Modules::WithRawCallbackMethod_GetSource<
               v1::Modules::WithCallbackMethod_ReadDirectories<
                   v1::Modules::WithCallbackMethod_Resolve<
                       v1::Modules::WithCallbackMethod_FindSpec<
@@ -72,10 +71,10 @@ class ModulesService
   MODCAST_BRIEF(kRead, FindSpec)
   MODCAST_BRIEF(kRead, Predict)
   MODCAST_BRIEF(kRead, WhoAmI)
-  MODCAST_STREAM(kRead, Watch, ResolveRequest, ResolveResponse)
-  MODCAST_STREAM(kRead, GetSource, GetSourceRequest, GetSourceResponse)
-  MODCAST_STREAM(kRead, ReadDirectories, ReadDirectoriesRequest,
-                 ReadDirectoriesResponse)
+  MODCAST_STREAM(kRead, Watch, v1::ResolveRequest, v1::ResolveResponse)
+  MODCAST_STREAM(kRead, GetSource, grpc::ByteBuffer, grpc::ByteBuffer)
+  MODCAST_STREAM(kRead, ReadDirectories, v1::ReadDirectoriesRequest,
+                 v1::ReadDirectoriesResponse)
 
  private:
   using Handler = ModulesHandler;
@@ -94,8 +93,8 @@ class ChannelsService
   MODCAST_UNARY(kPublish, Upload)
   MODCAST_UNARY(kPublish, Commit)
   MODCAST_UNARY(kAdmin, Yank)
-  MODCAST_STREAM(kRead, ListChannels, ListChannelsRequest, Move)
-  MODCAST_STREAM(kRead, ListMoves, ListMovesRequest, Move)
+  MODCAST_STREAM(kRead, ListChannels, v1::ListChannelsRequest, v1::Move)
+  MODCAST_STREAM(kRead, ListMoves, v1::ListMovesRequest, v1::Move)
 
  private:
   using Handler = ChannelsHandler;
@@ -121,9 +120,9 @@ class AuditService
                        });
   }
   MODCAST_UNARY(kAudit, GetExtent)
-  MODCAST_STREAM(kAudit, Search, SearchRequest, SearchResponse)
-  MODCAST_STREAM(kAudit, ListUnused, ListUnusedRequest, Unused)
-  MODCAST_STREAM(kSeeHosts, ListHosts, ListHostsRequest, Host)
+  MODCAST_STREAM(kAudit, Search, v1::SearchRequest, v1::SearchResponse)
+  MODCAST_STREAM(kAudit, ListUnused, v1::ListUnusedRequest, v1::Unused)
+  MODCAST_STREAM(kSeeHosts, ListHosts, v1::ListHostsRequest, v1::Host)
 
  private:
   using Handler = AuditHandler;
@@ -141,8 +140,8 @@ class AdminService
   MODCAST_UNARY(kAdmin, CreateToken)
   MODCAST_UNARY(kAdmin, RevokeToken)
   MODCAST_UNARY(kAdmin, Collect)
-  MODCAST_STREAM(kAdmin, ListTokens, ListTokensRequest, Token)
-  MODCAST_STREAM(kAdmin, Backup, BackupRequest, BackupResponse)
+  MODCAST_STREAM(kAdmin, ListTokens, v1::ListTokensRequest, v1::Token)
+  MODCAST_STREAM(kAdmin, Backup, v1::BackupRequest, v1::BackupResponse)
 
  private:
   using Handler = AdminHandler;

@@ -11,6 +11,7 @@
 #include "base/threads.h"
 #include "server/rpc/producer.h"
 #include "server/rpc/send_buffer.h"
+#include "server/rpc/wire_messages.h"
 
 namespace modcast {
 
@@ -112,7 +113,7 @@ class StreamReactor : public grpc::ServerWriteReactor<Response> {
         cancelled_ ? absl::CancelledError() : producer_(response_);
     sent_latest_ = produced.ok() && *produced == Produced::kLatest;
     if (sent_latest_ || (produced.ok() && *produced == Produced::kMessage)) {
-      const size_t size = response_.ByteSizeLong();
+      const size_t size = WireSize(response_);
       bytes_sent_ += size;
       share_.Hold(static_cast<int64_t>(size));
       return this->StartWrite(&response_);

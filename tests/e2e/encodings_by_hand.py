@@ -49,7 +49,7 @@ class Release:
             manifest += _string(name) + _string("") + _number(1) + _strings([]) + _strings([])
             manifest += _number(count) + _number(size) + self.trees[name]
             manifest += _strings(sorted(site)) + _strings([])
-            manifest += _number(0) + _string("") + _number(0)  # No metadata and no bytecode.
+            manifest += _number(0) + _string("") + 2 * _number(0)  # No metadata and no bytecode.
         self.id = self._add(manifest).hex()
 
     def _add(self, data):

@@ -106,7 +106,7 @@ def check_installation(python, directory):
             answer, running, package = host.execute(*command, env=env).stdout.split()
             assert (answer, running) == ("42", release)
             assert package.startswith(f"{directory}/venv/")
-        assert os.readlink(f"/proc/{host.agent()['pid']}/exe") .endswith("/libexec/modcast-client")
+        assert os.readlink(f"/proc/{host.agent()['pid']}/exe").endswith("/libexec/modcast-client")
 
         # Being installed does not turn it on.
         plain = host.execute(python, "-c", "import mylib", check=False)

@@ -29,7 +29,8 @@ ReleasePtr SampleRelease() {
                      .requirements = {"b"},
                      .files = tree,
                      .entries = {"a.py"},
-                     .bytecode = {{{.magic = 300, .optimize = 1}, tree}}}});
+                     .bytecode = {{{.magic = 300, .optimize = 1}, tree}},
+                     .test_bytecode = {{{.magic = 5}, tree}}}});
 }
 
 Move CanaryMove(uint32_t percent) {
@@ -112,9 +113,9 @@ TEST(ReleaseFormatTest, HasTheseBytes) {
       absl::StrCat("\2\1", release->distributions()[0].files.digest.bytes());
   EXPECT_EQ(release->manifest(),
             "\21modcast release 1\1\1a\0031.0\0\1\14py3-none-any\1\1b"s + root +
-                "\1\4a.py\0\0\0\1\xac\2\1"s + root);
+                "\1\4a.py\0\0\0\1\xac\2\1"s + root + "\1\5\0"s + root);
   EXPECT_EQ(release->id().Hex(),
-            "5d812d07448440c1606c1aefe4bc0990366f31c738544f7e77980abc2596471e");
+            "7af8fe28a1b52fc89db43ad0ba5811464cba46fe2bd22dbe42cbb7abf1c99180");
   EXPECT_EQ(DecodeManifest(release->manifest()).value()->distributions(),
             release->distributions());
 }

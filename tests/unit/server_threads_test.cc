@@ -24,11 +24,11 @@ class ServerThreadsTest : public testing::Test {
     ASSIGN_OR_RETURN(const Resolution newest,
                      server_.store->Resolve(*Ref::Parse("prod"), "host"));
     ASSIGN_OR_RETURN(
-        const std::string frame,
+        const FramePtr frame,
         server_.bundles.Segment({newest.release->distributions()[0].files}, 0));
     Corpus corpus;
     EXPECT_EQ(
-        Decompress(frame, kSegmentSize).value(),
+        Decompress(*frame, kSegmentSize).value(),
         corpus.Bundle(corpus.Tree(Version(newest.move->move.generation))));
     return absl::OkStatus();
   }
@@ -97,7 +97,7 @@ TEST_F(ServerThreadsTest, ASegmentThatIsBeingEvictedIsRightOrAbsent) {
   ASSERT_OK(ParallelFor(2000, kThreads, [&](size_t i) {
     const std::string name = absl::StrCat(i / 2 % 101);
     const std::string frame = Compress(name, 1);
-    const std::optional<std::string> found = cache.Find(name);
+    const FramePtr found = cache.Find(name);
     if (!found) return cache.Insert(name, frame);
     ++hits;
     return *found == frame ? absl::OkStatus() : Invalid("wrong bytes");

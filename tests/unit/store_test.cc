@@ -379,10 +379,10 @@ TEST(SegmentCacheTest, EvictsTheLeastRecentlyUsedFromDisk) {
       SegmentCache::Open(scratch.path(), 2 * frame.size()).value();
   for (const char* name : {"a", "b", "b"})
     ASSERT_OK(cache->Insert(name, frame));
-  EXPECT_EQ(cache->Find("a"), frame);
+  EXPECT_THAT(cache->Find("a"), testing::Pointee(frame));
   ASSERT_OK(cache->Insert("c", frame));
-  EXPECT_EQ(cache->Find("a"), frame);
-  EXPECT_EQ(cache->Find("b"), std::nullopt);
+  EXPECT_THAT(cache->Find("a"), testing::Pointee(frame));
+  EXPECT_EQ(cache->Find("b"), nullptr);
   EXPECT_FALSE(Exists(scratch.path() / "b"));
 }
 
@@ -398,11 +398,11 @@ TEST(SegmentCacheTest, ChecksWhatAnEarlierRunLeft) {
     ASSERT_OK(ReplaceFile(scratch.path() / name, bytes));
   }
   const auto cache = SegmentCache::Open(scratch.path(), 1000).value();
-  EXPECT_EQ(cache->Find("good"), frame);
+  EXPECT_THAT(cache->Find("good"), testing::Pointee(frame));
   for (const auto& [name, bytes] : damaged) {
-    EXPECT_EQ(cache->Find(name), std::nullopt) << name;
+    EXPECT_EQ(cache->Find(name), nullptr) << name;
     ASSERT_OK(cache->Insert(name, frame));
-    EXPECT_EQ(cache->Find(name), frame) << name;
+    EXPECT_THAT(cache->Find(name), testing::Pointee(frame)) << name;
   }
 }
 

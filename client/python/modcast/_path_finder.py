@@ -116,8 +116,9 @@ class DirectoryFinder(FileFinder):
                 break
         else:
             return None
-        row = rows[tail + ending]
-        size, pack, offset, length = index.table[row : row + 4]
+        size, bytecode = index.describe(rows[tail + ending])
+        if bytecode is None:
+            bytecode = self._view.test_bytecode(top, self._in_site, tail + ending)
         origin = self._directory + tail + ending
         try:
             intact = posix.stat(origin).st_size == size
@@ -132,11 +133,11 @@ class DirectoryFinder(FileFinder):
         if ending[0] == "/":
             spec.submodule_search_locations = [directory + tail]
             directory, tail = f"{directory}{tail}/", "__init__"
-        if not length:
+        if bytecode is None:
             spec.loader = _LOADERS[ending.removeprefix("/__init__")](fullname, origin)
             return spec
         spec.loader = loader = ReleaseLoader(fullname, origin)
-        loader.bytecode = index.packs[pack], offset, length
+        loader.bytecode = bytecode
         if sys.pycache_prefix is None:
             # importlib would take as long to work this out as the whole lookup does.
             spec.cached = f"{directory}__pycache__/{tail}.{_CACHED_ENDING}"

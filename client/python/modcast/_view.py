@@ -44,6 +44,11 @@ def _items(data: bytes) -> list[str]:
     return data.decode(sys.getfilesystemencoding(), "surrogateescape").split("\0")
 
 
+def _pairs(text: str) -> dict[str, str]:
+    items = text.split("/")
+    return dict(zip(items[::2], items[1::2], strict=False))
+
+
 class ModuleIndex:
     """The module files of one group of distributions (docs/formats.md).
 
@@ -57,9 +62,9 @@ class ModuleIndex:
         if not packs or self._names[len(directories) :] != [b""]:
             raise ValueError("the index is cut short")
         self._directories = {path: position for position, path in enumerate(directories)}
-        #: A row is a file's size, and the pack, offset and length of its code object.
-        self.table = memoryview(data)[8:end].cast("Q")
-        self.packs = [f"{pack_directory}/{name}" for name in packs.split("/")]
+        self._table = memoryview(data)[8:end].cast("Q")
+        self._packs = [f"{pack_directory}/{name}" for name in packs.split("/")]
+        self._rows: dict[str, dict[str, int]] = {}
 
     def has_directory(self, directory: str) -> bool:
         """Whether there are modules to find in a directory such as "/" or "/a/b/"."""
@@ -67,11 +72,18 @@ class ModuleIndex:
 
     def rows_in(self, directory: str) -> dict[str, int]:
         """Return where the row of each of those modules' files starts."""
-        position = self._directories.get(directory)
-        if position is None:
+        if directory not in self._directories:
             return {}
-        starts = range(self.table[position], len(self.table), _ROW_LENGTH)
-        return dict(zip(_items(self._names[position]), starts, strict=False))
+        if directory not in self._rows:
+            position = self._directories[directory]
+            starts = range(self._table[position], len(self._table), _ROW_LENGTH)
+            self._rows[directory] = dict(zip(_items(self._names[position]), starts, strict=False))
+        return self._rows[directory]
+
+    def describe(self, row: int) -> tuple[int, tuple[str, int, int] | None]:
+        """Return a file's size, and the pack, offset and length of its code object."""
+        size, pack, offset, length = self._table[row : row + _ROW_LENGTH]
+        return size, (self._packs[pack], offset, length) if length else None
 
 
 class View:
@@ -100,6 +112,7 @@ class View:
         self._index_directory = reply["indexes"]
         self._pack_directory = reply["bytecode"]
         self._indexes: dict[str, ModuleIndex] = {}
+        self._tests = _pairs(reply["tests"])
         self._complete = bool(reply["complete"])
         self._granted: set[tuple[str, str]] = set()
         self._note_ready(reply)
@@ -127,15 +140,27 @@ class View:
 
     def index(self, name: str) -> ModuleIndex:
         """Return the index of a top-level name that is ready."""
-        group = self.ready[name]
+        try:
+            return self._read_index(self.ready[name])
+        except (FileNotFoundError, ValueError):
+            self.repair(name)
+            return self._read_index(self.ready[name])
+
+    def test_bytecode(self, name: str, directory: str, file: str) -> tuple[str, int, int] | None:
+        """Return where a test module's code is, if that was on disk when the view was opened."""
+        if (group := self._tests.get(self.ready[name])) is None:
+            return None
+        try:
+            index = self._read_index(group)
+        except (FileNotFoundError, ValueError):
+            return None  # The source serves, until the cache is next verified.
+        row = index.rows_in(directory).get(file)
+        return None if row is None else index.describe(row)[1]
+
+    def _read_index(self, group: str) -> ModuleIndex:
         if group not in self._indexes:
-            path = f"{self._index_directory}/{group}"
-            try:
-                index = ModuleIndex(read_range(path), self._pack_directory)
-            except (FileNotFoundError, ValueError):
-                self.repair(name)
-                index = ModuleIndex(read_range(path), self._pack_directory)
-            self._indexes[group] = index
+            data = read_range(f"{self._index_directory}/{group}")
+            self._indexes[group] = ModuleIndex(data, self._pack_directory)
         return self._indexes[group]
 
     def _ask(self, fields: dict[str, str], purpose: str) -> None:
@@ -151,8 +176,7 @@ class View:
         self._note_ready(reply)
 
     def _note_ready(self, reply: Reply) -> None:
-        items = reply["ready"].split("/")
-        ready = dict(zip(items[::2], items[1::2], strict=False))
+        ready = _pairs(reply["ready"])
         if reply.get("downloaded"):
             self.downloaded |= self.pending.intersection(ready)
         # In this order, so that another thread finds each name in one of the two.
