@@ -23,6 +23,8 @@ inline constexpr size_t kMaxHostNameSize = 255;
 // The most bytes in one text field of an audit record.
 inline constexpr size_t kMaxRecordTextSize = 2048;
 
+// The most bytes of files, before compression, that a server sends on a guess.
+inline constexpr uint64_t kMaxOfferSize = 32 << 20;
 // The server drops a client that pings more often than this.
 inline constexpr int kMinPingIntervalMs = 5000;
 

@@ -119,7 +119,7 @@ absl::Status BundleReader::Consume(absl::string_view bytes) {
     offset_ = 0;
     ++files_done_;
   }
-  return bytes.empty() ? absl::OkStatus() : Damaged("bytes follow its end");
+  return bytes.empty() ? sink_.Flush() : Damaged("bytes follow its end");
 }
 
 absl::Status BundleReader::ConsumeHeader(absl::string_view& bytes) {

@@ -59,6 +59,9 @@ class TreeSink {
   // come together and in order; an empty file has one empty piece.
   virtual absl::Status Write(size_t index, uint64_t offset,
                              absl::string_view bytes) = 0;
+  // The bytes of the calls to Write() since the last Flush() last until now,
+  // unless an error has ended the tree.
+  virtual absl::Status Flush() { return absl::OkStatus(); }
 };
 
 // Verifies a bundle against the tree's root as it arrives.

@@ -85,10 +85,7 @@ Reporter& Agent::ReporterFor(const std::shared_ptr<Scope>& scope,
 
 absl::StatusOr<ReleasePtr> Agent::Choose(const Call& call, Message& reply) {
   const Settings& settings = call.settings;
-  std::optional<Inheritance> inherited;
-  if (settings.inherit || call.request.Has("worker")) {
-    inherited = FindInheritance(call.environment, settings.channel);
-  }
+  const std::optional<Inheritance> inherited = call.Inherited();
   ASSIGN_OR_RETURN(const std::shared_ptr<Scope> scope, call.scope);
   const auto choose = [&] {
     if (inherited) return scope->Inherit(inherited->release, settings);
@@ -203,9 +200,15 @@ absl::StatusOr<std::shared_ptr<View>> Agent::ViewFor(const Digest& id,
 
 absl::StatusOr<Message> Agent::Attach(const Call& call) {
   // The guess travels beside the call that picks the release.
+  const std::string& program = call.request.Get("program");
   Predictor::Guess guess;
   if (call.scope.ok() && call.Predicts()) {
-    guess = predictor_.Ask(*call.scope, call.request.Get("program"));
+    guess = predictor_.Ask(*call.scope, program);
+  }
+  // A process that inherits waits for no call, so it would wait for this one.
+  if (guess.valid() && !call.Inherited()) {
+    ASSIGN_OR_RETURN(const Target target, ReadTarget(call.request));
+    predictor_.AskForOffer(*call.scope, call.settings.channel, program, target);
   }
   Message reply;
   ASSIGN_OR_RETURN(const ReleasePtr release, Choose(call, reply));

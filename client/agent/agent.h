@@ -19,6 +19,7 @@
 #include "client/agent/prefetcher.h"
 #include "client/agent/scope.h"
 #include "client/audit/reporters.h"
+#include "client/launch/inheritance.h"
 #include "client/launch/message.h"
 
 namespace modcast {
@@ -56,6 +57,11 @@ class Agent {
   struct Call {
     bool Predicts() const {
       return settings.fetch == FetchMode::kAuto && !settings.offline;
+    }
+
+    std::optional<Inheritance> Inherited() const {
+      if (!settings.inherit && !request.Has("worker")) return std::nullopt;
+      return FindInheritance(environment, settings.channel);
     }
 
     const Message& request;
@@ -109,7 +115,7 @@ class Agent {
   Installer installer_{layout_};
   Completer completer_{installer_, views_};
   Prefetcher prefetcher_{views_, completer_, watches_};
-  Predictor predictor_{installer_};
+  Predictor predictor_{layout_, installer_};
 };
 
 }  // namespace modcast

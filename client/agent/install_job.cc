@@ -78,7 +78,8 @@ class Pass {
     absl::Status status = batch.scope.status();
     if (status.ok()) {
       Scope& scope = **batch.scope;
-      status = DownloadBundles(scope.server(), batch.release, wanted, consume);
+      status = DownloadBundles(scope.server(), batch.release, wanted,
+                               scope.offer().get(), consume);
       status = scope.NoteFailure(batch.release, status);
     }
     for (; ended < all.size(); ++ended) all[ended].task.job->EndTree(status);

@@ -61,12 +61,18 @@ void Installer::Launch(const Order& order,
     uint64_t cost = 0;
     std::vector<InstallTask> tasks;
   };
-  std::vector<Lane> lanes(
-      order.background ? 1 : std::min(2 * UsableCores(), kMaxLanes));
+  const size_t width =
+      order.background ? 1 : std::min(2 * UsableCores(), kMaxLanes);
+  // What is on offer has lanes of its own, so the rest is asked for at once.
+  std::vector<Lane> lanes(2 * width);
+  const std::shared_ptr<Offer> offer =
+      order.scope.ok() ? (*order.scope)->offer() : nullptr;
   for (const std::shared_ptr<InstallJob>& job : jobs) {
     for (size_t i = 0; i < job->staged().tree_count(); ++i) {
       const Node& tree = job->staged().tree(i);
-      Lane& lightest = *std::ranges::min_element(lanes, {}, &Lane::cost);
+      const auto choice = absl::MakeSpan(lanes).subspan(
+          offer && offer->Has(tree.digest) ? width : 0, width);
+      Lane& lightest = *std::ranges::min_element(choice, {}, &Lane::cost);
       lightest.cost += tree.size + kCostOfFile * tree.count;
       lightest.tasks.push_back({job, i});
     }

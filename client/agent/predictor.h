@@ -21,12 +21,18 @@ class Predictor {
   // Top-level names, in order of use.
   using Guess = std::shared_future<std::vector<std::string>>;
 
-  explicit Predictor(Installer& installer) : installer_(installer) {}
+  Predictor(CacheLayout layout, Installer& installer)
+      : layout_(std::move(layout)), installer_(installer) {}
 
   // Asks the server about `program`, without waiting. The result is not valid
   // if it has been asked before.
   Guess Ask(const std::shared_ptr<Scope>& scope, const std::string& program);
 
+  // Has the server send the files too, as the offer of `scope`. Only the first
+  // call does, and only to an empty cache: the server would resend what is
+  // there.
+  void AskForOffer(const std::shared_ptr<Scope>& scope, const Ref& ref,
+                   const std::string& program, const Target& target);
   // Starts on `guess` once it has come, in the view and scope of `order`.
   void Fetch(Guess guess, Installer::Order order);
 
@@ -40,7 +46,9 @@ class Predictor {
 
   void Start(absl::Span<const std::string> names, Installer::Order order);
 
+  const CacheLayout layout_;
   Installer& installer_;
+  std::atomic<bool> has_asked_for_offer_ = false;
   // By access key and program.
   LruCache<std::pair<Digest, std::string>, const bool> asked_{kMaxPrograms};
   ThreadGroup calls_;

@@ -37,6 +37,16 @@ Scope::Scope(Access access, const std::string& host, const CacheLayout& layout,
   }
 }
 
+std::shared_ptr<Offer> Scope::offer() const {
+  const absl::MutexLock lock(&mu_);
+  return offer_;
+}
+
+void Scope::set_offer(std::shared_ptr<Offer> offer) {
+  const absl::MutexLock lock(&mu_);
+  offer_ = std::move(offer);
+}
+
 absl::StatusOr<ReleasePtr> Scope::LastKnown(const Question& question) {
   const Ref& ref = question.ref;
   RETURN_IF_ERROR(records_.TokenRefusal());

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <utility>
+#include <vector>
 
 #include "base/file.h"
 #include "client/cache/placement.h"
@@ -22,14 +23,22 @@ class DirectorySink : public TreeSink {
   absl::Status Write(size_t index, uint64_t offset,
                      absl::string_view bytes) override;
 
+  absl::Status Flush() override;
   // Takes the file at `index` from an existing copy, without writing it again.
+  // Thread-safe.
   absl::Status Link(size_t index, const fs::path& copy);
 
  private:
+  absl::Status MakeDirectoryOrLink(const ListedNode& item) const;
+  // The result is not open if another tree has put the file there.
+  absl::StatusOr<File> Create(size_t index) const;
+
   const Placement placement_;
   const mode_t mode_;
   const Listing* listing_ = nullptr;
-  File file_;
+  File file_;  // One that comes in several pieces.
+  // Those that came whole, which Flush() writes together.
+  std::vector<std::pair<size_t, absl::string_view>> unwritten_;
 };
 
 }  // namespace modcast

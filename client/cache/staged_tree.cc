@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "client/cache/directory_sink.h"
+#include "client/cache/file_work.h"
 
 namespace modcast {
 namespace {
@@ -75,13 +76,16 @@ class StagedPack : public StagedTree, TreeSink {
                            : absl::OkStatus();
   }
 
-  absl::Status Reuse(size_t index, const HeldTree& base,
+  absl::Status OpenBase(const HeldTree& base,
+                        const Listing& base_listing) override {
+    ASSIGN_OR_RETURN(base_pack_,
+                     File::Open(packs_ / base.root.digest.Hex(), O_RDONLY));
+    base_offsets_ = PackOffsets(base_listing);
+    return absl::OkStatus();
+  }
+
+  absl::Status Reuse(size_t index, const HeldTree& /*base*/,
                      const Listing& base_listing, size_t base_index) override {
-    if (!base_pack_.is_open()) {
-      ASSIGN_OR_RETURN(base_pack_,
-                       File::Open(packs_ / base.root.digest.Hex(), O_RDONLY));
-      base_offsets_ = PackOffsets(base_listing);
-    }
     uint64_t offset = 0;
     return ReadChecked(base_pack_, base_offsets_[base_index],
                        base_listing[base_index].node,
@@ -153,6 +157,7 @@ absl::Status StagedTree::FillFromBase(const HeldTree& base,
   ASSIGN_OR_RETURN(const Listing held, ListTree(base.root, directories_));
   absl::flat_hash_map<absl::string_view, size_t> positions;
   for (size_t i = 0; i < held.size(); ++i) positions[held[i].path] = i;
+  std::vector<std::pair<size_t, size_t>> reused;
   for (size_t i = 0; i < listing_.size(); ++i) {
     const auto& [path, node] = listing_[i];
     if (!node.is_file() || included[i]) continue;
@@ -160,9 +165,13 @@ absl::Status StagedTree::FillFromBase(const HeldTree& base,
     if (it == positions.end() || held[it->second].node != node) {
       return absl::DataLossError("the base lacks " + path);
     }
-    RETURN_IF_ERROR(Reuse(i, base, held, it->second));
+    reused.emplace_back(i, it->second);
   }
-  return absl::OkStatus();
+  if (reused.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(OpenBase(base, held));
+  return ForEachFile(reused.size(), [&](size_t i) {
+    return Reuse(reused[i].first, base, held, reused[i].second);
+  });
 }
 
 DirectorySet StagedTree::OwnDirectories() const {

@@ -46,7 +46,13 @@ class StagedTree {
   StagedTree(Node tree, std::optional<HeldTree> base);
 
   virtual TreeSink& sink() = 0;
+  // Comes before the calls to Reuse().
+  virtual absl::Status OpenBase(const HeldTree& /*base*/,
+                                const Listing& /*base_listing*/) {
+    return absl::OkStatus();
+  }
   // Checks the base's file at `base_index`, and makes it the one at `index`.
+  // Thread-safe.
   virtual absl::Status Reuse(size_t index, const HeldTree& base,
                              const Listing& base_listing,
                              size_t base_index) = 0;

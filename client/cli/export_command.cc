@@ -52,7 +52,7 @@ absl::Status WriteTrees(Server& server, const Selection& selection,
   DirectorySet directories;
   std::optional<BundleReader> reader;
   return DownloadBundles(
-      server, selection.release().id(), wanted,
+      server, selection.release().id(), wanted, /*offer=*/nullptr,
       [&](size_t index, absl::string_view bytes, bool last) -> absl::Status {
         if (!reader) reader.emplace(trees[index], directories, sink);
         RETURN_IF_ERROR(reader->Consume(bytes));

@@ -7,10 +7,25 @@ namespace modcast {
 
 absl::Status DownloadBundles(Server& server, const Digest& release,
                              absl::Span<const WantedBundle> bundles,
-                             BundleConsumer consume) {
+                             Offer* offer, BundleConsumer consume) {
   constexpr size_t kBundlesPerCall = 20'000;
+  size_t next = 0;
   uint64_t segments = 0;  // Those that have come of the bundle at `next`.
-  for (size_t next = 0; next < bundles.size();) {
+  const auto take = [&](absl::string_view frame) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::string bytes, Decompress(frame, kSegmentSize));
+    const bool last = bytes.size() < kSegmentSize;
+    RETURN_IF_ERROR(consume(next, bytes, last));
+    next += last;
+    segments = last ? 0 : segments + 1;
+    return absl::OkStatus();
+  };
+  while (offer != nullptr && next < bundles.size() && !bundles[next].base) {
+    const std::optional<std::string> frame =
+        offer->Take(bundles[next].tree, segments);
+    if (!frame) break;
+    RETURN_IF_ERROR(take(*frame));
+  }
+  while (next < bundles.size()) {
     v1::GetSourceRequest request;
     request.set_ref(release.Hex());
     for (const WantedBundle& bundle : bundles.subspan(next, kBundlesPerCall)) {
@@ -24,14 +39,8 @@ absl::Status DownloadBundles(Server& server, const Digest& release,
     const absl::Status status = server.GetSource(
         request, [&](const v1::GetSourceResponse& response) -> absl::Status {
           if (next == end) return absl::DataLossError("a download is too long");
-          ASSIGN_OR_RETURN(const std::string bytes,
-                           Decompress(response.segment(), kSegmentSize));
-          const bool last = bytes.size() < kSegmentSize;
-          RETURN_IF_ERROR(consume(next, bytes, last));
-          next += last;
-          segments = last ? 0 : segments + 1;
           advanced = true;
-          return absl::OkStatus();
+          return take(response.segment());
         });
     if (absl::IsUnavailable(status) && advanced) continue;
     RETURN_IF_ERROR(status);

@@ -171,7 +171,8 @@ absl::StatusOr<v1::WhoAmIResponse> Server::WhoAmI() {
 absl::Status Server::GetSource(const v1::GetSourceRequest& request,
                                Reader<v1::GetSourceResponse> read) {
   // Only a release's id is sure to name the same file again.
-  if (!request.trees().empty() || !Digest::FromHex(request.ref()).ok()) {
+  if (!request.trees().empty() || request.has_guess() ||
+      !Digest::FromHex(request.ref()).ok()) {
     return transport_->Stream(&Connection::modules,
                               &v1::Modules::Stub::GetSource, request, read,
                               CannotResume);

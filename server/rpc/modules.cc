@@ -15,6 +15,7 @@
 #include "release/version.h"
 #include "server/audit/fetch_records.h"
 #include "server/rpc/move_messages.h"
+#include "server/rpc/offers.h"
 #include "server/rpc/recorded_stream.h"
 #include "server/store/authority.h"
 
@@ -99,6 +100,24 @@ absl::StatusOr<DirectoryPtr> DirectoryAt(const Node& tree,
   return source.ReadOne(location);
 }
 
+// `next` has the segment at which each bundle is to start.
+Producer<grpc::ByteBuffer> ProduceSegments(Bundles& bundles,
+                                           std::vector<BundleId> wanted,
+                                           std::vector<uint64_t> next) {
+  return [&bundles, wanted = std::move(wanted), next = std::move(next),
+          bundle = size_t{0}](
+             grpc::ByteBuffer& out) mutable -> absl::StatusOr<Produced> {
+    if (bundle == wanted.size()) return Produced::kEnd;
+    ASSIGN_OR_RETURN(FramePtr frame,
+                     bundles.Segment(wanted[bundle], next[bundle]++));
+    ASSIGN_OR_RETURN(const uint64_t size, DecompressedSize(*frame));
+    out = MessageOfBytes(v1::GetSourceResponse::kSegmentFieldNumber,
+                         std::move(frame));
+    bundle += size < kSegmentSize;
+    return Produced::kMessage;
+  };
+}
+
 }  // namespace
 
 absl::StatusOr<Resolution> ModulesHandler::ResolveFor(const Caller& caller,
@@ -161,8 +180,9 @@ absl::StatusOr<Producer<v1::ResolveResponse>> ModulesHandler::Watch(
 
 absl::StatusOr<std::shared_ptr<const Selection>> ModulesHandler::Select(
     const Caller& caller, const std::string& ref,
-    const v1::Interpreter& interpreter) {
-  ASSIGN_OR_RETURN(const Resolution resolution, ResolveFor(caller, ref));
+    const v1::Interpreter& interpreter, absl::string_view host) {
+  ASSIGN_OR_RETURN(const Resolution resolution,
+                   ResolveFor(caller, ref, Permission::kAdmin, host));
   const ReleasePtr& release = resolution.release;
   const std::tuple key(release->id(), interpreter.extension_suffix(),
                        interpreter.glibc());
@@ -220,13 +240,17 @@ absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::GetSource(
   v1::GetSourceRequest request;
   RETURN_IF_ERROR(ParseWire(wire, request));
   const bool has_trees = !request.trees().empty();
-  if (!request.name().empty() + !request.path().empty() + has_trees != 1) {
-    return Invalid("set exactly one of name, path and trees");
+  if (!request.name().empty() + !request.path().empty() + has_trees +
+          request.has_guess() !=
+      1) {
+    return Invalid("set exactly one of name, path, trees and guess");
   }
   NewRecord fetch{.record = caller.Record("fetch")};
   ASSIGN_OR_RETURN(const auto produce,
-                   has_trees ? StreamBundles(caller, request, fetch)
-                             : StreamFile(caller, request, fetch));
+                   request.has_guess() ? StreamOffer(caller, request, fetch)
+                   : has_trees         ? StreamBundles(caller, request, fetch)
+                                       : StreamFile(caller, request, fetch));
+  if (!fetch.record.release) return produce;
   return Recorded(produce, std::move(fetch), recorder_, caller);
 }
 
@@ -279,9 +303,11 @@ absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamBundles(
                    ResolveFor(caller, request.ref()));
   const ReleasePtr& release = resolution.release;
   std::vector<BundleId> wanted;
+  std::vector<uint64_t> skips;
   for (const v1::GetSourceRequest::Tree& tree : request.trees()) {
     BundleId& bundle = wanted.emplace_back();
     ASSIGN_OR_RETURN(bundle.tree, TreeOf(*release, tree.digest()));
+    skips.push_back(tree.skip_segments());
     if (tree.base().empty()) continue;
     ASSIGN_OR_RETURN(const Digest base, Digest::FromBytes(tree.base()));
     ASSIGN_OR_RETURN(const bool readable,
@@ -290,22 +316,32 @@ absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamBundles(
     ASSIGN_OR_RETURN(bundle.base, store_.releases().FindTree(base));
   }
   DescribeBundleFetch(*release, wanted, fetch);
-  return [this, trees = request.trees(), wanted = std::move(wanted),
-          bundle = size_t{0}, segment = size_t{0}](
+  return ProduceSegments(bundles_, std::move(wanted), std::move(skips));
+}
+
+absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamOffer(
+    const Caller& caller, const v1::GetSourceRequest& request,
+    NewRecord& fetch) {
+  const v1::GetSourceRequest::Guess& guess = request.guess();
+  ASSIGN_OR_RETURN(
+      const auto selection,
+      Select(caller, request.ref(), request.interpreter(), caller.host));
+  std::vector<BundleId> offered;
+  v1::GetSourceResponse list;
+  for (const Node& tree : TreesToOffer(
+           *selection, habits_.Of(caller.identity.name, guess.program()),
+           {guess.magic(), guess.optimize()})) {
+    offered.push_back({tree});
+    list.add_offered_trees(std::string(tree.digest.bytes()));
+  }
+  if (offered.empty()) return ProduceAll<grpc::ByteBuffer>({});
+  DescribeBundleFetch(selection->release(), offered, fetch);
+  return [first = std::optional(ToWire(list)),
+          rest = ProduceSegments(bundles_, offered,
+                                 std::vector<uint64_t>(offered.size()))](
              grpc::ByteBuffer& out) mutable -> absl::StatusOr<Produced> {
-    if (bundle == wanted.size()) return Produced::kEnd;
-    ASSIGN_OR_RETURN(
-        FramePtr frame,
-        bundles_.Segment(
-            wanted[bundle],
-            trees[static_cast<int>(bundle)].skip_segments() + segment++));
-    ASSIGN_OR_RETURN(const uint64_t size, DecompressedSize(*frame));
-    out = MessageOfBytes(v1::GetSourceResponse::kSegmentFieldNumber,
-                         std::move(frame));
-    if (size < kSegmentSize) {
-      ++bundle;
-      segment = 0;
-    }
+    if (!first) return rest(out);
+    out = *std::exchange(first, std::nullopt);
     return Produced::kMessage;
   };
 }

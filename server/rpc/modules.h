@@ -56,7 +56,7 @@ class ModulesHandler {
       Permission to_inspect = Permission::kAdmin, absl::string_view host = "");
   absl::StatusOr<std::shared_ptr<const Selection>> Select(
       const Caller& caller, const std::string& ref,
-      const v1::Interpreter& interpreter);
+      const v1::Interpreter& interpreter, absl::string_view host = "");
   absl::StatusOr<Node> FindFile(const Selection& selection,
                                 const v1::GetSourceRequest& request);
   // These say in `fetch` what is being fetched.
@@ -64,6 +64,10 @@ class ModulesHandler {
       const Caller& caller, const v1::GetSourceRequest& request,
       NewRecord& fetch);
   absl::StatusOr<Producer<grpc::ByteBuffer>> StreamBundles(
+      const Caller& caller, const v1::GetSourceRequest& request,
+      NewRecord& fetch);
+  // With nothing to offer, it leaves `fetch` without a release.
+  absl::StatusOr<Producer<grpc::ByteBuffer>> StreamOffer(
       const Caller& caller, const v1::GetSourceRequest& request,
       NewRecord& fetch);
 

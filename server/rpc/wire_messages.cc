@@ -18,6 +18,11 @@ absl::Status ParseWire(const grpc::ByteBuffer& wire,
   return Invalid("the request is not a ", message.GetTypeName());
 }
 
+grpc::ByteBuffer ToWire(const google::protobuf::MessageLite& message) {
+  const grpc::Slice bytes(message.SerializeAsString());
+  return {&bytes, 1};
+}
+
 grpc::ByteBuffer MessageOfBytes(int field,
                                 std::shared_ptr<const std::string> bytes) {
   using google::protobuf::io::CodedOutputStream;

@@ -25,6 +25,7 @@ inline size_t WireSize(const grpc::ByteBuffer& message) {
 absl::Status ParseWire(const grpc::ByteBuffer& wire,
                        google::protobuf::MessageLite& message);
 
+grpc::ByteBuffer ToWire(const google::protobuf::MessageLite& message);
 // The message whose only field is the one numbered `field`, of type bytes.
 grpc::ByteBuffer MessageOfBytes(int field,
                                 std::shared_ptr<const std::string> bytes);
