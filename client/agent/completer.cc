@@ -102,7 +102,7 @@ absl::StatusOr<bool> Completer::Step(const Item& item) {
   ASSIGN_OR_RETURN(const bool more, FetchSome(item));
   if (more) return true;
   RETURN_IF_ERROR(item.view->Sync());
-  RETURN_IF_ERROR(views_.Trim());
+  RETURN_IF_ERROR(views_.TrimAfter(item.view->TakeGrowth()));
   malloc_trim(0);
   return false;
 }

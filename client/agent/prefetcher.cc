@@ -56,6 +56,9 @@ absl::StatusOr<std::string> Prefetcher::Step(const Interest& interest,
   ASSIGN_OR_RETURN(std::string position,
                    watches_.Await(scope, settings, seen, absl::Seconds(5)));
   if (position == seen) return position;
+  // Processes that swap have heard of the move too, and go first.
+  constexpr absl::Duration kHeadStart = absl::Milliseconds(50);
+  absl::SleepFor(kHeadStart);
   ASSIGN_OR_RETURN(const Choice choice,
                    scope->Resolve(settings.channel, settings));
   if (choice.stale) return absl::UnavailableError(choice.warning);

@@ -41,11 +41,13 @@ void WriteTarget(const Target& target, Message& request) {
 }
 
 absl::StatusOr<std::vector<size_t>> ReadWantedGroups(const Message& request,
-                                                     const View& view) {
+                                                     View& view) {
   const ViewPlan& plan = view.plan();
   if (request.Has("present")) {
-    const std::vector<bool> usable = view.Usable();
     std::vector<size_t> groups = plan.All();
+    for (const size_t group : groups)
+      RETURN_IF_ERROR(view.Look(group).status());
+    const std::vector<bool> usable = view.Usable();
     std::erase_if(groups, [&](size_t group) { return !usable[group]; });
     return groups;
   }

@@ -17,7 +17,7 @@ void WriteTarget(const Target& target, Message& request);
 // The groups that a "require" names. FailedPrecondition if the release has the
 // module only for other interpreters.
 absl::StatusOr<std::vector<size_t>> ReadWantedGroups(const Message& request,
-                                                     const View& view);
+                                                     View& view);
 
 // Where the view is, and which of its names are ready and which pending.
 void DescribeView(const CacheLayout& layout, const View& view, Message& reply);

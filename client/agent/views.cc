@@ -52,12 +52,23 @@ absl::StatusOr<std::shared_ptr<View>> Views::Open(const ReleasePtr& release,
                       view->plan().groups().size());
 }
 
+absl::Status Views::TrimAfter(uint64_t growth) {
+  // Measuring is a walk of the whole cache. But programs write to it too.
+  constexpr absl::Duration kLongestEstimate = absl::Minutes(10);
+  if (absl::Now() - measured_ < kLongestEstimate &&
+      (size_ += growth) <= capacity_) {
+    return absl::OkStatus();
+  }
+  return Trim();
+}
+
 absl::Status Views::Trim() {
   trimmed_to_ = capacity_;
   unsettled_ = true;
   ASSIGN_OR_RETURN(const Evicted evicted,
                    TrimTo(trimmed_to_, /*spare_last=*/true));
   size_ = evicted.size;
+  measured_ = absl::Now();
   return absl::OkStatus();
 }
 

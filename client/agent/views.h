@@ -29,9 +29,10 @@ class Views {
 
   // The size that the last process to ask has in its settings.
   void set_capacity(uint64_t bytes) { capacity_ = bytes; }
-  // Trims to that size. The last view used stays, or a release that does not
-  // fit would be fetched at every start. These two are for one thread.
-  absl::Status Trim();
+  // Trims to that size, if the cache may be past it now that it has grown by up
+  // to `growth`. The last view used stays, or a release that does not fit would
+  // be fetched at every start. These two are for one thread.
+  absl::Status TrimAfter(uint64_t growth);
   // The same, if that may remove more than it last did: the size has been
   // lowered, or was not reached and other releases are running now. Call it
   // every kViewGraceTime.
@@ -42,6 +43,8 @@ class Views {
  private:
   static constexpr size_t kMaxPlannedGroups = 20'000;
 
+  absl::Status Trim();
+
   const CacheLayout layout_;
   // Shared while a view is looked for or opened, until it has been touched.
   absl::Mutex eviction_mu_;
@@ -51,7 +54,8 @@ class Views {
   std::atomic<uint64_t> capacity_ = UINT64_MAX;
   // What the last trim was for, and left.
   uint64_t trimmed_to_ = UINT64_MAX;
-  uint64_t size_ = UINT64_MAX;
+  uint64_t size_ = UINT64_MAX;  // With the growth since.
+  absl::Time measured_ = absl::InfinitePast();
   absl::flat_hash_set<Digest> running_;
   // Whether it may have spared views only because they had just been used.
   bool unsettled_ = false;

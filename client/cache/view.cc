@@ -17,6 +17,9 @@ constexpr char kMarkers[] = ".modcast";
 // A marker is a symlink to this, or to the id of the boot that wrote it.
 constexpr char kSynced[] = "synced";
 
+// More than a file, link or directory takes on disk beside its bytes.
+constexpr uint64_t kMostBesideBytes = 8192;
+
 const std::string& BootId() {
   // Without an id, nothing unsynced is trusted by the next agent.
   static const auto* const kId =
@@ -64,6 +67,7 @@ View::View(const CacheLayout& layout, ViewPlan plan)
       layer_(PrefixAt(layout.layers() / plan_.layer_name(),
                       plan_.target().interpreter)),
       states_(plan_.groups().size()),
+      growth_(kMostBesideBytes * (plan_.groups().size() + 8)),
       runnable_(layout) {}
 
 absl::StatusOr<std::shared_ptr<View>> View::Open(const CacheLayout& layout,
@@ -71,6 +75,7 @@ absl::StatusOr<std::shared_ptr<View>> View::Open(const CacheLayout& layout,
                                                  const Target& target) {
   std::shared_ptr<View> view(
       new View(layout, ViewPlan(std::move(release), target)));
+  const bool is_new = !Exists(view->view_.data);
   RETURN_IF_ERROR(layout.CreateDirectories());
   for (const Placement* home : {&view->view_, &view->layer_}) {
     RETURN_IF_ERROR(MakeDirectories(home->site));
@@ -78,6 +83,8 @@ absl::StatusOr<std::shared_ptr<View>> View::Open(const CacheLayout& layout,
   }
   RETURN_IF_ERROR(ViewNote::Of(view->plan_).Write(view->view_.data));
   for (const size_t group : view->plan_.All()) {
+    // A new view gets its links to the layer as they are wanted.
+    if (is_new && !view->plan_.groups()[group].members.empty()) continue;
     ASSIGN_OR_RETURN(view->states_[group], view->LinkIfMarked(group));
   }
   RETURN_IF_ERROR(view->LinkPrefix());
@@ -106,7 +113,7 @@ absl::StatusOr<bool> View::Look(size_t group) {
   if (Has(group)) return true;
   ASSIGN_OR_RETURN(const State state, LinkIfMarked(group));
   if (state == State::kAbsent) return false;
-  if (!plan_.groups()[group].members.empty()) RETURN_IF_ERROR(LinkPrefix());
+  if (plan_.groups()[group].in_layer) RETURN_IF_ERROR(LinkPrefix());
   states_[group] = state;
   return true;
 }
@@ -159,6 +166,11 @@ absl::Status View::MoveIn(size_t group, const Placement& staged) {
 }
 
 absl::Status View::Mark(size_t group) {
+  for (const Group::Member& member : plan_.groups()[group].members) {
+    growth_ +=
+        member.files.size + member.bytecode.size +
+        kMostBesideBytes * (member.files.count + member.bytecode.count + 4);
+  }
   RETURN_IF_ERROR(ReplaceSymlink(MarkerOf(group), BootId()));
   return Look(group).status();
 }

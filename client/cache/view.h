@@ -56,6 +56,9 @@ class View {
   absl::Status Sync();
   bool IsSynced() const;
 
+  // The most that this view has added to the cache since the last call.
+  uint64_t TakeGrowth() { return growth_.exchange(0); }
+
  private:
   enum class State : uint8_t { kAbsent, kUnsynced, kSynced };
 
@@ -70,6 +73,7 @@ class View {
   const Placement layer_;
   std::vector<std::atomic<State>> states_;
   std::atomic<uint64_t> repairs_ = 0;
+  std::atomic<uint64_t> growth_;
   RunnableFiles runnable_;
 };
 

@@ -1,5 +1,6 @@
 #include "client/remote/failover.h"
 
+#include <arpa/inet.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/support/channel_arguments.h>
@@ -19,6 +20,13 @@
 
 namespace modcast {
 namespace {
+
+// gRPC's resolver takes a while even to see that an address needs no lookup.
+std::string TargetOf(const HostPort& address) {
+  in_addr ignored;
+  const bool is_ipv4 = inet_pton(AF_INET, address.host.c_str(), &ignored) == 1;
+  return (is_ipv4 ? "ipv4:" : "dns:///") + address.ToString();
+}
 
 std::shared_ptr<Connection> NewConnection(const Access& access,
                                           size_t address) {
@@ -43,7 +51,7 @@ std::shared_ptr<Connection> NewConnection(const Access& access,
 
   const ServerAddress& server = access.servers[address];
   const auto channel = grpc::CreateCustomChannel(
-      "dns:///" + server.address.ToString(),
+      TargetOf(server.address),
       server.tls
           ? grpc::SslCredentials({.pem_root_certs = access.ca_certificates})
           : grpc::InsecureChannelCredentials(),
