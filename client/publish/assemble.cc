@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/threads.h"
 #include "client/publish/references.h"
 #include "release/names.h"
 #include "release/tree_walk.h"
@@ -79,9 +80,9 @@ class Assembler {
   }
 
   absl::StatusOr<std::vector<Draft>> Finish() && {
-    for (Draft& draft : drafts_) {
-      RETURN_IF_ERROR(Annotate(BuildTrees(draft, workspace_), draft.input));
-    }
+    RETURN_IF_ERROR(ParallelFor(drafts_.size(), UsableCores(), [&](size_t i) {
+      return Annotate(BuildTrees(drafts_[i], workspace_), drafts_[i].input);
+    }));
     RETURN_IF_ERROR(SettleConflicts());
     RETURN_IF_ERROR(RequireReferents(drafts_, workspace_));
     return std::move(drafts_);

@@ -136,9 +136,8 @@ absl::Status AddBytecode(std::vector<Draft>& drafts, Compiler& compiler,
   }
   const std::string stage = "Compiling for " + interpreter.Name();
   std::atomic<uint64_t> done = 0;
-  // One worker more than there are cores covers the waits on the pipes.
-  RETURN_IF_ERROR(ParallelFor(
-      sources.size(), UsableCores() + 1, [&](size_t i) -> absl::Status {
+  RETURN_IF_ERROR(
+      ParallelFor(sources.size(), UsableCores(), [&](size_t i) -> absl::Status {
         const auto [source, draft] = sources[i];
         progress(stage, done += source->file.size, total);
         RETURN_IF_ERROR(CompileSource(*source, *draft,

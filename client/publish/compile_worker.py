@@ -4,6 +4,7 @@ A request is the sizes of a path and a source, then those two. A reply is a
 line number (0 for success) and a size, then marshalled code or a message.
 """
 
+import gc
 import marshal
 import struct
 import sys
@@ -23,6 +24,7 @@ def answer(path: str, source: bytes) -> tuple[int, bytes]:
 
 
 def main() -> None:
+    gc.disable()  # Compiling makes no cycles.
     warnings.simplefilter("ignore")
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
     while header := requests.read(HEADER.size):
