@@ -55,7 +55,12 @@ absl::Status HeldTrees::Record(const std::string& slot,
     out.String(directory->Encode());
   }
   const std::string name = tree.root.digest.Hex();
-  RETURN_IF_ERROR(ReplaceFile(layout_.trees() / name, std::move(out).Finish()));
+  RETURN_IF_ERROR(
+      ReplaceFileIfDifferent(layout_.trees() / name, std::move(out).Finish()));
+  if (std::error_code absent;
+      fs::read_symlink(SlotPath(slot), absent) == name) {
+    return absl::OkStatus();
+  }
   return ReplaceSymlink(SlotPath(slot), name);
 }
 

@@ -96,8 +96,9 @@ absl::Status StagedGroup::Commit() {
   RETURN_IF_ERROR(view_->MoveIn(group_, Placement::Staged(directory_)));
   for (const Part& part : parts_) {
     RETURN_IF_ERROR(HeldTrees(layout_).Record(
-        part.slot, {part.root, part.staged->OwnDirectories(),
-                    view_->PlacementOf(group_)}));
+        part.slot,
+        {part.root, part.staged->OwnDirectories(),
+         part.is_bytecode ? Placement() : view_->PlacementOf(group_)}));
   }
   // The marker comes last: a crash before it has all of this done again.
   return view_->Mark(group_);

@@ -138,8 +138,8 @@ absl::Status StagedTree::Finish() {
   std::vector<bool> included;
   if (reader_) {
     RETURN_IF_ERROR(base_ ? reader_->Finish() : reader_->FinishWhole());
-    listing_ = reader_->listing();
     included = reader_->Included();
+    listing_ = reader_->listing();
   } else {
     absl::StatusOr<Listing> listing = ListTree(tree_, directories_);
     if (!listing.ok()) return absl::AbortedError(listing.status().message());
@@ -154,8 +154,12 @@ absl::Status StagedTree::Finish() {
 
 absl::Status StagedTree::FillFromBase(const HeldTree& base,
                                       const std::vector<bool>& included) {
-  ASSIGN_OR_RETURN(const Listing held, ListTree(base.root, directories_));
+  Listing other;
   absl::flat_hash_map<absl::string_view, size_t> positions;
+  if (needs_bundle()) {
+    ASSIGN_OR_RETURN(other, ListTree(base.root, directories_));
+  }
+  const Listing& held = needs_bundle() ? other : listing_;
   for (size_t i = 0; i < held.size(); ++i) positions[held[i].path] = i;
   std::vector<std::pair<size_t, size_t>> reused;
   for (size_t i = 0; i < listing_.size(); ++i) {

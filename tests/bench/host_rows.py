@@ -14,6 +14,13 @@ from .results import Verdict
 from .stage import ROUND_TRIP_MS, Stage
 
 _PTH_FILE = Path(__file__).parents[2] / "client" / "python" / "modcast.pth"
+# A socket's path is short, so it is named from its directory.
+_ASK = """import _socket, os
+os.chdir({!r})
+agent = _socket.socket(_socket.AF_UNIX)
+if agent.connect_ex("agent.sock") or not agent.send({!r}) or b"site=" not in agent.recv(1 << 16):
+    os._exit(1)
+"""
 
 
 def activation(stage: Stage) -> list[Verdict]:
@@ -31,11 +38,16 @@ def activation(stage: Stage) -> list[Verdict]:
         probe = "import modcast; print(modcast.current().stale)"
         if run([equipped.python, "-c", probe], env=auto) != "False":
             raise BenchError("MODCAST_AUTO=1 did not give the channel's present release")
-        ours, theirs = medians_in_turns(
-            [lambda: _do_nothing(equipped, auto), lambda: _do_nothing(bare, env)],
+        asking = _only_asking(Venv.create(directory / "asking", stage.python), env)
+        ours, theirs, floor = medians_in_turns(
+            [
+                lambda: _do_nothing(equipped, auto),
+                lambda: _do_nothing(bare, env),
+                lambda: _do_nothing(asking, env),
+            ],
             3 * stage.warm_runs,
         )
-    detail = f"{ours * 1e3:.1f} ms; bare: {theirs * 1e3:.1f} ms"
+    detail = f"{ours * 1e3:.1f} ms; bare: {theirs * 1e3:.1f} ms; only asking: {floor / theirs:.2f}x"
     title = f"Activation, {ROUND_TRIP_MS} ms"
     return [Verdict.at_most(title, ours / theirs, 1.3, "the bare interpreter", detail)]
 
@@ -47,6 +59,29 @@ def _install_modcast(binaries: Path, venv: Venv) -> None:
     shutil.copy(_PTH_FILE, venv.site_packages)
     (venv.root / "bin" / "modcast").symlink_to(binaries / "modcast")
     run([venv.python, "-m", "compileall", "-q", venv.site_packages])
+
+
+def _only_asking(venv: Venv, env: Environment) -> Venv:
+    """Has it ask the agent for the release as it starts, and do nothing with the answer."""
+    describe = (
+        "import _imp, importlib.util as u; "
+        "print(_imp.extension_suffixes()[0], int.from_bytes(u.MAGIC_NUMBER, 'little'))"
+    )
+    suffix, magic = run([venv.python, "-c", describe]).split()
+    fields = [
+        "protocol=1",
+        "op=attach",
+        "cwd=/",
+        f"suffix={suffix}",
+        f"magic={magic}",
+        "optimize=0",
+    ]
+    fields += [f"env={name}={value}" for name, value in env.items()]
+    request = "\0".join([*fields, "", ""]).encode()
+    (venv.site_packages / "ask.pth").write_text("import ask\n")
+    (venv.site_packages / "ask.py").write_text(_ASK.format(env["MODCAST_CACHE_DIR"], request))
+    run([venv.python, "-m", "compileall", "-q", venv.site_packages])
+    return venv
 
 
 def _do_nothing(venv: Venv, env: Environment) -> None:

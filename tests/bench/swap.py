@@ -60,7 +60,7 @@ while True:
 
 def swaps(stage: Stage) -> list[Verdict]:
     """Times swaps, in turns with starts of the web program on the same warm host."""
-    modcast, runs = stage.modcast, min(stage.warm_runs, 9)
+    modcast, runs = stage.modcast, min(stage.warm_runs, 15)
     starts, delays, pauses = [], [], []
     with (
         modcast.scratch.directory() as project,

@@ -30,11 +30,11 @@ _OPTIONS = [
 class Client:
     def __init__(self, server, *options):
         self.channel = grpc.insecure_channel(server.address, [*_OPTIONS, *options])
-        self._headers = [("authorization", f"Bearer {server.token}")]
+        self.headers = [("authorization", f"Bearer {server.token}")]
 
         def with_token(*method, **options):
             start = self.channel.stream_stream(*method, **options)
-            return functools.partial(start, metadata=self._headers)
+            return functools.partial(start, metadata=self.headers)
 
         database = ProtoReflectionDescriptorDatabase(SimpleNamespace(stream_stream=with_token))
         self._pool = descriptor_pool.DescriptorPool(database)
@@ -55,7 +55,7 @@ class Client:
             type(request).SerializeToString,
             message_factory.GetMessageClass(method.output_type).FromString,
         )
-        metadata = self._headers if headers is None else headers
+        metadata = self.headers if headers is None else headers
         return start(request, metadata=metadata, timeout=TIMEOUT)
 
     def call(self, method_name, /, **fields):
@@ -91,6 +91,8 @@ class Relay(grpc.GenericRpcHandler):
         self.downloaded = 0
         #: Is given each call's method, before the call goes on.
         self.before = lambda method: None
+        #: Is given each method and the number of its answer. False cuts the call.
+        self.passes = lambda method, number: True
         self._lock = threading.Lock()
         self._channel = grpc.insecure_channel(server.address, _OPTIONS)
         self._server = grpc.server(ThreadPoolExecutor(64), [self])
@@ -107,7 +109,9 @@ class Relay(grpc.GenericRpcHandler):
             answers = self._channel.stream_stream(details.method)(requests, metadata=headers)
             context.add_callback(answers.cancel)
             try:
-                for answer in answers:
+                for number, answer in enumerate(answers):
+                    if not self.passes(method, number):
+                        context.abort(grpc.StatusCode.UNAVAILABLE, "cut")
                     with self._lock:
                         self.downloaded += len(answer) if method == "GetSource" else 0
                     yield answer

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import shutil
 import signal
 import socket
 import threading
@@ -286,3 +287,17 @@ def test_cached_files_are_read_only_and_are_fetched_again_if_cut_short(host):
     file.chmod(0o644)
     file.write_text("")
     assert host.python("import a; print(a.V, open(a.__file__).read())") == "1 V = 1"
+
+
+def test_only_run_works_without_the_full_client(host):
+    host.publish(TWO)
+    host.modcast("agent", "start")
+    prefix = host.home / "partial"
+    shutil.copytree(BIN.parent / "share", prefix / "share")
+    (prefix / "bin").mkdir()
+    front = shutil.copy(BIN / "modcast", prefix / "bin")
+    command = ["run", "--channel", "main", "--", host.interpreter, "-c", "import b; print(b.V)"]
+    assert host.execute(front, *command).stdout == "2\n"
+    failed = host.execute(front, "channels", check=False)
+    missing = f"modcast: {prefix}/libexec/modcast-client is missing; install modcast again\n"
+    assert (failed.returncode, failed.stderr) == (1, missing)

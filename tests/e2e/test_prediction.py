@@ -44,18 +44,18 @@ def test_an_agent_asks_once_about_a_program(server, new_host, program, fetch, as
         assert relay.calls.count("Resolve") == 3
 
 
-def test_a_guess_is_fetched_apart_from_the_rest(server, new_host, program):
+def test_a_guess_is_fetched_apart_from_the_rest(host, new_host, program):
     def downloads(script):
-        with Relay(server) as relay:
-            cold = new_host(relay)
-            cold.modcast("run", "--", cold.interpreter, script)
-            cold.wait_for_idle_agent()
-            return relay.calls.count("GetSource")
+        cold = new_host()
+        cold.modcast("run", "--host", script.stem, "--", cold.interpreter, script)
+        cold.wait_for_idle_agent()
+        records = host.reports("audit", "--kind", "fetch", "--on", script.stem)
+        return sorted(record["detail"] for record in records)
 
     program.write_text("pass")
     unseen = write_tree(program.parent, {"unseen.py": "pass"}) / "unseen.py"
-    assert downloads(unseen) == 1  # All of it, in the background.
-    assert downloads(program) > 1
+    assert downloads(unseen) == ["a, b, c"]  # All of it, in the background.
+    assert downloads(program) == ["a, b", "c"]
 
 
 def test_a_python_that_picks_its_own_release_hands_it_on_with_the_scripts(host):

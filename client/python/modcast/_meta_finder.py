@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 _IMPORT_MACHINERY = _bootstrap._find_spec.__code__  # type: ignore[attr-defined]
-_STANDARD_FINDERS = [BuiltinImporter, FrozenImporter, PathFinder]
+_STANDARD_FINDERS: list[object] = [BuiltinImporter, FrozenImporter, PathFinder]
 
 # The names that threads of this process are waiting for.
 _fetching: list[str] = []

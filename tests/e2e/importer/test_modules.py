@@ -36,6 +36,7 @@ PACKAGE = {
 TREE = {
     "corp/four.py": "",
     "sys.py": "raise SystemExit('served sys')",
+    "faulthandler.py": "raise SystemExit('served faulthandler')",
     "json.py": "raise SystemExit('served json')",
     "shadowed.py": "WHO = 'served'",
     "moved/__init__.py": "__path__ = [__path__[0] + '/../elsewhere']",
@@ -191,8 +192,8 @@ def test_precedence_is_that_of_a_virtual_environment(twin):
 
 def test_shadowed_module_is_not_fetched(twin):
     host = twin.new_host()
-    host.python("import json")
-    assert "json.py" not in on_disk(host)
+    host.python("import json, faulthandler")
+    assert not {"json.py", "faulthandler.py"} & on_disk(host)
 
 
 def test_local_modules_named_like_the_standard_library_do_no_harm(twin):
@@ -246,6 +247,45 @@ def test_other_path_hook_is_used_and_displaces_nothing(twin, position):
         print(sum(module.name.startswith('many') for module in pkgutil.iter_modules()))
         """
     assert twin.output(code) == "SITE/many2.py\nLoader Loader\n16"
+
+
+def test_path_hook_that_comes_late_is_used_for_new_directories(twin):
+    code = """
+        import sys, p.both
+        from importlib.machinery import FileFinder, SourceFileLoader
+        class Loader(SourceFileLoader): pass
+        sys.path_hooks.insert(-1, FileFinder.path_hook((Loader, ['.py'])))
+        import p.ext.m
+        print(type(p.ext.m.__loader__).__name__)
+        """
+    assert twin.output(code) == "Loader"
+
+
+SPY = """
+    import sys
+    from importlib.machinery import PathFinder
+    seen, search = [], PathFinder.find_spec
+    class Spy:
+        def find_spec(name, path=None, target=None):
+            seen.append(name)
+            return search(name, path, target)
+    """
+SPYING = [
+    "PathFinder.find_spec = Spy.find_spec",
+    "sys.meta_path.insert(sys.meta_path.index(PathFinder), Spy)",
+    "sys.meta_path[sys.meta_path.index(PathFinder)] = Spy",
+]
+
+
+@pytest.mark.parametrize("spying", SPYING)
+@pytest.mark.parametrize("steps", ["{}; modcast.install()", "modcast.install(); {}"])
+def test_tool_that_stands_in_for_the_path_finder_sees_submodules(twin, spying, steps):
+    code = f"""{SPY}
+    {steps.format(spying)}
+    import p.math
+    print(*(name for name in seen if name.startswith('p.')))
+    """
+    assert run_inactive(twin.new_host(), code) == "p.a p.sub p.sub.b p.c p.math"
 
 
 def test_loader_patched_before_install_is_not_skipped(twin):
