@@ -206,15 +206,16 @@ absl::StatusOr<Message> Agent::Attach(const Call& call) {
     guess = predictor_.Ask(*call.scope, program);
   }
   // A process that inherits waits for no call, so it would wait for this one.
-  if (guess.valid() && !call.Inherited()) {
+  if (guess.names.valid() && !call.Inherited()) {
     ASSIGN_OR_RETURN(const Target target, ReadTarget(call.request));
-    predictor_.AskForOffer(*call.scope, call.settings.channel, program, target);
+    guess.offer = predictor_.AskForOffer(*call.scope, call.settings.channel,
+                                         program, target);
   }
   Message reply;
   ASSIGN_OR_RETURN(const ReleasePtr release, Choose(call, reply));
   ASSIGN_OR_RETURN(const auto view, ViewFor(release->id(), call));
-  if (guess.valid())
-    predictor_.Fetch(guess, {.view = view, .scope = call.scope});
+  if (guess.names.valid())
+    predictor_.Fetch(std::move(guess), {.view = view, .scope = call.scope});
   if (!FindTicket(call.environment).empty()) {
     RETURN_IF_ERROR(PutScriptsOnPath(call, *release, reply));
   }

@@ -39,9 +39,9 @@ class Daemon {
     while (true) {
       absl::SleepFor(std::min(idle_time_, absl::Milliseconds(500)));
       if (!OwnsSocket()) Exit();
-      if (HasHadNoClientFor(idle_time_) && agent_.idle()) {
+      if (IsIdle()) {
         agent_.SendRecords(Message());
-        Exit();
+        if (IsIdle()) Exit();  // A client may have come meanwhile.
       }
       standby_.Update();
     }
@@ -61,9 +61,10 @@ class Daemon {
     _exit(0);
   }
 
-  bool HasHadNoClientFor(absl::Duration time) {
+  bool IsIdle() {
+    if (!agent_.idle()) return false;
     const absl::MutexLock lock(&mu_);
-    return serving_ == 0 && absl::Now() - last_client_ >= time;
+    return serving_ == 0 && absl::Now() - last_client_ >= idle_time_;
   }
 
   void StartListening() {

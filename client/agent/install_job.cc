@@ -79,7 +79,7 @@ class Pass {
     if (status.ok()) {
       Scope& scope = **batch.scope;
       status = DownloadBundles(scope.server(), batch.release, wanted,
-                               scope.offer().get(), consume);
+                               batch.offer.get(), consume);
       status = scope.NoteFailure(batch.release, status);
     }
     for (; ended < all.size(); ++ended) all[ended].task.job->EndTree(status);

@@ -19,6 +19,7 @@ namespace modcast {
 struct InstallBatch {
   Digest release;
   absl::StatusOr<std::shared_ptr<Scope>> scope;
+  std::shared_ptr<Offer> offer;  // Of that scope; may be null.
   // Until it is set, the work runs at idle priority.
   std::atomic<bool> urgent = false;
 };

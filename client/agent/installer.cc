@@ -20,7 +20,8 @@ const Scope* ScopeOf(const absl::StatusOr<std::shared_ptr<Scope>>& scope) {
 
 absl::StatusOr<Installer::Ticket> Installer::Start(Order order) {
   const std::shared_ptr<InstallBatch> batch(new InstallBatch{
-      order.view->release_id(), order.scope, !order.background});
+      order.view->release_id(), order.scope,
+      order.scope.ok() ? (*order.scope)->offer() : nullptr, !order.background});
   Ticket ticket{.order = std::move(order)};
   const std::shared_ptr<View>& view = ticket.order.view;
   std::vector<std::shared_ptr<InstallJob>> started;
@@ -65,9 +66,8 @@ void Installer::Launch(const Order& order,
       order.background ? 1 : std::min(2 * UsableCores(), kMaxLanes);
   // What is on offer has lanes of its own, so the rest is asked for at once.
   std::vector<Lane> lanes(2 * width);
-  const std::shared_ptr<Offer> offer =
-      order.scope.ok() ? (*order.scope)->offer() : nullptr;
   for (const std::shared_ptr<InstallJob>& job : jobs) {
+    Offer* const offer = job->batch().offer.get();
     for (size_t i = 0; i < job->staged().tree_count(); ++i) {
       const Node& tree = job->staged().tree(i);
       const auto choice = absl::MakeSpan(lanes).subspan(

@@ -24,34 +24,37 @@ Predictor::Guess Predictor::Ask(const std::shared_ptr<Scope>& scope,
   v1::PredictRequest request;
   request.set_program(Printable(program));
   const auto names = std::make_shared<std::promise<std::vector<std::string>>>();
-  Guess guess = names->get_future();
+  Guess guess{names->get_future()};
   calls_.Start([scope, request, names] {
     names->set_value(LikelyNames(scope->server().Predict(request)));
   });
   return guess;
 }
 
-void Predictor::AskForOffer(const std::shared_ptr<Scope>& scope, const Ref& ref,
-                            const std::string& program, const Target& target) {
+std::shared_ptr<Offer> Predictor::AskForOffer(
+    const std::shared_ptr<Scope>& scope, const Ref& ref,
+    const std::string& program, const Target& target) {
   std::error_code absent;
   if (has_asked_for_offer_.exchange(true) ||
       !fs::is_empty(layout_.views(), absent))
-    return;
+    return nullptr;
   v1::GetSourceRequest request;
   request.set_ref(ref.str());
   *request.mutable_interpreter() = ToProto(target.interpreter);
   request.mutable_guess()->set_program(Printable(program));
   request.mutable_guess()->set_magic(target.bytecode.magic);
   request.mutable_guess()->set_optimize(target.bytecode.optimize);
-  const auto offer = std::make_shared<Offer>();
+  auto offer = std::make_shared<Offer>();
   scope->set_offer(offer);
-  calls_.Start(
-      [scope, request, offer] { offer->Receive(scope->server(), request); });
+  calls_.Start([scope, request, wanted = std::weak_ptr(offer)] {
+    Offer::Receive(scope->server(), request, wanted);
+  });
+  return offer;
 }
 
 void Predictor::Fetch(Guess guess, Installer::Order order) {
   calls_.Start([this, guess = std::move(guess), order = std::move(order)] {
-    Start(guess.get(), order);
+    Start(guess.names.get(), order);
   });
 }
 

@@ -18,21 +18,26 @@ namespace modcast {
 // Thread-safe.
 class Predictor {
  public:
-  // Top-level names, in order of use.
-  using Guess = std::shared_future<std::vector<std::string>>;
+  struct Guess {
+    // Top-level names, in order of use.
+    std::shared_future<std::vector<std::string>> names;
+    // Is held here until the jobs that want it have started.
+    std::shared_ptr<Offer> offer;
+  };
 
   Predictor(CacheLayout layout, Installer& installer)
       : layout_(std::move(layout)), installer_(installer) {}
 
-  // Asks the server about `program`, without waiting. The result is not valid
+  // Asks the server about `program`, without waiting. The names are not valid
   // if it has been asked before.
   Guess Ask(const std::shared_ptr<Scope>& scope, const std::string& program);
 
   // Has the server send the files too, as the offer of `scope`. Only the first
   // call does, and only to an empty cache: the server would resend what is
   // there.
-  void AskForOffer(const std::shared_ptr<Scope>& scope, const Ref& ref,
-                   const std::string& program, const Target& target);
+  std::shared_ptr<Offer> AskForOffer(const std::shared_ptr<Scope>& scope,
+                                     const Ref& ref, const std::string& program,
+                                     const Target& target);
   // Starts on `guess` once it has come, in the view and scope of `order`.
   void Fetch(Guess guess, Installer::Order order);
 

@@ -39,10 +39,10 @@ Scope::Scope(Access access, const std::string& host, const CacheLayout& layout,
 
 std::shared_ptr<Offer> Scope::offer() const {
   const absl::MutexLock lock(&mu_);
-  return offer_;
+  return offer_.lock();
 }
 
-void Scope::set_offer(std::shared_ptr<Offer> offer) {
+void Scope::set_offer(std::weak_ptr<Offer> offer) {
   const absl::MutexLock lock(&mu_);
   offer_ = std::move(offer);
 }

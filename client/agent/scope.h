@@ -53,9 +53,9 @@ class Scope {
         Manifests& manifests);
 
   Server& server() { return server_; }
-  // What the server sends on a guess, or null.
+  // What the server sends on a guess. Null unless someone else holds it.
   std::shared_ptr<Offer> offer() const ABSL_LOCKS_EXCLUDED(mu_);
-  void set_offer(std::shared_ptr<Offer> offer) ABSL_LOCKS_EXCLUDED(mu_);
+  void set_offer(std::weak_ptr<Offer> offer) ABSL_LOCKS_EXCLUDED(mu_);
 
   // Asks the server what `ref` names, with a call of its own. In an outage the
   // last answer stands in, unless that was a refusal.
@@ -103,7 +103,7 @@ class Scope {
   // Calls are numbered, so that a slow old answer never replaces a newer one.
   std::atomic<uint64_t> next_ticket_ = 0;
   mutable absl::Mutex mu_;
-  std::shared_ptr<Offer> offer_ ABSL_GUARDED_BY(mu_);
+  std::weak_ptr<Offer> offer_ ABSL_GUARDED_BY(mu_);
   absl::flat_hash_map<std::string, uint64_t> recorded_ ABSL_GUARDED_BY(mu_);
   ThreadGroup late_asks_;
 };

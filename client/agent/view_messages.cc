@@ -58,14 +58,15 @@ absl::StatusOr<std::vector<size_t>> ReadWantedGroups(const Message& request,
   if (request.Has("script")) return plan.ForScript(request.Get("script"));
   if (request.Has("project")) return plan.ForProject(request.Get("project"));
   if (request.Has("metadata")) return plan.ForMetadata(request.Get("metadata"));
-  return plan.All();
+  return plan.AllFiles();
 }
 
 void DescribeView(const CacheLayout& layout, const View& view, Message& reply) {
   const ViewPlan& plan = view.plan();
   const std::vector<bool> usable = view.Usable();
-  std::vector<size_t> ready = plan.All();
-  std::erase_if(ready, [&](size_t group) { return !usable[group]; });
+  std::vector<size_t> ready = plan.AllFiles();
+  const bool complete =
+      std::erase_if(ready, [&](size_t group) { return !usable[group]; }) == 0;
   DescribeReady(plan, ready, reply);
 
   std::string pending;
@@ -84,7 +85,7 @@ void DescribeView(const CacheLayout& layout, const View& view, Message& reply) {
   }
   reply.Add("pending", pending)
       .Add("tests", tests)
-      .Add("complete", ready.size() == usable.size() ? "1" : "")
+      .Add("complete", complete ? "1" : "")
       .Add("startup", plan.ForStartup().empty() ? "" : "1")
       .Add("site", view.placement().site.native())
       .Add("layer", view.layer().site.native())

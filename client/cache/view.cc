@@ -113,7 +113,7 @@ absl::StatusOr<bool> View::Look(size_t group) {
   if (Has(group)) return true;
   ASSIGN_OR_RETURN(const State state, LinkIfMarked(group));
   if (state == State::kAbsent) return false;
-  if (plan_.groups()[group].in_layer) RETURN_IF_ERROR(LinkPrefix());
+  if (!plan_.groups()[group].members.empty()) RETURN_IF_ERROR(LinkPrefix());
   states_[group] = state;
   return true;
 }

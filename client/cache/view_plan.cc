@@ -123,6 +123,7 @@ void ViewPlan::AddMetadataAndNeeds() {
 }
 
 void ViewPlan::AddTestBytecode() {
+  first_of_tests_ = groups_.size();
   for (const Distribution* distribution : selection_.distributions()) {
     const Node code = TreeFor(distribution->test_bytecode, target_.bytecode);
     if (code.count == 0) continue;
@@ -175,7 +176,7 @@ std::vector<size_t> ViewPlan::ForProject(const std::string& entry) const {
   std::vector<size_t> found;
   for (const Distribution* owner : selection_.Providers(entry)) {
     // Metadata in a source tree does not say what it describes.
-    if (owner->kind != Distribution::Kind::kProject) return All();
+    if (owner->kind != Distribution::Kind::kProject) return AllFiles();
     found.push_back(code_groups_.at(owner));
   }
   return found;
@@ -198,6 +199,12 @@ std::vector<size_t> ViewPlan::All() const {
   std::vector<size_t> all(groups_.size());
   std::iota(all.begin(), all.end(), 0);
   return all;
+}
+
+std::vector<size_t> ViewPlan::AllFiles() const {
+  std::vector<size_t> groups = All();
+  groups.resize(first_of_tests_);
+  return groups;
 }
 
 std::vector<size_t> ViewPlan::Closure(absl::Span<const size_t> groups) const {

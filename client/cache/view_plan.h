@@ -65,6 +65,8 @@ class ViewPlan {
   // The groups with .pth or .start files, or a sitecustomize.
   const std::vector<size_t>& ForStartup() const { return startup_; }
   std::vector<size_t> All() const;
+  // All but tests' bytecode, which a program can do without.
+  std::vector<size_t> AllFiles() const;
 
   // `groups`, then all that they need.
   std::vector<size_t> Closure(absl::Span<const size_t> groups) const;
@@ -84,6 +86,7 @@ class ViewPlan {
   std::vector<Group> groups_;
   absl::flat_hash_map<const Distribution*, size_t> code_groups_;
   absl::flat_hash_map<std::string, size_t> names_;
+  size_t first_of_tests_ = 0;  // Their groups come last.
   std::vector<size_t> startup_;
   std::string layer_name_;
 };

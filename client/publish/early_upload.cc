@@ -7,13 +7,15 @@
 namespace modcast {
 namespace {
 
-// Enough to fill the uploader's calls, and little to wait for after a refusal.
+// Enough to fill the uploader's calls.
 constexpr uint64_t kStepSize = 32 << 20;
 
 }  // namespace
 
 EarlyUpload::EarlyUpload(Server& server, Workspace& workspace)
-    : uploader_(server, workspace, [](const auto&... /*progress*/) {}) {}
+    : uploader_(
+          server, workspace, [](const auto&... /*progress*/) {},
+          stop_.get_token()) {}
 
 void EarlyUpload::Start(const std::vector<Draft>& drafts,
                         const Release* previous) {
@@ -51,8 +53,8 @@ void EarlyUpload::Add(const Node& file) {
 
 std::vector<Digest> EarlyUpload::TakeStep() {
   const absl::MutexLock lock(&mu_);
-  while (!stopping_ && steps_.size() == 1) changed_.Wait(&mu_);
-  if (stopping_) return {};
+  while (!stop_.stop_requested() && steps_.size() == 1) changed_.Wait(&mu_);
+  if (stop_.stop_requested()) return {};
   std::vector<Digest> step = std::move(steps_.front());
   steps_.pop_front();
   return step;
@@ -61,7 +63,7 @@ std::vector<Digest> EarlyUpload::TakeStep() {
 void EarlyUpload::Stop() {
   {
     const absl::MutexLock lock(&mu_);
-    stopping_ = true;
+    stop_.request_stop();
     changed_.Signal();
   }
   if (thread_.joinable()) thread_.join();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/synchronization/mutex.h"
 #include "client/publish/draft.h"
 #include "client/publish/uploader.h"
 
@@ -38,6 +39,7 @@ class EarlyUpload {
   // Waits for enough to be worth round trips of its own. Empty after Stop().
   std::vector<Digest> TakeStep() ABSL_LOCKS_EXCLUDED(mu_);
 
+  std::stop_source stop_;
   Uploader uploader_;
   absl::flat_hash_set<Digest> stored_;  // The thread's, until it is joined.
   absl::Mutex mu_;
@@ -45,7 +47,6 @@ class EarlyUpload {
   // The last is still being filled, and has `last_size_` bytes.
   std::deque<std::vector<Digest>> steps_ ABSL_GUARDED_BY(mu_){1};
   uint64_t last_size_ ABSL_GUARDED_BY(mu_) = 0;
-  bool stopping_ ABSL_GUARDED_BY(mu_) = false;
   std::thread thread_;
 };
 

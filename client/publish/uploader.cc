@@ -121,6 +121,7 @@ absl::Status Uploader::SendPieces(const std::vector<Piece>& pieces) {
 }
 
 absl::Status Uploader::SendBatch(absl::Span<const Piece> pieces) {
+  if (stop_.stop_requested()) return absl::CancelledError();
   v1::UploadRequest request;
   for (const Piece& piece : pieces) {
     ASSIGN_OR_RETURN(const std::string bytes,

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <stop_token>
 #include <vector>
 
 #include "client/publish/progress.h"
@@ -15,10 +16,13 @@ namespace modcast {
 // Sends the server the blobs that it lacks.
 class Uploader {
  public:
-  Uploader(Server& server, Workspace& workspace, StageProgress progress)
+  // After a request to `stop`, an upload soon ends as Cancelled.
+  Uploader(Server& server, Workspace& workspace, StageProgress progress,
+           std::stop_token stop = {})
       : server_(server),
         workspace_(workspace),
-        progress_(std::move(progress)) {}
+        progress_(std::move(progress)),
+        stop_(std::move(stop)) {}
 
   // What arrived of an upload that was cut short is not sent again.
   absl::Status Upload(std::vector<Digest> digests);
@@ -47,6 +51,7 @@ class Uploader {
   Server& server_;
   Workspace& workspace_;
   const StageProgress progress_;
+  const std::stop_token stop_;
   std::atomic<uint64_t> uploaded_bytes_ = 0;
 };
 

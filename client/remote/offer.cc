@@ -8,11 +8,17 @@
 
 namespace modcast {
 
-void Offer::Receive(Server& server, const v1::GetSourceRequest& request) {
-  server
-      .GetSource(request,
-                 [this](const auto& response) { return Add(response); })
-      .IgnoreError();
+void Offer::Receive(Server& server, const v1::GetSourceRequest& request,
+                    const std::weak_ptr<Offer>& offer) {
+  const auto add = [&](const v1::GetSourceResponse& response) {
+    const std::shared_ptr<Offer> held = offer.lock();
+    return held ? held->Add(response) : absl::CancelledError();
+  };
+  server.GetSource(request, add).IgnoreError();
+  if (const std::shared_ptr<Offer> held = offer.lock()) held->End();
+}
+
+void Offer::End() {
   const absl::MutexLock lock(&mu_);
   is_listed_ = has_ended_ = true;
   changed_.SignalAll();

@@ -1,6 +1,7 @@
 #ifndef MODCAST_CLIENT_REMOTE_OFFER_H_
 #define MODCAST_CLIENT_REMOTE_OFFER_H_
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,10 +18,11 @@ namespace modcast {
 // unchecked, until they are wanted. Thread-safe.
 class Offer {
  public:
-  // Makes the call, and returns when it has ended. A failure only ends the
-  // offer. Call it once, and soon: the methods below wait for it.
-  void Receive(Server& server, const v1::GetSourceRequest& request)
-      ABSL_LOCKS_EXCLUDED(mu_);
+  // Makes the call, and returns when it has ended, which it does early if
+  // nobody holds `offer` any more. A failure only ends the offer. Call it once,
+  // and soon: the methods below wait for it.
+  static void Receive(Server& server, const v1::GetSourceRequest& request,
+                      const std::weak_ptr<Offer>& offer);
 
   // Whether the bundle of `tree` is on offer. If the server is slow to say,
   // nothing is.
@@ -33,6 +35,7 @@ class Offer {
  private:
   absl::Status Add(const v1::GetSourceResponse& response)
       ABSL_LOCKS_EXCLUDED(mu_);
+  void End() ABSL_LOCKS_EXCLUDED(mu_);
 
   absl::Mutex mu_;
   absl::CondVar changed_;

@@ -3,31 +3,16 @@
 
 #include <grpcpp/grpcpp.h>
 
-#include <atomic>
 #include <functional>
 #include <list>
 #include <memory>
 #include <optional>
 
-#include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
+#include "client/remote/connection.h"
 #include "client/remote/outage.h"
-#include "modcast/v1/admin.grpc.pb.h"
-#include "modcast/v1/audit.grpc.pb.h"
-#include "modcast/v1/channels.grpc.pb.h"
-#include "modcast/v1/modules.grpc.pb.h"
 
 namespace modcast {
-
-struct Connection {
-  size_t address;  // Its position among the servers.
-  std::shared_ptr<grpc::Channel> channel;
-  std::unique_ptr<v1::Modules::Stub> modules;
-  std::unique_ptr<v1::Channels::Stub> channels;
-  std::unique_ptr<v1::Audit::Stub> audit;
-  std::unique_ptr<v1::Admin::Stub> admin;
-  std::atomic<bool> has_answered = false;
-};
 
 // What a try that failed leaves for the next.
 enum class Headway {

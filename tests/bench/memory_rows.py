@@ -33,6 +33,7 @@ def agent_memory(stage: Stage) -> list[Verdict]:
     modcast = stage.modcast
     with modcast.host(modcast.route(ROUND_TRIP_MS)) as env:
         for program in stage.programs:
+            modcast.introduce(program)
             modcast.run(program, env)
         modcast.fetch_everything(env)
         memory = Memory.of(modcast.agent(env)["pid"])

@@ -301,3 +301,11 @@ def test_only_run_works_without_the_full_client(host):
     failed = host.execute(front, "channels", check=False)
     missing = f"modcast: {prefix}/libexec/modcast-client is missing; install modcast again\n"
     assert (failed.returncode, failed.stderr) == (1, missing)
+
+
+def test_a_wheel_that_shares_a_namespace_with_a_source_tree_brings_its_scripts(host):
+    files = {"ns/tool.py": "def main(): print('ran')", "ns/large": bytes(20 << 20)}
+    entry_points = "[console_scripts]\ntool = ns.tool:main\n"
+    wheel = make_wheel(host.home, "tool", files, entry_points=entry_points)
+    host.modcast("publish", wheel, host.tree({"ns/mine.py": ""}))
+    assert host.modcast("run", "--fetch", "used", "--", "tool").stdout == "ran\n"

@@ -40,3 +40,10 @@ def test_damage_to_it_is_repaired(host):
         pack.unlink()
     assert host.report("cache", "verify")["repaired_views"] == 1
     assert host.python(COMPILED) == "1"
+
+
+def test_a_listing_does_not_need_it(host):
+    host.modcast("publish", wheel(host, 1))
+    host.python("import lib", "--fetch", "used")
+    code = "import pkgutil; print('lib' in [module.name for module in pkgutil.iter_modules()])"
+    assert host.python(code, "--offline") == "True"

@@ -1,10 +1,11 @@
 """The files that the server sends to an empty cache, before the host knows the release."""
 
 import random
+import threading
 
 import pytest
 
-from tests.e2e.harness import write_tree
+from tests.e2e.harness import TIMEOUT, write_tree
 from tests.e2e.rpc import Client, Relay
 from tests.e2e.wheels import make_wheel
 
@@ -26,12 +27,12 @@ def wheels(host, value):
 
 
 def start(host, program, relay=None):
-    """Return the program's output, and what had been downloaded by then, in how many calls."""
+    """Return the program's output, and the bytes that had been downloaded by then."""
     with host.popen("modcast", "run", "--", host.interpreter, program) as process:
         output = process.stdout.readline().strip()
-        counts = relay and (relay.calls.count("GetSource"), relay.downloaded)
+        downloaded = relay and relay.downloaded
         process.communicate("\n")
-    return output, counts
+    return output, downloaded
 
 
 @pytest.fixture
@@ -56,17 +57,16 @@ def offered(client, program, host_name="asker"):
 
 def test_a_known_program_needs_no_other_download(server, new_host, program):
     with Relay(server) as relay:
-        output, (calls, size) = start(new_host(relay), program, relay)
-    assert output == f"1 {len(NOISE)}"
-    assert calls <= 2  # The rest of the release may have started to follow.
-    assert len(NOISE) < size < len(NOISE) + 20_000
+        relay.passes = lambda method, _: method != "GetSource" or relay.calls.count(method) == 1
+        # Only the first download is let through, and the program could not start without it.
+        assert start(new_host(relay), program)[0] == f"1 {len(NOISE)}"
 
 
 def test_an_offer_that_is_cut_goes_on_from_there(server, new_host, program):
     with Relay(server) as relay:
         cuts = [3]  # After the list and two segments.
         relay.passes = lambda method, number: not (number in cuts and cuts.pop())
-        output, (_, size) = start(new_host(relay), program, relay)
+        output, size = start(new_host(relay), program, relay)
     assert (output, cuts) == (f"1 {len(NOISE)}", [])
     assert len(NOISE) < size < len(NOISE) + 20_000
 
@@ -78,7 +78,7 @@ def test_a_host_that_has_files_is_offered_none(server, host, new_host, program):
         other.stop_agent()
         host.modcast("publish", *wheels(host, 2))
         before = relay.downloaded
-        output, (_, size) = start(other, program, relay)
+        output, size = start(other, program, relay)
     assert output == f"2 {len(NOISE)}"
     assert size - before < 20_000
 
@@ -106,3 +106,30 @@ def test_a_yanked_release_is_not_offered(server, host, program):
     with Client(server) as client:
         failure = client.failure("GetSource", ref="main", guess={"program": str(program)})
     assert failure.startswith("PERMISSION_DENIED")
+
+
+def test_a_host_in_a_canary_is_offered_its_side(server, host, program):
+    host.modcast(
+        "publish", "--channel", "next", make_wheel(host.home, "app", {"app.py": ""}, version="2.0")
+    )
+    host.modcast("promote", "next", "main", "--percent", "50")
+    canary = host.report("resolve", "next")["release"]
+    sides = {}
+    with Client(server) as client:
+        for name in "abcdefgh":
+            offered(client, program, name)
+            (detail,) = fetches_by(host, name)
+            sides[detail] = client.call("Resolve", ref="main", host=name).release == canary
+    assert sides == {"app 2.0": True, "app 1.0, lib 1.0": False}
+
+
+def test_a_program_starts_while_its_offer_is_held_up(server, new_host, program):
+    started = threading.Event()
+    with Relay(server) as relay:
+        first = iter([True])
+        relay.before = lambda method: (
+            method == "GetSource" and next(first, False) and started.wait(TIMEOUT)
+        )
+        assert start(new_host(relay), program)[0] == f"1 {len(NOISE)}"
+        assert next(first, None) is None
+        started.set()

@@ -9,9 +9,7 @@ import _frozen_importlib as _bootstrap
 import os
 import sys
 from _frozen_importlib import ModuleSpec
-from _frozen_importlib_external import SourceFileLoader
 
-from modcast._path_finder import ReleaseLoader
 from modcast._recorder import Recorder
 from modcast._view import View
 
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
 _machinery: "Any" = _bootstrap
 _FIND_SPEC = _machinery._find_spec.__code__
 _IMPORT = _machinery._find_and_load_unlocked.__code__
-_PLAIN_LOADERS = (ReleaseLoader, SourceFileLoader)
+_MODULE = type(sys)
 
 
 class Observer:
@@ -47,8 +45,18 @@ class Observer:
             spec: ModuleSpec, module: object, *, override: bool = False
         ) -> object:
             notice(spec)
-            # These loaders' modules are new. Not probing them wins back what noticing costs.
-            override = override or type(getattr(spec, "loader", None)) in _PLAIN_LOADERS
+            # A blank module has nothing to keep. Not probing it wins back what noticing costs.
+            override = override or (
+                type(module) is _MODULE
+                and module.__dict__
+                == {
+                    "__name__": spec.name,
+                    "__doc__": None,
+                    "__package__": None,
+                    "__loader__": None,
+                    "__spec__": None,
+                }
+            )
             return original(spec, module, override=override)
 
         self._original, self._wrapper = original, _init_module_attrs

@@ -220,8 +220,12 @@ def _is_cpythons(hook: object) -> bool:
 
 
 def place_for_hook() -> int:
-    """Return where in `sys.path_hooks` a view's hook goes: after those that tools put first."""
-    place = max(len(sys.path_hooks) - 1, 0)
+    """Return where in `sys.path_hooks` a view's hook goes: just before CPython's own."""
+    place = 0
+    for hook in sys.path_hooks:
+        if getattr(hook, "__code__", None) is _FILE_HOOK and _is_standard(hook("/")):
+            break
+        place += 1
     return place - 1 if place and sys.path_hooks[place - 1] is _ZIP_HOOK else place
 
 

@@ -126,6 +126,25 @@ def test_no_name_or_link_leads_outside(victim, stand_in, client, tmp_path):
     assert not list((victim.cwd / "deep/er").iterdir())
 
 
+def test_an_offer_is_verified_like_any_download(new_host, stand_in):
+    release = stand_in.release = Bundled(app={"app.py": b"print('sound')"})
+    tree = release.trees["app"]
+
+    def get_source(request):
+        if request.HasField("guess"):
+            yield {"offered_trees": [tree]}
+        yield segment(release.bundles[tree].replace(b"sound", b"wrong"))
+
+    stand_in.answers["Predict"] = lambda request: [{"likely_names": ["app"]}]
+    stand_in.answers["GetSource"] = get_source
+    host = new_host(stand_in)
+    (host.cwd / "main.py").write_text("import app")
+    command = "run", "--channel", release.id, "--", host.interpreter, "main.py"
+    result = host.modcast(*command, check=False)
+    assert result.stdout == ""
+    assert "app.py does not match its digest" in result.stderr
+
+
 def peak_memory(pid):
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 

@@ -261,6 +261,31 @@ def test_path_hook_that_comes_late_is_used_for_new_directories(twin):
     assert twin.output(code) == "Loader"
 
 
+def test_path_hook_that_was_appended_does_not_displace_the_index(twin):
+    code = """
+        import modcast, sys
+        def hook(path): raise ImportError
+        sys.path_hooks.append(hook)
+        modcast.install()
+        import p
+        print(type(p.__loader__).__name__, type(p.sub.b.__loader__).__name__)
+        """
+    assert run_inactive(twin.new_host(), code) == "ReleaseLoader ReleaseLoader"
+
+
+def test_module_that_a_loader_made_keeps_its_attributes(twin):
+    code = """
+        import importlib.util, types
+        made = types.ModuleType('kept')
+        made.__file__ = '/kept'
+        spec = importlib.util.find_spec('many1')
+        spec.loader.create_module = lambda spec: made
+        module = importlib.util.module_from_spec(spec)
+        print(module.__name__, module.__file__)
+        """
+    assert twin.output(code) == "kept /kept"
+
+
 SPY = """
     import sys
     from importlib.machinery import PathFinder
