@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <cstdlib>
 #include <iostream>
 
 #include "base/text.h"
@@ -113,8 +114,9 @@ int main(int argc, char** argv) {
   const absl::Status status = options.storage.copy_from.empty()
                                   ? modcast::Serve(options)
                                   : modcast::CopyStorage(options.storage);
-  if (status.ok()) return 0;
-  std::cerr << "modcast-server: " << modcast::Printable(status.message())
-            << "\n";
-  return 1;
+  if (!status.ok()) {
+    std::cerr << "modcast-server: " << modcast::Printable(status.message())
+              << "\n";
+  }
+  std::_Exit(status.ok() ? 0 : 1);  // See RpcServer.
 }

@@ -10,7 +10,8 @@
 namespace modcast {
 
 // The gRPC services, with health and reflection. Destruction lets calls finish
-// for a moment, and then cancels them.
+// for a moment, and then cancels them. gRPC's threads stay, so the process must
+// end without running static destructors.
 class RpcServer {
  public:
   static absl::StatusOr<std::unique_ptr<RpcServer>> Start(
