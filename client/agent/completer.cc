@@ -14,14 +14,19 @@ namespace {
 
 constexpr absl::Duration kQuietTime = absl::Seconds(1);
 
-// The next groups to fetch in one go. None once the view is complete.
-std::vector<size_t> NextGroups(const View& view) {
+// The next groups to fetch in one go. None once the view is complete, or more
+// would take it past the `capacity` of the cache.
+std::vector<size_t> NextGroups(const View& view, uint64_t capacity) {
   constexpr uint64_t kStepSize = 16 << 20;
   constexpr size_t kStepGroups = 1000;
   const std::vector<Group>& groups = view.plan().groups();
   std::vector<size_t> by_size = view.plan().All();
   std::ranges::stable_sort(by_size, {},
                            [&](size_t i) { return groups[i].size; });
+  uint64_t on_disk = 0;
+  for (const size_t group : by_size) {
+    if (view.Has(group)) on_disk += groups[group].MostOnDisk();
+  }
   std::vector<size_t> next;
   uint64_t total = 0;
   uint64_t step = 0;
@@ -29,6 +34,7 @@ std::vector<size_t> NextGroups(const View& view) {
     total += groups[group].size;
     if (total > Completer::kBudget) break;
     if (view.Has(group)) continue;
+    if ((on_disk += groups[group].MostOnDisk()) > capacity) break;
     step += groups[group].size;
     if (!next.empty() && (step > kStepSize || next.size() == kStepGroups))
       break;
@@ -55,7 +61,9 @@ Completer::~Completer() {
 }
 
 void Completer::Add(std::shared_ptr<View> view, std::shared_ptr<Scope> scope) {
-  if (view->IsSynced() && (!scope || NextGroups(*view).empty())) return;
+  if (view->IsSynced() &&
+      (!scope || NextGroups(*view, views_.capacity()).empty()))
+    return;
   const absl::MutexLock lock(&mu_);
   if (const auto it = std::ranges::find(queue_, view, &Item::view);
       it != queue_.end()) {
@@ -79,7 +87,7 @@ bool Completer::busy() const {
 
 absl::StatusOr<bool> Completer::FetchSome(const Item& item) {
   std::vector<size_t> groups;
-  if (item.scope) groups = NextGroups(*item.view);
+  if (item.scope) groups = NextGroups(*item.view, views_.capacity());
   if (groups.empty()) return false;
   ASSIGN_OR_RETURN(const Installer::Ticket ticket,
                    installer_.Start({item.view, std::move(groups), item.scope,

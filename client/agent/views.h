@@ -28,6 +28,7 @@ class Views {
       ABSL_LOCKS_EXCLUDED(eviction_mu_, opening_mu_);
 
   // The size that the last process to ask has in its settings.
+  uint64_t capacity() const { return capacity_; }
   void set_capacity(uint64_t bytes) { capacity_ = bytes; }
   // Trims to that size, if the cache may be past it now that it has grown by up
   // to `growth`. The last view used stays, or a release that does not fit would

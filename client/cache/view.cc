@@ -17,9 +17,6 @@ constexpr char kMarkers[] = ".modcast";
 // A marker is a symlink to this, or to the id of the boot that wrote it.
 constexpr char kSynced[] = "synced";
 
-// More than a file, link or directory takes on disk beside its bytes.
-constexpr uint64_t kMostBesideBytes = 8192;
-
 const std::string& BootId() {
   // Without an id, nothing unsynced is trusted by the next agent.
   static const auto* const kId =
@@ -67,7 +64,7 @@ View::View(const CacheLayout& layout, ViewPlan plan)
       layer_(PrefixAt(layout.layers() / plan_.layer_name(),
                       plan_.target().interpreter)),
       states_(plan_.groups().size()),
-      growth_(kMostBesideBytes * (plan_.groups().size() + 8)),
+      growth_(Group::kMostBesideBytes * (plan_.groups().size() + 8)),
       runnable_(layout) {}
 
 absl::StatusOr<std::shared_ptr<View>> View::Open(const CacheLayout& layout,
@@ -166,11 +163,7 @@ absl::Status View::MoveIn(size_t group, const Placement& staged) {
 }
 
 absl::Status View::Mark(size_t group) {
-  for (const Group::Member& member : plan_.groups()[group].members) {
-    growth_ +=
-        member.files.size + member.bytecode.size +
-        kMostBesideBytes * (member.files.count + member.bytecode.count + 4);
-  }
+  growth_ += plan_.groups()[group].MostOnDisk();
   RETURN_IF_ERROR(ReplaceSymlink(MarkerOf(group), BootId()));
   return Look(group).status();
 }

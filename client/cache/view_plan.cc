@@ -34,6 +34,17 @@ bool RunsAtStartup(const std::string& entry) {
 
 }  // namespace
 
+uint64_t Group::MostOnDisk() const {
+  constexpr uint64_t kOwnFiles = 4;       // For each member.
+  constexpr uint64_t kMostForCode = 512;  // It is in a pack.
+  uint64_t most = size;
+  for (const Member& member : members) {
+    most += kMostBesideBytes * (member.files.count + kOwnFiles) +
+            kMostForCode * member.bytecode.count;
+  }
+  return most;
+}
+
 ViewPlan::ViewPlan(ReleasePtr release, const Target& target)
     : selection_(std::move(release), target.interpreter), target_(target) {
   for (const Distribution* distribution : selection_.distributions()) {

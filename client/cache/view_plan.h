@@ -21,12 +21,18 @@ struct Target {
 // What is laid out in one step: the code of the distributions that share
 // top-level names, the bytecode of their tests, or one project's metadata.
 struct Group {
+  // More than a file, link or directory takes on disk beside its bytes.
+  static constexpr uint64_t kMostBesideBytes = 5 << 10;
+
   struct Member {
     // Stays the same from one version of it to the next.
     std::string slot;
     Node files;
     Node bytecode;
   };
+
+  // With its index and the records of its trees.
+  uint64_t MostOnDisk() const;
 
   std::vector<Member> members;       // May be empty: then it only has needs.
   std::vector<std::string> entries;  // Its names in site-packages.

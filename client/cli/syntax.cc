@@ -2,10 +2,24 @@
 
 #include <algorithm>
 
+#include "absl/strings/strip.h"
 #include "base/text.h"
+#include "client/settings/settings.h"
 
 namespace modcast {
 namespace {
+
+// What is wrong with a flag's value, or "".
+std::string ComplaintAbout(const std::string& variable,
+                           const std::string& text) {
+  // An empty value, from an unset shell variable, must not mean the default.
+  if (Trim(text).empty()) return "it is empty";
+  // Faults of other settings are reported when they are all loaded.
+  const absl::Status status = Settings::Load({{variable, text}}, "/").status();
+  absl::string_view message = status.message();
+  return absl::ConsumePrefix(&message, variable + ": ") ? std::string(message)
+                                                        : "";
+}
 
 void AddSetting(CLI::App& app, Arguments& out, const std::string& flag,
                 const std::string& variable, const std::string& type,
@@ -17,10 +31,8 @@ void AddSetting(CLI::App& app, Arguments& out, const std::string& flag,
          },
          absl::StrCat(help, " [", variable, "]"))
       ->type_name(type)
-      // An empty value, from an unset shell variable, must not mean the
-      // default.
-      ->check([](const std::string& text) {
-        return Trim(text).empty() ? "it is empty" : "";
+      ->check([variable](const std::string& text) {
+        return ComplaintAbout(variable, text);
       })
       ->group("Settings");
 }

@@ -9,8 +9,10 @@ absl::StatusOr<fs::path> FindPart(const char* part) {
   ASSIGN_OR_RETURN(const fs::path program, OwnExecutable());
   fs::path path = program.parent_path().parent_path() / part;
   if (Exists(path)) return path;
-  return absl::FailedPreconditionError(path.string() +
-                                       " is missing; install modcast again");
+  return absl::FailedPreconditionError(
+      path.string() +
+      " is missing; install modcast again, or link to its bin/modcast in place "
+      "of a copy");
 }
 
 }  // namespace

@@ -299,8 +299,8 @@ def test_only_run_works_without_the_full_client(host):
     command = ["run", "--channel", "main", "--", host.interpreter, "-c", "import b; print(b.V)"]
     assert host.execute(front, *command).stdout == "2\n"
     failed = host.execute(front, "channels", check=False)
-    missing = f"modcast: {prefix}/libexec/modcast-client is missing; install modcast again\n"
-    assert (failed.returncode, failed.stderr) == (1, missing)
+    missing = f"modcast: {prefix}/libexec/modcast-client is missing; install modcast again"
+    assert (failed.returncode, failed.stderr[: len(missing)]) == (1, missing)
 
 
 def test_a_wheel_that_shares_a_namespace_with_a_source_tree_brings_its_scripts(host):

@@ -61,13 +61,14 @@ def test_inputs_that_cannot_be_published(host):
     assert "nothing to publish" in host.error("publish", host.tree({}), "--prune")
     assert "mylib.py, line 2" in host.error("publish", host.tree({"mylib.py": "\ndef ("}))
     assert "no-python" in host.error("publish", "mylib.py", "--python", "no-python")
-    assert "no spaces" in host.error("publish", "mylib.py", "--channel", "no spaces")
+    assert "no spaces" in host.error("publish", "mylib.py", "--channel", "no spaces", code=2)
 
 
 @pytest.mark.parametrize("ref", ["typo", "main@9", "0123456789ab", "main@x"])
 def test_an_unknown_ref(host, ref):
     for command in commands_that_ask_the_server(host, ref):
-        assert ref in host.error(*command), command
+        is_wrong_usage = "--channel" in command and ref == "main@x"
+        assert ref in host.error(*command, code=2 if is_wrong_usage else 1), command
 
 
 def test_a_wrong_token(host):

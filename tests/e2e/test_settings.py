@@ -169,3 +169,8 @@ def test_the_next_server_takes_over(host, server, tmp_path, how):
         assert (result.stdout, result.stderr) == ("2\n", "")
     finally:
         spare.stop()
+
+
+@pytest.mark.parametrize("flag", ["--fetch", "--cache-size", "--channel", "--server"])
+def test_a_bad_value_of_a_flag_is_wrong_usage_and_names_the_flag(host, flag):
+    assert host.error("run", flag, "a b", "--", "true", code=2).startswith(f"modcast: {flag}: ")

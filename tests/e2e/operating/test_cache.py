@@ -125,3 +125,11 @@ def test_a_zeroed_pack_falls_back_to_source(host):
     for pack in packs:
         change(pack)
     assert host.python(SHOW, env=OFFLINE) == "7"
+
+
+def test_the_background_fetch_stays_within_the_size_of_the_cache(host):
+    host.publish({"a.py": "", "small.py": "", "large.py": "#" * 3_000_000})
+    host.python("import a", "--cache-size", "1MB")
+    host.wait_for_idle_agent()
+    (site,) = host.cache.glob("v1/views/*/lib/*/site-packages")
+    assert {path.name for path in site.iterdir()} == {"a.py", "small.py"}

@@ -35,9 +35,13 @@ class Heap:
     """The functions and `functools` caches that exist now."""
 
     def __init__(self) -> None:
-        found: list[Any] = list(filter(callable, _all_objects()))
-        self._functions = [one for one in found if type(one) is FunctionType]
-        self.caches = [one for one in found if type(one) is LruCache]
+        self._functions: list[FunctionType] = []
+        self.caches: list[Any] = []
+        for one in list(filter(callable, _all_objects())):
+            if type(one) is FunctionType:
+                self._functions.append(one)
+            elif type(one) is LruCache:
+                self.caches.append(one)
 
     def functions_of(self, namespace: dict[str, Any]) -> list[FunctionType]:
         return [function for function in self._functions if function.__globals__ is namespace]
