@@ -104,19 +104,21 @@ absl::Status WaitForHosts(Server& server, const Move& move,
   }
 }
 
+// `likely` is a release that the channel may have moved to, or null.
 absl::Status Finish(const Context& context, Server& server,
                     const Resolved& before, const MoveOutcome& outcome,
-                    absl::string_view remark) {
+                    absl::string_view remark, ReleasePtr likely = nullptr) {
   if (!context.arguments.json) {
     const ChannelState& state = outcome.move.state;
-    ASSIGN_OR_RETURN(
-        const Ref ref,
-        Ref::Parse(
-            (state.canary ? state.canary->release : state.release).Hex()));
-    ASSIGN_OR_RETURN(const Resolved now,
-                     Resolve(server, ref, {.known = before.release}));
+    const Digest& id = state.canary ? state.canary->release : state.release;
+    if (!likely || likely->id() != id) {
+      ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(id.Hex()));
+      ASSIGN_OR_RETURN(const Resolved now,
+                       Resolve(server, ref, {.known = before.release}));
+      likely = now.release;
+    }
     ASSIGN_OR_RETURN(const auto changes,
-                     ListChanges(before.release.get(), *now.release, nullptr));
+                     ListChanges(before.release.get(), *likely, nullptr));
     SayChanges(changes);
   }
   ReportOutcome(context, outcome, remark);
@@ -188,7 +190,7 @@ absl::Status PromoteCommand(const Context& context) {
   ASSIGN_OR_RETURN(const MoveOutcome outcome,
                    MoveChannel(*server, options, head, decide));
   return Finish(context, *server, head, outcome,
-                head.move ? "" : ", in a new channel");
+                head.move ? "" : ", in a new channel", source.release);
 }
 
 absl::Status RollbackCommand(const Context& context) {

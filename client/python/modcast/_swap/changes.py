@@ -48,19 +48,19 @@ class Changes:
 
     def add_aliases(self, loaded: dict[str, Loaded], site: str, source_tops: set[str]) -> None:
         """Count a module as changed if its path has a symlink that moved, or leads to a change."""
-        root = os.path.realpath(site)
-        directories: dict[str, str] = {}
+        links: dict[str, bool] = {}
         for module in loaded.values():
-            if module.is_namespace or top_of(module.name) not in source_tops:
+            if top_of(module.name) not in source_tops or module.is_namespace:
                 continue
-            directory, _, name = module.path.rpartition("/")
-            if directory not in directories:
-                directories[directory] = os.path.realpath(f"{root}/{directory}")
-            target = f"{directories[directory]}/{name}"
-            if os.path.islink(target):
-                target = os.path.realpath(target)
             parents = {module.path.rsplit("/", n)[0] for n in range(module.path.count("/") + 1)}
-            if target.removeprefix(root + "/") in self.paths or parents & self.paths:
+            for path in parents - links.keys():
+                links[path] = os.path.islink(f"{site}/{path}")
+            target = module.path
+            if any(map(links.__getitem__, parents)):
+                target = os.path.realpath(f"{site}/{target}").removeprefix(
+                    os.path.realpath(site) + "/"
+                )
+            if target in self.paths or parents & self.paths:
                 self.paths.add(module.path)
                 self.tops.add(top_of(module.name))
 
