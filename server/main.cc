@@ -1,8 +1,11 @@
+#include <malloc.h>
+
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 #include <iostream>
 
 #include "base/text.h"
+#include "base/threads.h"
 #include "proto/transport.h"
 #include "release/secrets.h"
 #include "release/version.h"
@@ -111,6 +114,9 @@ int main(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 2;
   }
 
+  // Each arena keeps the large buffers that pass through it, and by default
+  // there are eight for each core.
+  mallopt(M_ARENA_MAX, static_cast<int>(modcast::UsableCores()));
   const absl::Status status = options.storage.copy_from.empty()
                                   ? modcast::Serve(options)
                                   : modcast::CopyStorage(options.storage);

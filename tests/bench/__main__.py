@@ -66,8 +66,10 @@ def parse_arguments() -> argparse.Namespace:
     add_subset("--programs", PROGRAMS)
     add_subset("--contenders", lineup.NAMES)
     add_subset("--round-trips", ["1", "20"])
-    add("--runs", type=count, default=3, metavar="N", help="for each cold median (default: 3)")
-    add("--warm-runs", type=count, default=61, metavar="N", help="for each warm one (default: 61)")
+    add("--runs", type=count, default=5, metavar="N", help="for each cold median (default: 5)")
+    add(
+        "--warm-runs", type=count, default=101, metavar="N", help="for each warm one (default: 101)"
+    )
     add("--json", type=Path, metavar="FILE", help="also write the report there, with every time")
     add("--quick", action="store_true", help="only check that it runs: the ratios mean nothing")
     if parser.parse_args().quick:

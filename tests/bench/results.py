@@ -27,6 +27,15 @@ class Timings:
         by_program = self.samples.get(series, {})
         return {program: statistics.median(times) for program, times in by_program.items()}
 
+    def ratios_by_turn(self, series: Series, other: Series) -> dict[str, float]:
+        """By program, the median of each turn's ratio: both of a turn meet the same machine."""
+        ours, theirs = (self.samples.get(one, {}) for one in (series, other))
+        return {
+            program: statistics.median(a / b for a, b in zip(times, theirs[program], strict=True))
+            for program, times in ours.items()
+            if program in theirs
+        }
+
 
 @dataclass(frozen=True)
 class Verdict:

@@ -63,10 +63,9 @@ class WarmCost:
         return [Series(name, self.round_trip_ms, warm=True) for name in ("local", "modcast-warm")]
 
     def judge(self, timings: Timings) -> Verdict | None:
-        local, ours = map(timings.medians, self.series())
-        if not ours or not local:
+        local, ours = self.series()
+        if not (ratios := timings.ratios_by_turn(ours, local)):
             return None
-        ratios = {name: ours[name] / local[name] for name in ours}
         ratio = geometric_mean(ratios.values())
         worst = max(ratios, key=ratios.__getitem__)
         target = f"<= {self.at_most:.2f}x local, each <= {self.each_at_most:.2f}x"
