@@ -1,5 +1,6 @@
 #include "client/cache/staged_group.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/text.h"
@@ -68,7 +69,7 @@ absl::Status StagedGroup::CheckMembersAgree() const {
 }
 
 absl::Status StagedGroup::WriteIndex() const {
-  const bool has_files = !parts_[0].is_bytecode;
+  const bool has_files = !std::ranges::all_of(parts_, &Part::is_bytecode);
   std::vector<IndexedMember> members;
   for (const Part& part : parts_) {
     const Listing& listing = part.staged->listing();
