@@ -57,6 +57,7 @@ target_link_libraries(modcast-server PRIVATE server)
 
 modcast_library(client_settings client/settings release)
 modcast_library(client_launch client/launch client_settings)
+modcast_library(client_supervisor client/supervisor client_launch)
 modcast_library(client_remote client/remote client_settings proto)
 modcast_library(client_cache client/cache release)
 modcast_library(client_audit client/audit client_cache client_remote)
@@ -65,13 +66,13 @@ modcast_embed(client/publish/compile_worker.inc
   "${PROJECT_SOURCE_DIR}/client/publish/compile_worker.py")
 modcast_library(client_publish client/publish client_remote third_party::zlib)
 modcast_protobuf(reports ROOT . FILES client/cli/reports.proto)
-modcast_library(client_cli client/cli client_agent client_publish reports)
+modcast_library(client_cli client/cli client_agent client_publish client_supervisor reports)
 add_executable(modcast-client client/cli/main.cc)
 target_link_libraries(modcast-client PRIVATE client_cli)
 set_target_properties(modcast-client PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec")
 add_executable(modcast client/cli/front.cc client/cli/syntax.cc)
-target_link_libraries(modcast PRIVATE client_launch)
+target_link_libraries(modcast PRIVATE client_supervisor)
 add_dependencies(modcast modcast-client)
 
 include(cmake/install.cmake)

@@ -168,6 +168,11 @@ absl::StatusOr<bool> File::TryLock() const {
   return FileError("lock", name_);
 }
 
+absl::Status File::Lock() const {
+  if (TEMP_FAILURE_RETRY(flock(fd_, LOCK_EX)) == 0) return absl::OkStatus();
+  return FileError("lock", name_);
+}
+
 absl::StatusOr<std::string> ReadFile(const fs::path& path) {
   ASSIGN_OR_RETURN(const File file, File::Open(path, O_RDONLY));
   return file.ReadToEnd();

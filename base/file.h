@@ -56,6 +56,8 @@ class File {
   // Takes an exclusive lock that lasts until every copy of the descriptor is
   // closed. False if someone else holds it.
   absl::StatusOr<bool> TryLock() const;
+  // The same, but it waits.
+  absl::Status Lock() const;
 
  private:
   int fd_ = -1;

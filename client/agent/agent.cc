@@ -6,6 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "client/agent/view_messages.h"
@@ -107,6 +108,10 @@ absl::StatusOr<ReleasePtr> Agent::Choose(const Call& call, Message& reply) {
   // In a container or a batch job, an agent dies with those who started it.
   if (settings.flush_at_exit.value_or(IsNew())) {
     reply.Add("env", "MODCAST_FLUSH_AT_EXIT=1").Add("flush", "1");
+  }
+  if (!settings.patch.empty() || !settings.reload.empty()) {
+    reply.Add("patch", absl::StrJoin(settings.patch, ","))
+        .Add("reload", absl::StrJoin(settings.reload, ","));
   }
   has_chosen_ = true;
   const fs::path& logs = ReporterFor(scope, settings).logs();

@@ -19,8 +19,8 @@ absl::StatusOr<absl::flat_hash_set<Digest>> RunningReleases(
       ProcessLog log(path);
       const absl::Status status = log.Poll();
       if (absl::IsInternal(status)) return status;
-      if (status.ok() && !log.ended() && log.process()) {
-        releases.insert(log.process()->release.value_or(Digest()));
+      if (status.ok() && !log.ended()) {
+        releases.insert(log.releases().begin(), log.releases().end());
       }
     }
   }

@@ -168,6 +168,10 @@ void ProcessLog::AddEntry(absl::string_view line, bool is_new) {
   fields.resize(7);
   const std::string& kind = fields[0];
   const absl::Time time = absl::FromUnixMicros(nanoseconds / 1000);
+  if (kind == "start" || kind == "swap" || kind == "used") {
+    const auto release = Digest::FromHex(fields[kind == "start" ? 3 : 2]);
+    if (release.ok()) releases_.insert(*release);
+  }
   if (kind == "start")
     return Identify(absl::MakeConstSpan(fields).subspan(2), time);
   if (!process_) return;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -58,6 +59,8 @@ class ProcessLog {
 
   // Who the process is, and what it runs now. Unset until it has said.
   const std::optional<AuditRecord>& process() const { return process_; }
+  // All that it has run. It may have paths into the view of each.
+  const std::set<Digest>& releases() const { return releases_; }
   bool ended() const { return ended_; }
 
  private:
@@ -73,6 +76,7 @@ class ProcessLog {
   uid_t owner_ = 0;
   bool ended_ = false;
   std::optional<AuditRecord> process_;
+  std::set<Digest> releases_;
   std::vector<std::string> inherited_;  // What a fork found imported.
   std::vector<ToldRecord> pending_;
   absl::Time pending_since_;

@@ -7,6 +7,7 @@
 
 #include "absl/time/time.h"
 #include "base/environment.h"
+#include "client/launch/update_policy.h"
 
 namespace modcast {
 
@@ -61,8 +62,7 @@ struct Arguments {
   bool recursive = false;
   bool patch = false;
 
-  std::string on_update;  // Of run: "swap", "restart" or empty.
-  double stop_timeout = 30;
+  UpdatePolicy update_policy;  // Of run.
 
   std::vector<std::string> inputs;  // Of publish; for run, the command.
   std::vector<std::string> pythons;

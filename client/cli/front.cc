@@ -12,13 +12,13 @@
 #include "base/console.h"
 #include "client/cli/syntax.h"
 #include "client/launch/installation.h"
-#include "client/launch/launch.h"
+#include "client/supervisor/supervisor.h"
 
 namespace modcast {
 namespace {
 
-// Nothing unless `words` are a `run` that ends by executing its command. Help
-// and usage errors are the full client's to print.
+// Nothing unless `words` are a `run`. Help and usage errors are the full
+// client's to print.
 std::optional<Arguments> ParseRun(const std::vector<std::string>& words) {
   if (std::ranges::count(words, "run") == 0) return std::nullopt;
   Arguments arguments;
@@ -33,7 +33,6 @@ std::optional<Arguments> ParseRun(const std::vector<std::string>& words) {
   } catch (const CLI::ParseError&) {
     return std::nullopt;
   }
-  if (arguments.on_update == "restart") return std::nullopt;
   return arguments;
 }
 
@@ -41,9 +40,7 @@ std::optional<Arguments> ParseRun(const std::vector<std::string>& words) {
 absl::Status Become(int argc, char** argv) {
   if (const std::optional<Arguments> run = ParseRun({argv + 1, argv + argc})) {
     ASSIGN_OR_RETURN(const auto context, LocalContext::Create(run->settings));
-    ASSIGN_OR_RETURN(const Launch launch,
-                     PlanLaunch(context, run->inputs, run->on_update));
-    return launch.Exec();
+    return RunProgram(context, run->inputs, run->update_policy);
   }
   ASSIGN_OR_RETURN(const fs::path client, FindFullClient());
   execv(client.c_str(), argv);

@@ -4,13 +4,13 @@
 #include "absl/strings/str_split.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "client/cli/channel_follower.h"
 #include "client/cli/commands.h"
 #include "client/cli/context.h"
 #include "client/cli/output.h"
 #include "client/cli/reports.pb.h"
 #include "client/launch/command_check.h"
 #include "client/launch/inheritance.h"
+#include "client/supervisor/supervisor.h"
 
 namespace modcast {
 namespace {
@@ -29,17 +29,8 @@ void PrintOrigins(const report::Why& report) {
 }  // namespace
 
 absl::Status RunProgramCommand(const Context& context) {
-  const auto plan = [](const Context& now) {
-    return PlanLaunch(now, now.arguments.inputs, now.arguments.on_update);
-  };
-  ASSIGN_OR_RETURN(const Launch launch, plan(context));
-  if (context.arguments.on_update != "restart") return launch.Exec();
-  return Supervise(
-      launch,
-      [follower = ChannelFollower(context, plan, launch)]() mutable {
-        return follower.Next();
-      },
-      absl::Seconds(context.arguments.stop_timeout));
+  return RunProgram(context, context.arguments.inputs,
+                    context.arguments.update_policy);
 }
 
 absl::Status WhyCommand(const Context& context) {

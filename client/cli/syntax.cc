@@ -1,7 +1,9 @@
 #include "client/cli/syntax.h"
 
 #include <algorithm>
+#include <map>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "client/settings/settings.h"
@@ -35,6 +37,31 @@ void AddSetting(CLI::App& app, Arguments& out, const std::string& flag,
         return ComplaintAbout(variable, text);
       })
       ->group("Settings");
+}
+
+// A setting that is a list. Its flag repeats.
+void AddGlobs(CLI::App& app, Arguments& out, const std::string& flag,
+              const std::string& variable, const std::string& help) {
+  app.add_option_function<std::vector<std::string>>(
+         flag,
+         [&out, variable](const std::vector<std::string>& globs) {
+           out.settings[variable] = absl::StrJoin(globs, ",");
+         },
+         absl::StrCat(help, " [", variable, "]"))
+      ->type_name("GLOB")
+      ->allow_extra_args(false)
+      ->check([variable](const std::string& text) {
+        return ComplaintAbout(variable, text);
+      });
+}
+
+CLI::Option* AddSeconds(CLI::App& app, const std::string& flag,
+                        absl::Duration& out, const std::string& help) {
+  return app
+      .add_option_function<double>(
+          flag, [&out](double seconds) { out = absl::Seconds(seconds); },
+          absl::StrCat(help, " (default: ", absl::ToInt64Seconds(out), ")"))
+      ->type_name("SECONDS");
 }
 
 }  // namespace
@@ -78,13 +105,29 @@ void DeclareRun(CLI::App& app, Arguments& out) {
             "Each new Python asks where the channel is");
   AddSwitch(app, out, "--trace", "MODCAST_TRACE", "1",
             "Show each served import");
-  app.add_option("--on-update", out.on_update,
-                 "When the channel moves, swap the code in each Python, or "
-                 "restart the command")
-      ->check(CLI::IsMember({"swap", "restart"}));
-  app.add_option("--stop-timeout", out.stop_timeout,
-                 "Seconds from SIGTERM to SIGKILL in a restart (default: 30)")
-      ->check(CLI::NonNegativeNumber);
+  static const std::map<std::string, OnUpdate> kModes = {
+      {"handover", OnUpdate::kHandover},
+      {"restart", OnUpdate::kRestart},
+      {"swap", OnUpdate::kSwap}};
+  UpdatePolicy& policy = out.update_policy;
+  app.add_option_function<std::string>(
+         "--on-update",
+         [&policy](const std::string& mode) {
+           policy.on_update = kModes.at(mode);
+         },
+         "When the channel moves: start the command anew beside the old one "
+         "(handover) or after it (restart), or only change it in place (swap)")
+      ->check(CLI::IsMember(kModes));
+  AddSeconds(app, "--ready-timeout", policy.ready_timeout,
+             "How long a new process may take to be ready")
+      ->check(CLI::PositiveNumber.description(""));
+  AddSeconds(app, "--stop-timeout", policy.stop_timeout,
+             "How long an old one has from SIGTERM to SIGKILL")
+      ->check(CLI::NonNegativeNumber.description(""));
+  AddGlobs(app, out, "--patch", "MODCAST_PATCH",
+           "Modules that may get new function bodies in place");
+  AddGlobs(app, out, "--reload", "MODCAST_RELOAD",
+           "Modules that may also run again in place");
   app.prefix_command();
   app.final_callback([&app, &out] {
     const std::vector<std::string> before_dashes = app.remaining();

@@ -27,6 +27,27 @@ absl::StatusOr<Environment> EnvironmentForPython(const LocalContext& context) {
   return environment;
 }
 
+// Has the agent pick the release now, and fills in all of `launch` that follows.
+absl::Status Resolve(const LocalContext& context, bool keeps_pin,
+                     Launch& launch) {
+  ASSIGN_OR_RETURN(const fs::path bootstrap, FindBootstrap());
+  ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
+  Message request =
+      context.AgentRequest("resolve").Add("bootstrap", bootstrap.native());
+  if (keeps_pin) request.Add("worker", "1");
+  ASSIGN_OR_RETURN(const Message reply, agent.Call(request));
+  // Without inheritance each Python asks for itself, and warns for itself.
+  if (!reply.Get("warning").empty() && (context.settings.inherit || keeps_pin)) {
+    Say("modcast: " + reply.Get("warning"));
+  }
+  launch.environment = reply.GetEnvironment("env");
+  launch.environment.insert(context.environment.begin(),
+                            context.environment.end());
+  launch.logs = reply.Get("logs");
+  launch.host = reply.Get("host");
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status Launch::Exec() const {
@@ -35,43 +56,40 @@ absl::Status Launch::Exec() const {
 
 absl::StatusOr<Environment> EnvironmentWithRelease(
     const LocalContext& context) {
-  ASSIGN_OR_RETURN(const fs::path bootstrap, FindBootstrap());
-  ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
-  ASSIGN_OR_RETURN(const Message reply,
-                   agent.Call(context.AgentRequest("resolve").Add(
-                       "bootstrap", bootstrap.native())));
-  // Without inheritance each Python asks for itself, and warns for itself.
-  if (!reply.Get("warning").empty() && context.settings.inherit) {
-    Say("modcast: " + reply.Get("warning"));
-  }
-  Environment environment = reply.GetEnvironment("env");
-  environment.insert(context.environment.begin(), context.environment.end());
-  return environment;
+  Launch launch;
+  RETURN_IF_ERROR(Resolve(context, /*keeps_pin=*/false, launch));
+  return std::move(launch.environment);
 }
 
 absl::StatusOr<Launch> PlanLaunch(const LocalContext& context,
                                   const std::vector<std::string>& command,
-                                  const std::string& on_update) {
-  if (!on_update.empty() && !context.settings.channel.follows_channel()) {
+                                  OnUpdate on_update) {
+  if (on_update != OnUpdate::kNothing &&
+      !context.settings.channel.follows_channel()) {
     return Invalid("--on-update needs a channel, but '",
                    context.settings.channel.str(), "' never moves");
   }
-  const bool python_picks = on_update != "restart" &&
+  Launch launch{.command = command};
+  Environment& environment = launch.environment;
+  const bool python_picks = !IsSupervised(on_update) &&
                             !context.environment.contains(kReleaseVariable) &&
                             IsPlainPython(command, context.environment);
-  ASSIGN_OR_RETURN(Environment environment,
-                   python_picks ? EnvironmentForPython(context)
-                                : EnvironmentWithRelease(context));
+  if (python_picks) {
+    ASSIGN_OR_RETURN(environment, EnvironmentForPython(context));
+  } else {
+    RETURN_IF_ERROR(Resolve(context, IsSupervised(on_update), launch));
+  }
   const std::optional<fs::path> program = FindProgram(command[0], environment);
   if (!program) return absl::NotFoundError(command[0] + ": command not found");
+  launch.program = *program;
+  // A nested run does not swap unless it is told to, nor take its parent's
+  // supervisor for its own if it has another way to update.
+  environment.erase("MODCAST_ON_UPDATE");
+  if (on_update != OnUpdate::kNothing) environment.erase("MODCAST_SUPERVISOR");
   if (!python_picks)
     RETURN_IF_ERROR(CheckCommandGetsRelease(command, environment));
-  // A nested run does not swap unless it is told to.
-  environment.erase("MODCAST_ON_UPDATE");
-  if (on_update == "swap") {
-    environment["MODCAST_ON_UPDATE"] = "swap";
-  }
-  return Launch{*program, command, std::move(environment)};
+  if (on_update == OnUpdate::kSwap) environment["MODCAST_ON_UPDATE"] = "swap";
+  return launch;
 }
 
 }  // namespace modcast

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client/launch/local_context.h"
+#include "client/launch/update_policy.h"
 
 namespace modcast {
 
@@ -16,13 +17,16 @@ struct Launch {
   fs::path program;
   std::vector<std::string> command;
   Environment environment;
+  // Where its processes put their logs, and as what host. These are unset if a
+  // Python is to pick the release.
+  fs::path logs;
+  std::string host;
 };
 
 // How to start `command` so that its Pythons import from the channel.
-// `on_update` is "swap", "restart" or empty.
 absl::StatusOr<Launch> PlanLaunch(const LocalContext& context,
                                   const std::vector<std::string>& command,
-                                  const std::string& on_update);
+                                  OnUpdate on_update);
 
 // The environment in which Pythons run the release that the agent picks now.
 absl::StatusOr<Environment> EnvironmentWithRelease(const LocalContext& context);

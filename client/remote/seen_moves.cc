@@ -1,6 +1,5 @@
 #include "client/remote/seen_moves.h"
 
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -72,9 +71,7 @@ absl::Status SeenMoves::Note(const Move& move, const PublicKey& signer) {
   RETURN_IF_ERROR(MakeDirectories(directory_.parent_path(), 0700));
   RETURN_IF_ERROR(MakeDirectories(directory_));
   ASSIGN_OR_RETURN(const File lock, File::Open(directory_, O_RDONLY));
-  if (TEMP_FAILURE_RETRY(flock(lock.fd(), LOCK_EX)) != 0) {
-    return FileError("lock", directory_);
-  }
+  RETURN_IF_ERROR(lock.Lock());
   ASSIGN_OR_RETURN(known, ReadRecord(path));
   if (known.generation >= move.generation) return absl::OkStatus();
   RETURN_IF_ERROR(ReplaceSymlink(

@@ -1,8 +1,11 @@
 #include "client/settings/config_file.h"
 
+#include <algorithm>
 #include <sstream>
 #include <toml.hpp>
+#include <vector>
 
+#include "absl/strings/str_join.h"
 #include "base/text.h"
 
 namespace modcast {
@@ -36,9 +39,14 @@ absl::StatusOr<std::map<std::string, std::string>> ReadConfigFile(
       values[key] = value.as_string().str;
     } else if (value.is_boolean() || value.is_integer()) {
       values[key] = toml::format(value);
+    } else if (value.is_array() &&
+               std::ranges::all_of(value.as_array(), &toml::value::is_string)) {
+      values[key] =
+          absl::StrJoin(toml::get<std::vector<std::string>>(value), ",");
     } else {
-      return Invalid(path.string(), ": '", key,
-                     "' must be a string, a number, true or false");
+      return Invalid(
+          path.string(), ": '", key,
+          "' must be a string, a list of strings, a number, true or false");
     }
   }
   return values;

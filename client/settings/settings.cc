@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -26,7 +27,7 @@ namespace {
 constexpr auto kKeys = std::to_array<absl::string_view>(
     {"server", "token", "token_file", "ca_file", "trust", "channel",
      "cache_dir", "fetch", "offline", "host", "auto", "inherit", "trace",
-     "python", "agent_idle", "cache_size", "spool_size", "flush_at_exit"});
+     "python", "agent_idle", "cache_size", "spool_size", "flush_at_exit", "patch", "reload"});
 
 std::string VariableFor(absl::string_view key) {
   return "MODCAST_" + absl::AsciiStrToUpper(key);
@@ -150,6 +151,27 @@ absl::StatusOr<std::vector<ServerAddress>> ParseServers(
   return servers;
 }
 
+absl::StatusOr<std::vector<std::string>> ParseModuleGlobs(
+    absl::string_view list) {
+  const auto is_allowed = [](unsigned char c) {
+    return c >= 0x80 || absl::ascii_isalnum(c) || absl::StrContains("_-.*?", c);
+  };
+  std::vector<std::string> globs;
+  for (absl::string_view glob :
+       absl::StrSplit(list, ',', absl::SkipWhitespace())) {
+    glob = Trim(glob);
+    // A shell turns a bare * into the names of files.
+    if (!std::ranges::all_of(glob, is_allowed) || absl::EndsWith(glob, ".py") ||
+        absl::StrContains(absl::StrCat(".", glob, "."), "..")) {
+      return Invalid("'", Printable(glob),
+                     "' does not name modules; write shop.rules, or '*' in "
+                     "quotes for all");
+    }
+    globs.emplace_back(glob);
+  }
+  return globs;
+}
+
 std::string OwnHostName() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   gethostname(name.data(), name.size() - 1);
@@ -256,6 +278,9 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
     ASSIGN_OR_RETURN(settings.flush_at_exit,
                      sources.Get("flush_at_exit", "0", ParseSwitch));
   }
+  ASSIGN_OR_RETURN(settings.patch, sources.Get("patch", "", ParseModuleGlobs));
+  ASSIGN_OR_RETURN(settings.reload,
+                   sources.Get("reload", "", ParseModuleGlobs));
   ASSIGN_OR_RETURN(settings.offline, sources.Get("offline", "0", ParseSwitch));
   ASSIGN_OR_RETURN(settings.inherit, sources.Get("inherit", "1", ParseSwitch));
   ASSIGN_OR_RETURN(settings.automatic, sources.Get("auto", "0", ParseSwitch));

@@ -61,6 +61,9 @@ struct Settings {
   FetchMode fetch = FetchMode::kAuto;
   std::string host;
   std::string python;
+  // Globs of the modules that a swap may patch, and may also run again.
+  std::vector<std::string> patch;
+  std::vector<std::string> reload;
   absl::Duration agent_idle = absl::Minutes(10);
   uint64_t cache_size = 0;
   uint64_t spool_size = 0;

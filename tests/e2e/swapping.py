@@ -94,6 +94,6 @@ def reloaded(*names):
 
 @pytest.fixture(name="live")
 def live_fixture(host):
-    live = Live(host)
+    live = Live(host, "--reload", "*")
     yield live
     live.stop()

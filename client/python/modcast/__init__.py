@@ -25,6 +25,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from modcast._swap.declared import Globs
     from modcast._swap.gate import Hold
     from modcast._swap.middleware import ASGIMiddleware, WSGIMiddleware
     from modcast._swap.watcher import Watcher
@@ -107,30 +108,45 @@ class use:
         _session.uninstall()
 
 
-def refresh(*, timeout: float = HOLD_TIMEOUT) -> Swap | None:
-    """Swap to the release that the channel names now; return None if this is it.
+def refresh(
+    ref: str | None = None,
+    *,
+    patch: "Globs" = None,
+    reload: "Globs" = None,
+    timeout: float = HOLD_TIMEOUT,
+) -> Swap | None:
+    """Swap to `ref`, or to the release that the channel names now; return None if this is it.
+
+    Of what is loaded, only the modules that `patch` names may get new function
+    bodies, and only those that `reload` names may run again. Both add to what
+    the settings declare. Any other change raises `RestartRequired`.
 
     Raises `SwapError`, with nothing changed, if the new code fails or a hold is
     still open after `timeout` seconds.
     """
     from modcast._swap import transaction
+    from modcast._swap.declared import Declared
 
-    return transaction.refresh(timeout)
+    wanted = {} if ref is None else {"ref": ref}
+    return transaction.refresh(Declared(patch, reload), timeout, wanted)
 
 
 def watch(
     on_swap: "Callable[[Swap], object] | None" = None,
     on_error: "Callable[[Error], object] | None" = None,
     *,
+    patch: "Globs" = None,
+    reload: "Globs" = None,
     timeout: float = HOLD_TIMEOUT,
 ) -> "Watcher":
     """Call `refresh` whenever the channel moves, on a thread that a fork keeps.
 
     The callbacks run on that thread. Without `on_error`, errors go to stderr.
     """
+    from modcast._swap.declared import Declared
     from modcast._swap.watcher import Watcher
 
-    return Watcher(on_swap, on_error, timeout)
+    return Watcher(on_swap, on_error, Declared(patch, reload), timeout)
 
 
 class hold:

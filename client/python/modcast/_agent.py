@@ -64,6 +64,15 @@ def installation_prefix() -> str:
     raise Error(f"the modcast program is not installed with {parent}/modcast; install it again")
 
 
+def describe_interpreter() -> dict[str, str]:
+    """Return the fields that say which wheels and bytecode this Python runs."""
+    return {
+        "suffix": _imp.extension_suffixes()[0],
+        "magic": str(int.from_bytes(MAGIC_NUMBER, "little")),
+        "optimize": str(sys.flags.optimize),
+    }
+
+
 class Agent:
     """The agent that serves this process, which is started if need be."""
 
@@ -80,13 +89,7 @@ class Agent:
             directory = os.getcwd()
         except FileNotFoundError:
             directory = "/"
-        self._fields = {
-            "protocol": _PROTOCOL,
-            "cwd": directory,
-            "suffix": _imp.extension_suffixes()[0],
-            "magic": str(int.from_bytes(MAGIC_NUMBER, "little")),
-            "optimize": str(sys.flags.optimize),
-        }
+        self._fields = {"protocol": _PROTOCOL, "cwd": directory} | describe_interpreter()
         # A guess that is nearly always right saves starting a program to ask.
         self._guessed = True
         self._cache = os.path.join(

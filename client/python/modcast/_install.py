@@ -11,12 +11,18 @@ from modcast._types import Error, Release
 _KEYWORDS = (
     "server", "token", "token_file", "ca_file", "trust", "cache_dir", "cache_size", "fetch",
     "offline", "host", "inherit", "trace", "python", "agent_idle", "spool_size", "flush_at_exit",
+    "patch", "reload",
 )  # fmt: skip
 
 
 def _as_variables(channel: str | None, settings: dict[str, object]) -> dict[str, str | None]:
     for keyword in settings.keys() - _KEYWORDS:
         raise TypeError(f"there is no setting {keyword!r}; there are {', '.join(_KEYWORDS)}")
+    for keyword in ("patch", "reload"):
+        if settings.get(keyword) is not None:
+            from modcast._swap.declared import as_globs
+
+            settings[keyword] = ",".join(sorted(as_globs(settings[keyword])))  # type: ignore[arg-type]
     variables: dict[str, str | None] = {
         f"MODCAST_{keyword.upper()}": str(value)
         for keyword, value in (settings | {"channel": channel}).items()
@@ -52,4 +58,8 @@ def install(channel: str | None, settings: dict[str, object]) -> Release:
             raise Error(f"cannot install '{channel}': this process already runs '{active.ref}'")
         if (trust := variables.get("MODCAST_TRUST")) is not None:
             _start_trusting(active, trust and os.path.abspath(os.path.expanduser(trust)))
+        if "MODCAST_PATCH" in variables or "MODCAST_RELOAD" in variables:
+            from modcast._swap import transaction
+
+            transaction.declare(variables.get("MODCAST_PATCH"), variables.get("MODCAST_RELOAD"))
         return active.release

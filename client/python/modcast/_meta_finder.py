@@ -11,7 +11,7 @@ from _frozen_importlib_external import PathFinder
 
 from modcast._metadata import prepare_scan
 from modcast._path_finder import DirectoryFinder, keep_root_fetching
-from modcast._view import View
+from modcast._view import View, names_sought
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -69,6 +69,7 @@ class ReleaseFinder:
         target: "ModuleType | None" = None,
     ) -> "ModuleSpec | None":
         view = self._view
+        names_sought.add(fullname)
         if view.pending:
             keep_root_fetching(view)
         if fullname.endswith("pkg_resources"):

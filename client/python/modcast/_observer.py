@@ -71,6 +71,11 @@ class Observer:
         self._view, self._prefix = view, view.site + "/"
         view.notice_early = self.notice_early
 
+    def paths_run(self) -> set[str]:
+        """Return the files of the view that have begun to run as modules, by any means."""
+        served = [origin for origin in self._seen.copy() if origin.startswith(self._view.prefixes)]
+        return {origin.partition("/site-packages/")[2] for origin in served}
+
     def stop(self) -> None:
         self._active = False
         # Another tool may have wrapped the wrapper since.

@@ -19,7 +19,7 @@ from _frozen_importlib_external import (
     SourcelessFileLoader,
 )
 
-from modcast._view import ModuleIndex, View, read_range, say
+from modcast._view import ModuleIndex, View, directories_listed, read_range, say
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -80,6 +80,20 @@ class DirectoryFinder(FileFinder):
         self._in_site = self._directory[len(view.site) :]
         self._top = self._in_site.split("/", 2)[1]
         self._indexed: dict[str, tuple[ModuleIndex, dict[str, int]]] = {}  # By top-level name.
+
+    @property
+    def path(self) -> str:
+        # Whoever else reads this, as pkgutil.iter_modules does, is about to list it.
+        if sys._getframe(1).f_globals is not vars(_external):
+            self._prepare_listing()
+        return self._path
+
+    @path.setter
+    def path(self, value: str) -> None:
+        self._path = value
+
+    def _prepare_listing(self) -> None:
+        directories_listed.add(self._in_site)
 
     def find_spec(
         self, fullname: str, target: "ModuleType | None" = None, only_indexed: bool = False
@@ -147,17 +161,9 @@ class DirectoryFinder(FileFinder):
 class RootFinder(DirectoryFinder):
     """Finds modules at the top of a view, where entries appear as they are fetched."""
 
-    @property
-    def path(self) -> str:
-        # Whoever reads this, as pkgutil.iter_modules does, is about to list it.
-        # The exception is FileFinder's constructor, in Python 3.10.
-        if hasattr(self, "_view"):
-            self._view.require("everything")
-        return self._path
-
-    @path.setter
-    def path(self, value: str) -> None:
-        self._path = value
+    def _prepare_listing(self) -> None:
+        super()._prepare_listing()
+        self._view.require("everything")
 
     def _find_on_disk(self, fullname: str, target: "ModuleType | None") -> ModuleSpec | None:
         # A new finder each time, since one would cache the directory's listing.

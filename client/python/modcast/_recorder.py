@@ -28,7 +28,7 @@ _ROOM_FOR_GAP = 200
 _SEPARATORS = dict.fromkeys(b"\0\t\n", " ")
 
 
-def _standard_extension(name: str) -> "Any":
+def standard_extension(name: str) -> "Any":
     """Load a compiled module of the standard library, and leave its name free.
 
     The program may have a module of its own by that name.
@@ -49,8 +49,8 @@ def _standard_extension(name: str) -> "Any":
     return module
 
 
-_fcntl = _standard_extension("fcntl")
-_mmap = _standard_extension("mmap")
+_fcntl = standard_extension("fcntl")
+_mmap = standard_extension("mmap")
 # A mapping keeps a descriptor, and closes it when it is freed. By then the program
 # may have closed that and reused its number, so no mapping is ever freed.
 _mappings: "list[mmap]" = []
@@ -69,6 +69,7 @@ class Recorder:
         self._host = reply["host"]
         self._flush = "flush" in reply
         self._names: list[str] = []
+        self._earlier_releases: set[str] = set()
         self._program = program
         self._release = self._ref = ""
         self._lock = _thread.RLock()
@@ -96,6 +97,7 @@ class Recorder:
     def swapped(self, release: str, ref: str) -> None:
         """Log that the process is on another release: later imports are of that one."""
         self._log_event("swap", release, ref)
+        self._earlier_releases.add(self._release)
         self._release, self._ref = release, ref
 
     def swap_failed(self, detail: str, restart_required: bool = False) -> None:
@@ -203,6 +205,8 @@ class Recorder:
         self._broken = False
         self._open()
         self._write("\t".join(["inherited", str(time.time_ns()), *self._names]) + "\n")
+        for release in self._earlier_releases:
+            self._log_event("used", release)
 
 
 _recorders: list[Recorder] = []

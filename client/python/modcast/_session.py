@@ -25,11 +25,16 @@ class Session:
     def __init__(self, agent: Agent, reply: Reply, program: str) -> None:
         self.agent = agent
         self.release = release_in(reply)
+        #: What named the release. After `refresh(ref)` it is not what the process follows.
         self.ref = reply["ref"]
+        #: The channel that it follows; None if it was started on a fixed ref.
+        self.channel = self.ref if self.ref == self.release.channel else None
+        #: Is called when a module is declared to take updates in place.
+        self.on_declare = lambda: None
         self._program = program
         self.view = self.open_view(reply)
         self.recorder = Recorder(agent, reply, self._program)
-        self._observer = Observer(self.view, self.recorder)
+        self.observer = Observer(self.view, self.recorder)
         self._finder = ReleaseFinder(self.view)
         self._hook = make_path_hook(self.view)
         self._paths = [self.view.site]
@@ -38,11 +43,14 @@ class Session:
     def open_view(self, reply: Reply) -> View:
         return View(self.agent, reply, self._program)
 
-    def move_to(self, release: Release, view: View, variables: dict[str, str | None]) -> None:
+    def move_to(
+        self, release: Release, ref: str, view: View, variables: dict[str, str | None]
+    ) -> None:
         """Have later imports, and children, use another view. Loaded modules are left alone."""
         old_site = self.view.site
-        self.recorder.swapped(release.id, self.ref)
-        self._observer.move_to(view)
+        self.recorder.swapped(release.id, ref)
+        self.ref = ref
+        self.observer.move_to(view)
         finder, hook = ReleaseFinder(view), make_path_hook(view)
         # Other threads may be importing: the old hook goes only when the paths have moved.
         position = sys.path_hooks.index(self._hook) if self._hook in sys.path_hooks else 0
@@ -57,7 +65,7 @@ class Session:
 
     def hook(self) -> None:
         self.recorder.start(self.release.id, self.ref)
-        self._observer.start()
+        self.observer.start()
         sys.path_hooks.insert(place_for_hook(), self._hook)
         self._finder.install()
         self._forget_finders()
@@ -93,7 +101,7 @@ class Session:
                 os.environ[name] = value
 
     def unhook(self) -> None:
-        self._observer.stop()
+        self.observer.stop()
         self.recorder.stop()
         self.export(dict(self._old_environment))
         # First, while namespace packages can still work out their paths.

@@ -50,13 +50,14 @@ def attach(variables: dict[str, str | None], only_if_auto: bool = False) -> bool
     """Attach to a release. Returns False only if `only_if_auto`, and `auto` is off."""
     from modcast._agent import Agent
 
-    agent = Agent(variables)
+    pin = _ask_supervisor(variables) if "MODCAST_SUPERVISOR" in os.environ else None
+    agent = Agent(variables | ({"MODCAST_RELEASE": pin} if pin else {}))
     program = _program_name()
     bootstrap = agent.prefix + "/share/modcast/python"
     request = {"op": "attach", "bootstrap": bootstrap, "program": program}
     if only_if_auto:
         request["if_auto"] = "1"
-    if _is_worker():
+    if pin or _is_worker():
         request["worker"] = "1"
     # The rest of modcast loads while the server is being asked.
     reply = agent.ask(request, meanwhile=lambda: __import__("modcast._session"))
@@ -65,7 +66,30 @@ def attach(variables: dict[str, str | None], only_if_auto: bool = False) -> bool
     from modcast import _session
 
     _session.start(agent, reply, program, variables)
+    if pin is not None:
+        from modcast._supervised import orders
+
+        orders.start()
+    if "patch" in reply:
+        from modcast._swap import transaction
+
+        transaction.declare(reply["patch"], reply["reload"])
     return True
+
+
+def _ask_supervisor(variables: dict[str, str | None]) -> str | None:
+    """Return the release that the supervisor wants, or "" if this is to inherit as usual.
+
+    Return None if this interpreter has no part in the command's updates.
+    """
+    if _is_subinterpreter() or "modcast._supervised.orders" in sys.modules:
+        return None
+    from modcast._supervised import supervisor
+
+    pin = supervisor.ask({"op": "pin"})[0].get("pin", ":")
+    if pin.split(":")[1] != (os.environ | variables).get("MODCAST_CHANNEL"):
+        return None
+    return pin if supervisor.is_topmost else ""
 
 
 def _program_name() -> str:
@@ -88,12 +112,14 @@ def _program_name() -> str:
         return arguments[0]
 
 
+def _is_subinterpreter() -> bool:
+    # Python 3.12 was the first to say, and to let Python code make subinterpreters.
+    return hasattr(_thread, "_is_main_interpreter") and not _thread._is_main_interpreter()
+
+
 def _is_worker() -> bool:
     """Whether this interpreter works on its parent's objects, and so needs its release."""
-    # Python 3.12 was the first to say, and to let Python code make subinterpreters.
-    if hasattr(_thread, "_is_main_interpreter") and not _thread._is_main_interpreter():
-        return True
-    return any(
+    return _is_subinterpreter() or any(
         argument.startswith(("from multiprocessing.", "import sys; from multiprocessing."))
         or argument.endswith("loky.backend.popen_loky_posix")
         for argument in sys.orig_argv

@@ -35,7 +35,7 @@ class SwapError(Error):
 
 
 class RestartRequired(SwapError):
-    """The release differs in something that a running process cannot replace."""
+    """The release differs in something that cannot be changed in place, or was not declared."""
 
     __module__ = "modcast"
 

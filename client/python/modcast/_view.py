@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 
 _ROW_LENGTH = 4
 
+#: What this process has looked for in its release. A swap must not change the answers unseen.
+names_sought: set[str] = set()
+directories_listed: set[str] = set()  # As "/" or "/a/b/".
+metadata_sought: set[str] = set()  # By project; "" for all.
+
 
 def say(message: str) -> None:
     """Write a line to stderr, if the program has one. It must never land in stdout."""
@@ -127,6 +132,8 @@ class View:
 
         Returns False if that was known to be there.
         """
+        if kind == "metadata":
+            metadata_sought.add(name)
         # The agent checks that a script is whole.
         if (self._complete and kind != "script") or (kind, name) in self._granted:
             return False

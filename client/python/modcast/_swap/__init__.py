@@ -1,9 +1,11 @@
-"""Moves a running process to another release (docs/hot-swap.md).
+"""Moves a running process to another release, in place (docs/in-place.md).
 
     transaction  one swap: prepare, plan, wait for holds, apply or undo
-    plan         what to patch and what to run again, from `bodies`, `imports`
-                 and `reach`, which read `source`
+    plan         what to patch and what to run again, within what is `declared`
+    changes      which loaded modules and scanned files differ
+    record       which functions ran during imports and start-up; `effects` draws the conclusions
     rerun        runs modules again, while `functions` and `classes` keep identities
+    holders      refuses to replace what the program still holds; so does `instances`
     gate         hold(); `watcher` and `middleware` are the other entry points
 
 A program may have its own `types.py` or `token.py`. So this package imports only

@@ -31,18 +31,25 @@ def _behaviour(code: CodeType) -> list[object]:
     return [constants, *(getattr(code, field, None) for field in _BEHAVIOUR)]
 
 
+def differs(old: CodeType, new: CodeType) -> bool:
+    """Whether two functions' code does different things, leaving aside the functions in it."""
+    unnamed = [[each for each in _nested(code) if each.co_name[0] == "<"] for code in (old, new)]
+    return _behaviour(old) != _behaviour(new) or any(map(differs, *unnamed))
+
+
+def all_code(source: Source) -> list[CodeType]:
+    for each in (codes := [source.compiled()]):
+        codes += _nested(each)
+    return codes
+
+
 def _key(code: CodeType) -> tuple[str, int]:
     return code.co_name, code.co_firstlineno
 
 
 def is_compiled_from(code: CodeType, source: Source) -> bool:
     """Whether `code` is of this version of its file. A name and a line mean nothing otherwise."""
-    if code.co_filename == source.path:
-        return True
-    known = [source.compiled()]
-    for each in known:
-        known += _nested(each)
-    return code in known
+    return code.co_filename == source.path or code in all_code(source)
 
 
 def find_static(namespace: dict[str, Any], qualname: str) -> Any:

@@ -4,70 +4,87 @@ from __future__ import annotations
 
 import sys
 
-from modcast._swap.heap import Heap, instances_of
+from modcast._swap.heap import Heap, instances_of, with_subclasses
+from modcast._swap.imports import Graph
 from modcast._swap.journal import Journal
-from modcast._swap.kinds import FunctionType, ModuleType, ast, attributes, is_a, layers
+from modcast._swap.kinds import CodeType, FunctionType, attributes, is_a, is_dunder, layers
 from modcast._swap.source import Scope
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
     from typing import Any
 
 
-def calls_what_it_is_given(scope: Scope) -> bool:
-    """Whether a function calls something that its source does not name."""
-    return any(
-        isinstance(node.func, ast.Subscript | ast.Call)
-        or (isinstance(node.func, ast.Name) and node.func.id in inner.bound)
-        for inner in scope.family()
-        for node in inner.nodes
-        if isinstance(node, ast.Call)
-    )
-
-
-def uses_modules(function: FunctionType, modules: set[str], seen: set[FunctionType]) -> bool:
-    """Whether a function that is not served names something from `modules`, directly or not."""
-    seen.add(function)
+def _names_in(function: FunctionType) -> set[str]:
     for code in (codes := [function.__code__]):
-        codes += [each for each in code.co_consts if isinstance(each, type(code))]
-        for name in code.co_names:
-            value: Any = function.__globals__.get(name)
-            if is_a(value, ModuleType):
-                prefix = f"{attributes(value).get('__name__')}."
-                if any(f"{module}.".startswith(prefix) for module in modules):
-                    return True
-            elif (
-                value if is_a(value, (type, FunctionType)) else type(value)
-            ).__module__ in modules:
-                return True
-            for inner in layers(value):
-                if inner.__module__ in modules:
-                    return True
-                is_near = inner.__globals__ is function.__globals__ and inner not in seen
-                if is_near and uses_modules(inner, modules, seen):
-                    return True
-    return False
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+    return {name for code in codes for name in (*code.co_names, *code.co_freevars)}
+
+
+def _called_as(qualname: str) -> str:
+    """Return the name by which code gets at a function: for `__init__`, its class's."""
+    owner, _, name = qualname.rpartition(".")
+    return owner.rpartition(".")[2] if is_dunder(name) and owner else name
+
+
+def _functions_in(value: Any) -> list[FunctionType]:
+    items = value.values() if type(value) is dict else value if type(value) in (list, tuple) else []
+    return layers(value) + [item for item in list(items) if type(item) is FunctionType]
+
+
+def _find_stale(heap: Heap, namespaces: list[dict[str, Any]], names: set[str]) -> set[FunctionType]:
+    """Return the functions that have one of `names`, or name one that does, and so on."""
+    others = {function: _names_in(function) for function in heap.functions_of(*namespaces)}
+    tables = [(key, _functions_in(v)) for each in namespaces for key, v in each.copy().items()]
+    stale: set[FunctionType] = set()
+    while found := [f for f, used in others.items() if used & names or f.__code__.co_name in names]:
+        stale.update(found)
+        names = names | {_called_as(function.__qualname__) for function in found}
+        names |= {key for key, functions in tables if not stale.isdisjoint(functions)}
+        others = {function: used for function, used in others.items() if function not in stale}
+    return stale
 
 
 class Caches:
-    """The caches of the functions that `is_stale` picks."""
+    """The caches that may lead to a patched function, or to a module that runs again."""
 
     def __init__(
-        self, heap: Heap, classes: Iterable[type], is_stale: Callable[[FunctionType], bool]
+        self, heap: Heap, graph: Graph, patched: dict[str, set[Scope]], reruns: set[str]
     ) -> None:
-        self._wrappers = [cache for cache in heap.caches if any(map(is_stale, layers(cache)))]
-        cached_property = getattr(sys.modules.get("functools"), "cached_property", ())
+        self._wrappers: list[Any] = []
         self._properties: dict[type, set[str]] = {}
-        for cls in classes:
-            names = {
-                name
-                for name, value in vars(cls).items()
-                if is_a(value, cached_property) and any(map(is_stale, layers(value)))
-            }
-            for each in (family := [cls] if names else []):
-                family += type.__subclasses__(each)
-                self._properties.setdefault(each, set()).update(names)
+        if not patched and not reruns:
+            return
+        users = graph.dependents({*patched, *reruns}, lazy_too=True)
+        namespaces = [graph.loaded[name].globals for name in users]
+        caches = [(c, layers(c)) for c in heap.caches()]
+        homes = {id(f.__globals__): f for _, functions in caches for f in functions[-1:]}
+        namespaces += [
+            function.__globals__
+            for function in homes.values()
+            if function.__globals__.get("__name__") not in graph.loaded
+            and not function.__code__.co_filename.startswith((sys.prefix + "/lib", sys.base_prefix + "/lib"))
+        ]
+        cached_property = getattr(sys.modules.get("functools"), "cached_property", ())
+        properties = [
+            (cls, name, layers(value))
+            for namespace in namespaces
+            for cls in list(namespace.values())
+            if is_a(cls, type) and cls.__module__ == namespace.get("__name__")
+            for name, value in vars(cls).items()
+            if is_a(value, cached_property)
+        ]
+        if not properties and homes.keys().isdisjoint(map(id, namespaces)):
+            return
+        scopes = [scope for changed in patched.values() for scope in changed]
+        names = {name for scope in scopes for name in (scope.name, _called_as(scope.qualname))}
+        names |= {key for name in reruns for key in graph.loaded[name].globals}
+        stale = _find_stale(heap, namespaces, {name for name in names if not is_dunder(name)})
+        stale.update(heap.functions_of(*(graph.loaded[name].globals for name in reruns)))
+        self._wrappers = [cache for cache, functions in caches if not stale.isdisjoint(functions)]
+        for cls, name, functions in properties:
+            for each in () if stale.isdisjoint(functions) else with_subclasses(cls):
+                self._properties.setdefault(each, set()).add(name)
 
     def clear_functions(self) -> None:
         for cache in self._wrappers:

@@ -1,15 +1,21 @@
-"""What the files that differ between two views mean for the modules that are loaded."""
+"""What the files that differ between two views mean for what a process has loaded or scanned."""
 
 from __future__ import annotations
 
 import _imp
 import os
+import sys
 from _frozen_importlib_external import ExtensionFileLoader
 
 from modcast._swap.imports import imports_of
 from modcast._swap.loaded import Loaded, top_of
 from modcast._swap.source import Source
 from modcast._types import RestartRequired
+from modcast._view import View, directories_listed, metadata_sought, names_sought, read_range
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
 
 _SUFFIXES = (*_imp.extension_suffixes(), ".py", ".pyc")
 _FINDS_FILES = {
@@ -17,6 +23,7 @@ _FINDS_FILES = {
     "open_text", "open_binary", "get_data", "resource_string", "resource_filename",
     "resource_stream",
 }  # fmt: skip
+_LISTS_FILES = (b"listdir", b"scandir", b"glob(", b"iterdir", b"walk(")
 _READS_METADATA = (b"importlib.metadata", b"importlib_metadata", b"importlib import metadata")
 
 
@@ -27,30 +34,69 @@ def _module_name(path: str) -> str | None:
     return path.removesuffix(suffix).removesuffix("/__init__").replace("/", ".")
 
 
+def _project(name: str) -> str:
+    return name.lower().replace("-", "_").replace(".", "_")
+
+
+def _contents(path: str) -> bytes:
+    return read_range(path) if os.path.isfile(path) else b""
+
+
+def _main_file() -> str:
+    return str(getattr(sys.modules.get("__main__"), "__file__", ""))
+
+
 class Changes:
     """The agent's list of paths, each led by "+", "-" or "~"."""
 
-    def __init__(self, listed: str) -> None:
+    def __init__(self, listed: str, views: tuple[View, View], source_tops: set[str]) -> None:
         entries = [entry for entry in listed.split("//") if entry]
+        self.views, self.source_tops = views, source_tops
         self.paths = {entry[1:] for entry in entries}
         self._removed = {entry[1:] for entry in entries if entry[0] == "-"}
         self._new = {entry[1:] for entry in entries if entry[0] == "+"}
         self.tops = {top_of(path.partition("/")[0]) for path in self.paths}
 
-    def added_modules(self) -> set[str]:
-        """Return the names that could not be imported before, and perhaps their packages."""
-        names = {
-            _module_name(path) or path
-            for path in self._new
-            if "." not in path or _module_name(path)
-        }
-        return {name.rsplit(".", n)[0] for name in names for n in range(name.count(".") + 1)}
+    def modules_sought(self) -> set[str]:
+        """Return the names that come or go, of those that the process has looked for."""
+        found = set()
+        for path in self._new | self._removed:
+            name = _module_name(path) or ("" if "." in path or "/" in path else path)
+            for stem in (name.rsplit(".", n)[0] for n in range(name.count(".") + 1)):
+                is_sought = stem in names_sought or stem in sys.modules
+                there = (os.path.isdir(f"{v.site}/{stem.replace('.', '/')}") for v in self.views)
+                if is_sought and (stem == name or not all(there)):
+                    found.add(stem)
+        return found
 
-    def add_aliases(self, loaded: dict[str, Loaded], site: str, source_tops: set[str]) -> None:
+    def check_program(self, strays: frozenset[str]) -> None:
+        """Raise RestartRequired if a file changed that has run, but not as a module."""
+        main = _main_file()
+        for path in sorted(self.paths & {*strays, main.partition("/site-packages/")[2]}):
+            raise RestartRequired(f"it changes {path}, which this process has run")
+        directory, name = os.path.split(main)
+        if directory.startswith(self.views[0].site.rpartition("/views/")[0]) and directory.endswith("/bin"):
+            self.views[1].require("script", name)
+            if _contents(main) != _contents(f"{self.views[1].scripts}/{name}"):
+                raise RestartRequired(f"it changes the script {name}, which this process runs")
+
+    def loaded_modules_in(self, loaded: dict[str, Loaded]) -> list[Loaded]:
+        """Return the modules that changed. Raises RestartRequired if one is native code."""
+        self._add_aliases(loaded)
+        touched = [
+            module
+            for module in loaded.values()
+            if top_of(module.path.partition("/")[0]) in self.tops and self._touches(module)
+        ]
+        self._check_native(touched)
+        return touched
+
+    def _add_aliases(self, loaded: dict[str, Loaded]) -> None:
         """Count a module as changed if its path has a symlink that moved, or leads to a change."""
+        site = self.views[0].site
         links: dict[str, bool] = {}
         for module in loaded.values():
-            if top_of(module.name) not in source_tops or module.is_namespace:
+            if top_of(module.name) not in self.source_tops or module.is_namespace:
                 continue
             parents = {module.path.rsplit("/", n)[0] for n in range(module.path.count("/") + 1)}
             for path in parents - links.keys():
@@ -64,11 +110,14 @@ class Changes:
                 self.paths.add(module.path)
                 self.tops.add(top_of(module.name))
 
-    def touches(self, loaded: Loaded) -> bool:
+    def _touches(self, loaded: Loaded) -> bool:
         """Whether a module's file changed, or another may now come before it."""
         if loaded.is_namespace:
             stem = loaded.path.removesuffix("/")
-            return any(path.startswith(loaded.path) for path in self._removed) or any(
+            is_gone = any(path.startswith(loaded.path) for path in self._removed)
+            is_gone = is_gone and not os.path.isdir(f"{self.views[1].site}/{stem}")
+            has_other_parts = len(loaded.spec.submodule_search_locations._path) > 1
+            return (is_gone and not has_other_parts) or any(
                 stem + ending in self._new for ending in ("/__init__.py", ".py")
             )
         if loaded.path in self.paths:
@@ -78,7 +127,7 @@ class Changes:
             path.startswith(stem) and _module_name(path) == loaded.name for path in self._new
         )
 
-    def check_swappable(self, touched: list[Loaded], site: str) -> None:
+    def _check_native(self, touched: list[Loaded]) -> None:
         """Raise RestartRequired if something changed that a process loads only once."""
         for loaded in touched:
             if isinstance(loaded.spec.loader, ExtensionFileLoader):
@@ -89,7 +138,7 @@ class Changes:
         libraries = [path for path in self.paths - self._new if ".so." in path + "."]
         if libraries:
             # It may have been loaded from any earlier view or layer of this cache.
-            cache = os.path.realpath(site.rpartition("/views/")[0])
+            cache = os.path.realpath(self.views[0].site.rpartition("/views/")[0])
             with open("/proc/self/maps", "rb") as maps:
                 mapped = {
                     line.partition("/site-packages/")[2].removesuffix(" (deleted)")
@@ -100,41 +149,79 @@ class Changes:
             for path in sorted(mapped.intersection(libraries)):
                 raise RestartRequired(f"the shared library {path} changed")
 
-    def readers_of_data(
-        self, loaded: dict[str, Loaded], sources: dict[str, Source], source_tops: set[str]
-    ) -> set[str]:
-        """Return the modules that count as changed because a file that is no module did."""
+    def files_read(
+        self, loaded: dict[str, Loaded], sources: dict[str, Source], has_declared: bool
+    ) -> Iterator[tuple[str, set[str]]]:
+        """Yield each other change that the process may have seen, with the modules that did.
+
+        Opening a file leaves no trace, so this errs towards yes. A change comes with no
+        modules if there is no telling which.
+        """
         packages = {
             module.path.rpartition("/")[0]: name
             for name, module in loaded.items()
             if module.spec.submodule_search_locations is not None
         }
-        found: set[str] = set()
-        for path in self.paths:
+        tops = set(map(top_of, loaded))
+        for path in sorted(self.paths - {module.path for module in loaded.values()}):
             first = path.partition("/")[0]
+            is_source = top_of(first) in self.source_tops
             if first.endswith((".dist-info", ".egg-info")):
-                if path == first or path.endswith(("/METADATA", "/entry_points.txt")):
-                    found |= self._readers_of_metadata(first, sources)
+                if self._is_metadata_read(path, has_declared):
+                    yield path, self._readers_of_metadata(first, sources)
                 continue
-            if _module_name(path) or path.endswith(".pyi"):
+            if path.endswith(".pyi") or not (is_source or top_of(first) in tops or path == first):
                 continue
+            near = {
+                name: source
+                for name, source in sources.items()
+                if top_of(name) == first or (is_source and top_of(name) in self.source_tops)
+            }
             directory = path.rpartition("/")[0]
             while directory and directory not in packages:
                 directory = directory.rpartition("/")[0]
             package = packages.get(directory)
-            if package in sources:
-                found.add(package)
-            # It is any module of the package that may have opened it, or any that names it.
-            words = [os.fsencode(word) for word in (path.rpartition("/")[2], first) if word]
-            for name, source in sources.items():
-                is_sibling = package is not None and name.rpartition(".")[0] == package
-                is_near = top_of(name) == first if package else top_of(name) in source_tops
-                is_near = is_near and any(
-                    word in source.text() for word in words[: 2 - bool(package)]
-                )
-                if (is_sibling or is_near) and imports_of(source).words & _FINDS_FILES:
-                    found.add(name)
-        return found
+            if _module_name(path) or (path == first and "." not in path):
+                if (readers := self._readers_of_module(path, package, near)) is not None:
+                    yield path, readers
+            elif is_source or package:
+                yield path, _readers_of_data(path, package, near)
+
+    def _readers_of_module(
+        self, path: str, package: str | None, near: dict[str, Source]
+    ) -> set[str] | None:
+        """Return who may have listed or executed a module's file; None if nobody."""
+        directory, _, file = path.removesuffix("/__init__.py").rpartition("/")
+        comes_or_goes = path in self._new or path in self._removed
+        words = [os.fsencode(file + quote) for quote in "\"'" if file.endswith(".py")]
+        words += _LISTS_FILES if comes_or_goes else ()
+        readers = {
+            name
+            for name, source in (near | {"__main__": Source("__main__", _main_file())}).items()
+            if os.path.isfile(source.path) and any(map(source.text().__contains__, words))
+        }
+        if comes_or_goes and f"/{directory}/".replace("//", "/") in directories_listed:
+            return readers | ({package} if package else set())
+        return readers or None
+
+    def _is_metadata_read(self, path: str, has_declared: bool) -> bool:
+        first, _, file = path.partition("/")
+        project = _project(first.partition("-")[0])
+        if file not in ("", "METADATA", "entry_points.txt") or not metadata_sought:
+            return False
+        if project in map(_project, metadata_sought.copy()):
+            return True
+        if "" not in metadata_sought or not has_declared:
+            return "" in metadata_sought
+        # A scan of all projects is nearly always one for entry points.
+        directories = {each.partition("/")[0] for each in self.paths if "-" in each}
+        directories = {each for each in directories if _project(each.partition("-")[0]) == project}
+        self.views[1].require("metadata")
+        old, new = (
+            b"".join(_contents(f"{view.site}/{each}/entry_points.txt") for each in directories)
+            for view in self.views
+        )
+        return old != new
 
     def _readers_of_metadata(self, directory: str, sources: dict[str, Source]) -> set[str]:
         project = directory.partition("-")[0].lower()
@@ -144,3 +231,17 @@ class Changes:
             if top_of(name) in self.tops or top_of(name).lower() == project
             if source.may_import("importlib") and any(w in source.text() for w in _READS_METADATA)
         }
+
+
+def _readers_of_data(path: str, package: str | None, near: dict[str, Source]) -> set[str]:
+    """Return the modules of a file's package that find files, and any other that names it."""
+    words = [os.fsencode(path.rpartition("/")[2]), os.fsencode(path.partition("/")[0])]
+    readers = {
+        name
+        for name, source in near.items()
+        if package in (name, name.rpartition(".")[0])
+        or any(word in source.text() for word in words[: 1 if package else 2])
+        if any(word.encode() in source.text() for word in _FINDS_FILES)
+        and imports_of(source).words & _FINDS_FILES
+    }
+    return readers | {package} if readers and package in near else readers

@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import sys
 
-from modcast._swap.heap import instances_of
 from modcast._swap.journal import Journal
 from modcast._swap.kinds import (
     MISSING,
@@ -90,7 +89,6 @@ class Classes:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._registrations: list[tuple[Any, list[type]]] = []
-        self._fields: list[tuple[type, set[str]]] = []
         #: The classes that were given new contents.
         self.kept: list[type] = []
 
@@ -98,7 +96,6 @@ class Classes:
         contents = {name: v for name, v in vars(old).items() if not _is_layout(old, v)}
         self._journal.on_undo(lambda: _set_contents(old, contents))
         self.kept.append(old)
-        self._fields.append((old, _required_fields(old)))
         if "_abc_impl" in contents:
             registry = sys.modules["_abc"]._get_dump(old)[0]
             self._registrations.append((old, [reference() for reference in registry]))
@@ -221,37 +218,11 @@ class Classes:
             table.update({key: kept[id(v)] for key, v in table.items() if id(v) in kept})
 
     def finish(self) -> None:
-        """Check the instances, and register again the virtual subclasses of abstract classes."""
-        for cls, fields in self._fields:
-            if added := _required_fields(cls) - fields:
-                _check_instances_have(cls, added)
+        """Register again the virtual subclasses of abstract classes."""
         for abstract, registered in self._registrations:
             for subclass in filter(None, registered):
                 if subclass not in self.kept:  # Its own module has had its say.
                     type(abstract).register(abstract, subclass)
-
-
-def _required_fields(cls: type) -> set[str]:
-    """Return the fields of a dataclass for which the class has no default to fall back on."""
-    return {
-        name
-        for name, field in vars(cls).get("__dataclass_fields__", {}).items()
-        if field._field_type.name == "_FIELD" and class_member(cls, name) is MISSING
-    }
-
-
-def _check_instances_have(cls: type, fields: set[str]) -> None:
-    family = [cls]
-    for each in family:
-        family += type.__subclasses__(each)
-    gc.collect()
-    for instance in instances_of(family):
-        for name in sorted(fields):
-            if not hasattr(instance, name):
-                raise RestartRequired(
-                    f"live instances of {cls.__module__}.{cls.__qualname__} lack its new field "
-                    f"{name}, which has no plain default"
-                )
 
 
 def _retire(twin: type) -> None:

@@ -92,6 +92,8 @@ class _Gate:
 
 
 gate = _Gate()
+#: Each is called, and dropped, when the program next opens a hold for its work.
+at_next_hold: list[Callable[[], object]] = []
 os.register_at_fork(after_in_child=gate.keep_only_this_thread)
 
 
@@ -108,7 +110,11 @@ def _stuck() -> SwapError:
 class Hold:
     """One use of `hold()`. It may be ended by another thread or task than began it."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_work: bool = True) -> None:
+        if at_next_hold and is_work:
+            callbacks, at_next_hold[:] = at_next_hold.copy(), []
+            for callback in callbacks:
+                callback()
         outer = _current.get()
         while outer is not None and outer not in gate.open_holds:
             outer = outer._outer

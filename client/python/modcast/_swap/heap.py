@@ -24,6 +24,12 @@ def _all_objects() -> Iterator[Any]:
     return chain.from_iterable(starmap(gc.get_objects, [()]))
 
 
+def with_subclasses(cls: type) -> list[type]:
+    for each in (family := [cls]):
+        family += type.__subclasses__(each)
+    return family
+
+
 def instances_of(classes: Iterable[type]) -> list[Any]:
     """Return the objects whose type is exactly one of `classes`."""
     wanted = set(map(id, classes))
@@ -32,22 +38,31 @@ def instances_of(classes: Iterable[type]) -> list[Any]:
 
 
 class Heap:
-    """The functions and `functools` caches that exist now."""
+    """The functions and `functools` caches that exist when they are first asked for."""
 
     def __init__(self) -> None:
         self._functions: list[FunctionType] = []
-        self.caches: list[Any] = []
-        for one in list(filter(callable, _all_objects())):
+        self._caches: list[Any] = []
+
+    def scan(self) -> None:
+        for one in () if self._functions else list(filter(callable, _all_objects())):
             if type(one) is FunctionType:
                 self._functions.append(one)
             elif type(one) is LruCache:
-                self.caches.append(one)
+                self._caches.append(one)
 
-    def functions_of(self, namespace: dict[str, Any]) -> list[FunctionType]:
-        return [function for function in self._functions if function.__globals__ is namespace]
+    def caches(self) -> list[Any]:
+        self.scan()
+        return self._caches
+
+    def functions_of(self, *namespaces: dict[str, Any]) -> list[FunctionType]:
+        self.scan()
+        wanted = set(map(id, namespaces))
+        return [function for function in self._functions if id(function.__globals__) in wanted]
 
     def rebase_code(self, old_site: str, new_site: str, changed: set[str]) -> None:
         """Have tracebacks through unchanged files name the new view."""
+        self.scan()
         prefix = old_site + "/"
         for function in self._functions:
             code = function.__code__

@@ -37,9 +37,9 @@ def instrument(source: Source, path: str) -> CodeType:
     for number, scope in enumerate(source.scopes):
         if not scope.is_static or not isinstance(scope.node, (*syntax.FUNCTIONS, ast.ClassDef)):
             continue
-        position = _last_rebuilder(scope) if scope.is_class else len(scope.decorators)
-        if position is None:
+        if scope.is_class and not scope.decorators:
             continue
+        position = _last_rebuilder(scope) or 0 if scope.is_class else len(scope.decorators)
         line = syntax.first_line(scope.node) if position == 0 else scope.node.lineno
         hook = ast.Call(ast.Name(HOOK, ast.Load()), [ast.Constant(number)], [])
         for part in syntax.walk(hook):
@@ -95,13 +95,16 @@ class Identities:
         self._defined: dict[Site, FunctionType] = {}
         self._fresh_names = self._new.scopes[0].bound | self._new.scopes[0].imported
         self._fresh_names -= self._before.keys()
+        # The classes whose decorators may yet give them the metaclass that they had.
+        self._unfinished: set[Scope] = set()
         self._guarded: list[tuple[FunctionType, FunctionType]] = []
 
     def keep(self, number: int, value: Any) -> Any:
         """Return the object that is to stand for the new source's definition `number`."""
         scope = self._new.scopes[number]
         if scope.is_class:
-            return self._keep_class(self._old_class(scope), value)
+            is_due = scope in self._unfinished or _last_rebuilder(scope) is not None
+            return self._keep_class(self._old_class(scope), value) if is_due else value
         self._defined[scope.site] = value
         before = self._successors.old_of.get(scope)
         if before is None or value.__closure__ or not _can_stand_for(before, scope):
@@ -192,7 +195,9 @@ class Identities:
                 made = self._classes.call_metaclass(old, name, bases, namespace, keywords)
             else:
                 made = meta(name, bases, namespace, **keywords)
-            if not is_rebuilt and (made := self._keep_class(old, made)) is old and cell:
+            if scope.decorators and meta is not type(old):
+                self._unfinished.add(scope)
+            elif not is_rebuilt and (made := self._keep_class(old, made)) is old and cell:
                 cell.cell_contents = old
             return made
 
@@ -200,12 +205,16 @@ class Identities:
         return build(body, name, *bases, metaclass=create, **keywords)
 
     def bind(self, name: str, value: Any) -> Any:
-        """Return what to bind a global to: a class that a call made keeps its identity too."""
+        """Return what to bind a global to: a named tuple or enumeration keeps its identity too.
+
+        Any other factory may have put the class that it made in a registry.
+        """
         old = MISSING if self._successors.is_reused(name) else self._before.get(name, MISSING)
         if is_a(old, type) and is_a(value, type) and value not in self._classes.kept:
             names = [(cls.__module__, cls.__qualname__) for cls in (old, value)]
             made_here = names[0][0] in (self._loaded.name, "types", "abc")
-            if made_here and names[0] == names[1] and old not in self._classes.kept:
+            is_plain = made_here and (issubclass(value, tuple) or is_enum(value))
+            if is_plain and names[0] == names[1] and old not in self._classes.kept:
                 return self._keep_class(old, value)
         return value
 

@@ -26,7 +26,7 @@ class Imports:
     """What the scopes of one source import, as far as its text says."""
 
     def __init__(self, source: Source) -> None:
-        self._package = source.name if source.is_package else source.name.rpartition(".")[0]
+        self.package = source.name if source.is_package else source.name.rpartition(".")[0]
         #: `import a.b` is (scope, "a.b", ""), and `from a import b` is (scope, "a", "b").
         self.statements: list[tuple[Scope, str, str]] = []
         #: How the names of the modules that it imports by computed names begin.
@@ -43,18 +43,18 @@ class Imports:
             case ast.Import(names):
                 self.statements += [(scope, alias.name, "") for alias in names]
             case ast.ImportFrom(module, names, level):
-                base = absolute(module or "", level, self._package)
+                base = absolute(module or "", level, self.package)
                 self.statements += [(scope, base, alias.name) for alias in names]
             case ast.Call(ast.Name(function) | ast.Attribute(_, function), arguments):
-                if function in _BY_LISTING and self._package:
-                    self.prefixes.append((scope, self._package + "."))
+                if function in _BY_LISTING and self.package:
+                    self.prefixes.append((scope, self.package + "."))
                 elif function in _BY_NAME:
                     self._read_computed(scope, node)
                 elif any(syntax.last_name(a) in _BY_NAME for a in arguments if _is_name(a)):
                     self.unresolved.add(scope)  # As in `map(import_module, names)`.
 
     def _read_computed(self, scope: Scope, call: ast.Call) -> None:
-        is_near = bool(self._package) and _mentions_own_name(call)
+        is_near = bool(self.package) and _mentions_own_name(call)
         match call.args:
             case [ast.Constant(str(text)), *_] if is_near or not text.startswith("."):
                 self.statements.append((scope, self._resolve(text.partition(":")[0]), "*"))
@@ -64,7 +64,7 @@ class Imports:
             ] if (start := text.partition("%")[0]) and (is_near or not start.startswith(".")):
                 self.prefixes.append((scope, self._resolve(start)))
             case _ if is_near:
-                self.prefixes.append((scope, self._package + "."))
+                self.prefixes.append((scope, self.package + "."))
             case _:
                 self.unresolved.add(scope)
                 if scope.runs_on_import:  # It is likely to be going through a list of names.
@@ -72,7 +72,7 @@ class Imports:
 
     def _resolve(self, text: str) -> str:
         name = text.lstrip(".")
-        return absolute(name, len(text) - len(name), self._package)
+        return absolute(name, len(text) - len(name), self.package)
 
 
 def _is_name(node: ast.AST) -> bool:

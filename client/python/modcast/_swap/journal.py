@@ -26,9 +26,15 @@ class Journal:
     def on_undo(self, step: Callable[[], object]) -> None:
         self._steps.append(step)
 
-    def undo(self) -> None:
+    def undo(self) -> BaseException | None:
+        """Take every step, whatever one raises. Returns the first that was raised."""
+        failure = None
         while self._steps:
-            self._steps.pop()()
+            try:
+                self._steps.pop()()
+            except BaseException as error:
+                failure = failure or error
+        return failure
 
     def commit(self) -> None:
         self._steps.clear()

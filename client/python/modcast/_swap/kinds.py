@@ -27,6 +27,14 @@ MethodType: Any = type((lambda: None).__get__(0))
 MISSING: Any = object()
 
 
+async def _nothing() -> None:
+    pass
+
+
+(_coroutine := _nothing()).close()
+CoroutineType: Any = type(_coroutine)
+
+
 def is_a(value: object, kind: Any) -> bool:
     """Unlike `isinstance`, this wakes no lazy proxy."""
     return issubclass(type(value), kind)

@@ -1,4 +1,4 @@
-"""WSGI and ASGI applications that keep each request on one release."""
+"""WSGI and ASGI applications that keep each request on one release, and lose none to an update."""
 
 from __future__ import annotations
 
@@ -10,6 +10,27 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from typing import Any
+
+
+class _State:
+    is_closing = False
+
+
+# The applications whose lifespan is running. While one is here, no swap replaces it.
+_started: dict[Hold, object] = {}
+
+
+def close_connections() -> None:
+    """Have each answer from now on be its connection's last, so that its client reconnects."""
+    _State.is_closing = True
+
+
+def _close_after_response(environ: dict[str, Any], start_response: Any) -> None:
+    """WSGI forbids an application the header, so this tells the servers that keep connections."""
+    if hasattr(gunicorn := getattr(start_response, "__self__", None), "force_close"):
+        gunicorn.force_close()  # type: ignore[union-attr]
+    elif waitress := getattr(environ.get("waitress.client_disconnected"), "__self__", None):
+        waitress.requests[0].headers["CONNECTION"] = "close"
 
 
 class _ByName:
@@ -65,6 +86,8 @@ class WSGIMiddleware(_ByName):
         except BaseException:
             hold.end()
             raise
+        if _State.is_closing:
+            _close_after_response(environ, start_response)
         # Servers treat these specially, and sending them runs none of the application's code.
         if type(body) in (list, tuple, environ.get("wsgi.file_wrapper")):
             hold.end()
@@ -81,11 +104,22 @@ class ASGIMiddleware(_ByName):
     __module__ = "modcast"
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
-        hold = await Hold().begin_async()
+        async def send_or_close(message: dict[str, Any]) -> None:
+            is_start = _State.is_closing and message["type"] == "http.response.start"
+            if is_start and scope.get("http_version", "1.1").startswith("1"):
+                headers = [*message.get("headers", ()), (b"connection", b"close")]
+                message = {**message, "headers": headers}
+            await send(message)
+
+        is_lifespan = scope["type"] == "lifespan"
+        hold = await Hold(is_work=not is_lifespan).begin_async()
         try:
             application = self._find()
+            if is_lifespan:
+                _started[hold] = application
             if scope["type"] != "http":
                 hold.end()
-            await application(scope, receive, send)
+            await application(scope, receive, send_or_close)
         finally:
             hold.end()
+            _started.pop(hold, None)

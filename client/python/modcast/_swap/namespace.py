@@ -38,6 +38,11 @@ class FreshGlobals(Base):
     def mark_bound(self, name: str) -> None:
         self._stale.pop(name, None)
 
+    def release(self) -> None:
+        """Let go of the old globals, since a traceback may keep this."""
+        self._stale.clear()
+        self._bind = lambda name, value: value
+
     def __contains__(self, name: Any) -> bool:
         return name in self._real and not self.is_stale(name)
 
@@ -140,13 +145,14 @@ def for_star_import(module: Any) -> Any:
 
 
 def probed_names(old: Source, new: Source) -> set[str]:
-    """Return the globals that functions of `new` may test for, and its top level does not bind.
+    """Return the globals that functions of `new` may test for or bind, and its top level does not.
 
-    Functions read the real dictionary, so these must really go before the module runs.
+    Functions use the real dictionary, so these must really go before the module runs.
     """
     top = new.scopes[0]
     probing = [scope for scope in new.scopes[1:] if scope.words & {"NameError", "globals"}]
-    names = set().union(*(scope.words for scope in probing)) - top.bound - top.imported
+    names = set().union(*(s.words for s in probing), *(s.globals for s in new.scopes[1:]))
+    names -= top.bound | top.imported
     if "*" in top.imported:  # It may bind any of the others.
         names &= old.scopes[0].bound.union(*(scope.globals for scope in old.scopes))
     return names

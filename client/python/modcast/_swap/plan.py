@@ -1,27 +1,27 @@
-"""Decides what a swap patches and what it runs again. It changes nothing."""
+"""Decides what a swap patches and what it runs again, or that it cannot be made.
+
+It changes nothing, and stops at the first reason to refuse: the cheapest are tried first.
+"""
 
 from __future__ import annotations
 
-import os
 import sys
 from _frozen_importlib_external import ExtensionFileLoader, SourceFileLoader
 
 from modcast._path_finder import DirectoryFinder, ReleaseLoader
-from modcast._swap import caches
+from modcast._swap import effects, record
 from modcast._swap.bodies import Patch
+from modcast._swap.caches import Caches
 from modcast._swap.changes import Changes
+from modcast._swap.declared import Declared, abridge, how_to_allow
 from modcast._swap.heap import Heap
 from modcast._swap.identities import instrument
 from modcast._swap.imports import Graph, imports_of
-from modcast._swap.kinds import FunctionType, is_a
-from modcast._swap.library import Library
+from modcast._swap.instances import Instances
 from modcast._swap.loaded import Loaded, top_of
-from modcast._swap.program import Program
-from modcast._swap.reach import Reach
 from modcast._swap.rerun import Rerun
-from modcast._swap.source import Scope, Source
+from modcast._swap.source import Source
 from modcast._types import RestartRequired
-from modcast._view import View
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,40 +50,80 @@ def forget_sources() -> None:
 
 class Plan:
     def __init__(
-        self,
-        loaded: dict[str, Loaded],
-        changes: Changes,
-        views: tuple[View, View],
-        source_tops: set[str],
-        heap: Heap,
+        self, loaded: dict[str, Loaded], changes: Changes, declared: Declared, heap: Heap
     ) -> None:
         self.heap = heap
         self.loaded = loaded
         self._changes = changes
-        self._site, self._view = views[0].site, views[1]
-        self._source_tops = source_tops
-        self._old = sources_of(loaded, self._site)
+        self._declared = declared
+        self._site, self._view = changes.views[0].site, changes.views[1]
         self._new: dict[str, Source] = {}
-        self._callers: set[Scope] = set()
         self.specs: dict[str, ModuleSpec] = {}
         self.removed: list[Loaded] = []
         self.patches: dict[str, Patch] = {}
+        self.instances = Instances()
+        self._to_run: list[str] = []
+        self._to_be_called: list[tuple[Loaded, str]] = []
 
-        changes.add_aliases(loaded, self._site, source_tops)
-        touched = [
-            module
-            for module in loaded.values()
-            if top_of(module.path.partition("/")[0]) in changes.tops and changes.touches(module)
-        ]
-        changes.check_swappable(touched, self._site)
-        added = changes.added_modules() - loaded.keys()
-        self._graph = Graph(loaded, self._old, added, source_tops)
-        seeds = added | changes.readers_of_data(loaded, self._old, source_tops)
-        seeds |= {module.name for module in touched if not self._examine(module)}
-        names = self._settle(seeds) & loaded.keys() - {module.name for module in self.removed}
+        touched = changes.loaded_modules_in(loaded)
+        if undeclared := [each.name for each in touched if not self._may_change(each)]:
+            raise RestartRequired(
+                f"it changes {abridge(undeclared)}, which this process has loaded; "
+                f"{how_to_allow('patch', undeclared)} allows new function bodies, and "
+                f"{how_to_allow('reload', undeclared)} other changes"
+            )
+        self._old = sources_of(loaded, self._site)
+        sought = changes.modules_sought() - loaded.keys()
+        self._graph = Graph(loaded, self._old, sought, changes.source_tops)
+        for path, readers in changes.files_read(loaded, self._old, bool(declared)):
+            if not readers:
+                raise RestartRequired(f"it changes {path}, which this process may have read")
+            for name in sorted(readers):
+                self._run_again(name, f"{path}, which it may have read, changed")
+        for module in sorted(touched, key=lambda each: self._size_of(each.name)):
+            if reason := self._examine(module):
+                self._run_again(module.name, reason)
+        for name in sorted(sought):
+            if not (importers := self._graph.importers(name)) or name in sys.modules:
+                raise RestartRequired(f"it adds or removes {name}, which this process looked for")
+            for importer in importers:
+                self._run_again(importer, f"it looked for {name}, which comes or goes")
+        for name in self._to_run:  # It grows.
+            self._follow(name)
+        names = set(self._to_run) - {module.name for module in self.removed}
         self.patches = {name: patch for name, patch in self.patches.items() if name not in names}
         self.reruns = {name: self._prepare_rerun(name) for name in self._in_order(names)}
-        self.caches = self._find_caches()
+        for name, patch in self.patches.items():
+            self.instances.note_patch(loaded[name], self._old[name], self._new[name], patch.changed)
+        self.instances.check_constructors(patience=0.02)
+        changed = {name: patch.changed for name, patch in self.patches.items() if patch.changed}
+        self.caches = Caches(heap, self._graph, changed, names)
+
+    def _size_of(self, name: str) -> int:
+        return len(self._old[name].text()) if name in self._old else 0
+
+    def _has_hook(self, loaded: Loaded) -> bool:
+        if "__on_swap__" in loaded.globals:
+            return True
+        spec = self._find_spec(loaded) if loaded.path in self._changes.paths else None
+        new = Source(loaded.name, (spec and spec.origin) or "")
+        return b"__on_swap__" in new.text() and "__on_swap__" in new.scopes[0].bound
+
+    def _may_change(self, loaded: Loaded) -> bool:
+        return self._declared.may_patch(loaded.name) or self._has_hook(loaded)
+
+    def _may_run_again(self, name: str) -> bool:
+        loaded = self.loaded.get(name)
+        return loaded is not None and (self._declared.may_reload(name) or self._has_hook(loaded))
+
+    def _run_again(self, name: str, reason: str) -> None:
+        if name in self._to_run:
+            return
+        if not self._may_run_again(name):
+            allow = f"{how_to_allow('reload', [name])} allows that"
+            allow = allow if name in self.loaded else "it is not in the release"
+            raise RestartRequired(f"{name} would have to run again, since {reason}; {allow}")
+        self._to_run.append(name)
 
     def _find_spec(self, loaded: Loaded) -> ModuleSpec | None:
         stem = loaded.path.removesuffix("/")
@@ -92,77 +132,61 @@ class Plan:
         directory = f"{self._view.site}/{stem}".rpartition("/")[0]
         return DirectoryFinder(self._view, directory).find_spec(loaded.name)
 
-    def _examine(self, loaded: Loaded) -> bool:
-        """Find the new version of a module. Returns False if it is no matter for a patch."""
+    def _examine(self, loaded: Loaded) -> str | None:
+        """Find the new version of a module. Returns why it is no matter for a patch, if so."""
         name, spec = loaded.name, self._find_spec(loaded)
-        if loaded.is_namespace:
-            has_other_parts = len(loaded.spec.submodule_search_locations._path) > 1
-            if has_other_parts if spec is None else spec.origin is None:
-                return True
         if spec is None:
             self.removed.append(loaded)
-            return False
+            return "it is removed"
         if isinstance(spec.loader, ExtensionFileLoader):
             raise RestartRequired(f"{name} has become an extension module")
         self.specs[name] = spec
         new = self._new[name] = Source(name, spec.origin or "")
-        # A syntax error, or a package that cannot be fetched, stops the swap here.
-        for scope, imported, _ in imports_of(new).statements:
-            if scope.runs_on_import and top_of(imported) not in sys.modules:
-                self._view.require_module(top_of(imported))
         if not _is_plain(loaded) or spec.origin != f"{self._view.site}/{loaded.path}":
-            return False
-        patch = Patch(loaded, self._old[name], new)
-        if patch.is_enough:
-            patch.aim(self.heap.functions_of(loaded.globals))
-        if patch.is_enough:
-            self.patches[name] = patch
-        return patch.is_enough
+            return "its file has moved, or a tool has loaded it"
+        if (unrecorded := record.why_unrecorded(name)) and not self._may_run_again(name):
+            raise RestartRequired(f"there is no record of what ran in {name}: {unrecorded}")
+        patch = Patch(loaded, self._old[name], new)  # A syntax error stops the swap here.
+        if not patch.is_enough:
+            return "more than the bodies of its functions changed"
+        if patch.changed and unrecorded:
+            return "there is no record of what ran in it"
+        if reason := effects.why_not_patched(loaded, self._old[name], patch.changed):
+            return reason
+        if self._may_run_again(name) and any(map(effects.is_constructor, patch.changed)):
+            return "a constructor changed"
+        patch.aim(self.heap.functions_of(loaded.globals))
+        self.patches[name] = patch
+        return None if patch.is_enough else "a function uses other outer variables"
 
-    def _settle(self, seeds: set[str]) -> set[str]:
-        """Return `seeds`, and all modules that must run again because of them or of a patch."""
-        graph, library = self._graph, Library()
-        while True:
-            names = graph.dependents(seeds)
-            # The functions that will answer differently, in modules that need not run again.
-            suspects = {n: set(p.changed) for n, p in self.patches.items() if n not in names}
-            for name in names:
-                for importer, scopes in graph.importers(name).items():
-                    if importer not in names:
-                        suspects.setdefault(importer, set()).update(scopes)
-            self._callers = set()
-            doubted = set()
-            for name, functions in suspects.items():
-                if not functions:
-                    continue
-                users, reach = self._follow(name, functions, library)
-                self._callers |= reach.callers
-                if called_by := reach.modules & users:
-                    doubted |= {name, *called_by}
-            if not doubted:
-                return names
-            seeds = names | doubted
+    def _follow(self, name: str) -> None:
+        """Have the modules that took something from one that runs again run again too."""
+        if (old := self._old.get(name)) is not None:
+            loaded, new = self.loaded[name], self._new.get(name, old)
+            changed = effects.changed_functions(old, new)
+            effects.check_rerun(loaded, old, changed, self._has_hook(loaded))
+            for qualname, runs in record.runs_in(old, loaded.path).items():
+                for caller in sorted(runs.importers - {name}):
+                    self._run_again(caller, f"its import called {name}.{qualname}")
+                    if qualname in {scope.qualname for scope in changed}:
+                        self._to_be_called.append((loaded, qualname))
+        for importer, scopes in self._graph.importers(name).items():
+            if importer in self._to_run:
+                continue
+            if not self._may_run_again(importer):
+                for taker, reason in effects.takers(self._graph, name, importer, self._new):
+                    self._run_again(taker, reason)
+            elif any(scope.runs_on_import for scope in scopes):
+                self._run_again(importer, f"it imports {name}")
+            else:
+                for caller in effects.callers_at_import(self._graph, importer, scopes):
+                    self._run_again(caller, f"its import made {importer} import {name}")
 
-    def _follow(self, name: str, functions: set[Scope], library: Library) -> tuple[set[str], Reach]:
-        """Return the modules that can get at some functions of `name`, and what they do."""
-        holders = {name}
-        while True:
-            users = self._graph.dependents(holders, lazy_too=True)
-            tops = self._source_tops | set(map(top_of, users))
-            own = {each for each in self._old if top_of(each) in tops}
-            members = self._graph.dependencies(users, own)
-            sources = [source for each, source in self._old.items() if each in members]
-            reach = Reach(Program(self.loaded, sources), library, functions)
-            # Whoever imports a module with a registry can call what others have put there.
-            registries = {
-                source.name
-                for source in sources
-                if source.name not in users
-                and not reach.stores.isdisjoint(imports_of(source).words)
-            }
-            if not registries:
-                return users, reach
-            holders |= registries
+    def check_called_again(self) -> None:
+        """A framework may call a function only once, however often its caller runs."""
+        for loaded, qualname in self._to_be_called:
+            if not record.has_just_run(loaded.path, qualname.rpartition(".")[2]):
+                raise RestartRequired(f"{loaded.name}.{qualname} changed, and runs only once")
 
     def _in_order(self, names: set[str]) -> list[str]:
         """Order modules as their imports ended, but enter a cycle where the process did."""
@@ -180,39 +204,16 @@ class Plan:
         spec = self.specs.get(name) or self._find_spec(loaded)
         assert spec is not None
         new = self._new.get(name, old)
+        # A package that cannot be fetched stops the swap here.
+        for scope, imported, _ in imports_of(new).statements:
+            if scope.runs_on_import and top_of(imported) not in sys.modules:
+                self._view.require_module(top_of(imported))
+        self.instances.note_rerun(loaded, old, new)
         rerun = Rerun(loaded, spec, old, new)
         if (_is_plain(loaded) or loaded.is_namespace) and new.path.endswith(".py"):
             rerun.code = instrument(new, spec.origin or "")
         rerun.live = self.heap.functions_of(loaded.globals)
         return rerun
-
-    def _find_caches(self) -> caches.Caches:
-        changed = {*self.reruns, *(name for name, p in self.patches.items() if p.changed)}
-        users = self._graph.dependents(changed, lazy_too=True)
-        readers = users | {scope.module for scope in self._callers}
-        definitions = {name: self._old[name].definitions() for name in readers & self._old.keys()}
-        library = os.path.dirname(os.__file__) + "/"
-
-        def is_stale(function: FunctionType) -> bool:
-            name, code = function.__globals__.get("__name__"), function.__code__
-            if name in self.reruns:
-                return True
-            if name in definitions:
-                scope = definitions[name].get((code.co_name, code.co_firstlineno))
-                return (
-                    scope is None or scope in self._callers or caches.calls_what_it_is_given(scope)
-                )
-            if name in self.loaded or code.co_filename.startswith(library):
-                return False
-            return caches.uses_modules(function, users, set())
-
-        classes = [
-            value
-            for name in definitions
-            for value in list(self.loaded[name].globals.values())
-            if is_a(value, type) and value.__module__ == name
-        ]
-        return caches.Caches(self.heap, classes, is_stale)
 
     def tainted(self, imported: dict[str, Loaded], different: set[str]) -> set[str]:
         """Return the imports of a failed swap that are `different`, or may have used what is."""
@@ -222,7 +223,7 @@ class Plan:
             name: Source(name, f"{self._view.site}/{m.path}") for name, m in imported.items()
         }
         tops = self._changes.tops
-        graph = Graph(self.loaded | imported, self._old | sources, tops, self._source_tops)
+        graph = Graph(self.loaded | imported, self._old | sources, tops, self._changes.source_tops)
         found = different | tops | {*self.reruns, *self.patches, *(m.name for m in self.removed)}
         while True:
             found = graph.dependents(found, lazy_too=True)

@@ -7,7 +7,7 @@ import _thread
 import builtins
 import sys
 
-from modcast._swap import namespace
+from modcast._swap import namespace, record
 from modcast._swap.classes import Classes
 from modcast._swap.functions import Functions
 from modcast._swap.identities import HOOK, Identities
@@ -167,15 +167,18 @@ class Runner:
         self._globals[loaded.name] = before, real
         self._journal.on_undo(lambda: namespace.show_all_attributes(loaded.module))
         namespace.hide_stale_attributes(loaded.module, fresh)
+        record.begin_import(rerun.spec)
         try:
             exec(code, real, fresh)
         finally:
+            record.end_import(rerun.spec)
             namespace.show_all_attributes(loaded.module)
             del self._running[id(real)], self._namespaces[loaded.name]
             identities.release_guards()
-        gone = {name for name in stale if fresh.is_stale(name)}
+            gone = {name for name in stale if fresh.is_stale(name)}
+            fresh.release()
         gone -= namespace.unseen_bindings(*rerun.sources, gone)
-        self._cover(loaded, {name: stale[name] for name in gone})
+        self._cover(loaded, {name: before[name] for name in gone})
         for name in gone:
             del real[name]
             if (submodule := _submodule(loaded, name)) is not MISSING:

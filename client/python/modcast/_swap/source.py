@@ -76,6 +76,11 @@ class Scope:
         for part in parts:
             self._add(part, in_loop or isinstance(node, ast.For | ast.While))
 
+    def loads(self) -> set[str]:
+        """Return the variables that it reads."""
+        names = [node for node in self.nodes if isinstance(node, ast.Name)]
+        return {name.id for name in names if isinstance(name.ctx, ast.Load)}
+
     def family(self) -> list[Scope]:
         """Return this scope and all that are inside it, in the order of the source."""
         return [self, *(scope for inner in self.inner.values() for scope in inner.family())]

@@ -8,14 +8,18 @@ import sys
 import time
 
 from modcast import _session
-from modcast._agent import Reply
+from modcast._agent import Agent, Reply
 from modcast._swap import loaded as modules
+from modcast._swap import record
 from modcast._swap.changes import Changes
 from modcast._swap.children import retire_fork_server
 from modcast._swap.classes import Classes
+from modcast._swap.declared import Declared
+from modcast._swap.frames import running_frames
 from modcast._swap.functions import Functions
 from modcast._swap.gate import gate
 from modcast._swap.heap import Heap
+from modcast._swap.holders import Holders
 from modcast._swap.journal import Journal
 from modcast._swap.plan import Plan, forget_sources
 from modcast._swap.rerun import Runner
@@ -25,9 +29,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from modcast._swap.declared import Globs
     from modcast._view import View
 
-_INHERITED = "MODCAST_RELEASE"
+# Of the variables for children, only these say which release.
+_INHERITED = ("MODCAST_RELEASE", "MODCAST_CHANNEL")
 # After a longer fetch, the program may have made functions that a survey lacks.
 _SURVEY_LIFETIME = 0.05
 
@@ -39,6 +45,10 @@ class _State:
     journal = Journal()
     #: The view that the remembered sources are from.
     site = ""
+    #: What the settings and `install` have declared, for every swap.
+    declared = Declared()
+    #: The files that have run, but not as modules that a swap can find.
+    strays: frozenset[str] = frozenset()
 
 
 def _recover_in_child() -> None:
@@ -53,8 +63,25 @@ def _recover_in_child() -> None:
 os.register_at_fork(after_in_child=_recover_in_child)
 
 
-def refresh(timeout: float, is_wanted: Callable[[], bool] | None = None) -> Swap | None:
-    """Swap to the channel's release.
+def prepare_for(declared: Declared) -> None:
+    """Start the record that these declarations need."""
+    if declared:
+        record.start(declared)
+        _session.running().on_declare()
+
+
+def declare(patch: Globs, reload: Globs) -> None:
+    _State.declared |= Declared(patch, reload)
+    prepare_for(_State.declared)
+
+
+def refresh(
+    declared: Declared,
+    timeout: float,
+    wanted: dict[str, str],
+    is_wanted: Callable[[], bool] | None = None,
+) -> Swap | None:
+    """Swap to the "ref" or "pin" that is `wanted`, or else to the channel's release.
 
     A watcher passes `is_wanted`, which has the last word. Since it has seen the
     channel move, the process is then surveyed while the agent fetches.
@@ -67,7 +94,9 @@ def refresh(timeout: float, is_wanted: Callable[[], bool] | None = None) -> Swap
     with _State.lock:
         _State.thread = _thread.get_ident()
         try:
-            return _Transaction(session, timeout, is_wanted).run()
+            record.start(declared)
+            declared |= _State.declared
+            return _Transaction(session, declared, timeout, wanted, is_wanted).run()
         finally:
             _State.thread = None
 
@@ -92,22 +121,40 @@ class _Survey:
         return list(modules.find_loaded(self._site)) != list(self.loaded)
 
 
+def _clear_frames(error: BaseException | None) -> None:
+    """Whoever keeps the error must not keep the old globals: they would count as held."""
+    entry = error and error.__traceback__
+    while entry:
+        if entry.tb_frame not in running_frames(with_tasks=False):
+            entry.tb_frame.clear()
+        entry = entry.tb_next
+
+
 def _imports_under_way(view: View) -> tuple[list[str], list[str]]:
     return modules.imports_under_way(view.ready.copy().keys() | view.pending)
 
 
 class _Transaction:
     def __init__(
-        self, session: _session.Session, timeout: float, is_wanted: Callable[[], bool] | None
+        self,
+        session: _session.Session,
+        declared: Declared,
+        timeout: float,
+        wanted: dict[str, str],
+        is_wanted: Callable[[], bool] | None,
     ) -> None:
         self._session = session
+        self._declared = declared
+        self._wanted = wanted
         self._timeout = timeout
         self._is_expected = is_wanted is not None
         self._is_wanted = is_wanted or (lambda: True)
         self._survey: _Survey | None = None
         self._old = session.release
+        self._old_ref = session.ref
         self._old_view = session.view
-        self._runner: Runner | None = None
+        self._has_run_code = False
+        self._failed_module: str | None = None
 
     def run(self) -> Swap | None:
         session = self._session
@@ -123,17 +170,18 @@ class _Transaction:
         except BaseException as cause:
             if isinstance(cause, KeyboardInterrupt) and not self._is_expected:
                 raise  # It is the user's. On a watcher's thread, only a module can raise it.
-            if isinstance(cause, Error) and not isinstance(cause, SwapError) and not self._runner:
+            if isinstance(cause, Error) and not isinstance(cause, SwapError) and not self._has_run_code:
                 raise  # The agent's answer stands for itself.
             error = self._explain(cause, reply["release"])
             self._record(cause, reply["release"])
+            _clear_frames(cause)
             raise error from (cause.__cause__ if isinstance(cause, SwapError) else cause)
 
     def _record(self, cause: BaseException, release: str) -> None:
         # What the program's own exception says may be secret.
         reason = str(cause) if isinstance(cause, SwapError) else type(cause).__name__
-        if self._runner and self._runner.failed:
-            reason += f", in {self._runner.failed}"
+        if self._failed_module:
+            reason += f", in {self._failed_module}"
         detail = f"release {release[:12]}: {reason}"
         self._session.recorder.swap_failed(detail, isinstance(cause, RestartRequired))
 
@@ -141,23 +189,31 @@ class _Transaction:
         staying = f"staying on {self._old.id[:12]}"
         if isinstance(cause, RestartRequired):
             return RestartRequired(f"release {release[:12]} needs a restart: {cause}")
-        where = f"{self._runner.failed} raised " if self._runner and self._runner.failed else ""
+        where = f"{self._failed_module} raised " if self._failed_module else ""
         reason = str(cause) if isinstance(cause, SwapError) else f"{type(cause).__name__}: {cause}"
         error = SwapError(f"cannot swap to {release[:12]}: {where}{reason}; {staying}")
-        error.is_transient = isinstance(cause, Error) and self._runner is None
+        error.is_transient = isinstance(cause, Error) and not self._has_run_code
         return error
 
     def _tops_in_use(self) -> set[str]:
         return self._old_view.ready.copy().keys() & sys.modules.copy().keys()
 
     def _prepare(self) -> Reply:
-        """Have the channel's release laid out, as far as this process has loaded its own."""
+        """Have the wanted release laid out, as far as this process has loaded its own."""
         self._tops = self._tops_in_use()
         request = {"op": "prepare", "release": self._old.id, "loaded": "/".join(self._tops)}
-        return self._session.agent.ask(request, self._look_ahead if self._is_expected else None)
+        agent = self._session.agent
+        if "ref" in self._wanted:
+            if not self._wanted["ref"].strip():
+                raise Error("refresh() was given an empty ref")
+            agent = Agent(agent.environment | {"MODCAST_CHANNEL": self._wanted["ref"]})
+        elif "pin" in self._wanted:
+            request |= {"pin": self._wanted["pin"], "worker": "1"}
+        return agent.ask(request, self._look_ahead if self._is_expected and self._declared else None)
 
     def _look_ahead(self) -> None:
         self._survey = _Survey(self._old_view)
+        self._survey.heap.scan()
 
     def _swap(self, reply: Reply) -> Swap | None:
         survey = self._survey
@@ -170,14 +226,19 @@ class _Transaction:
                 importing = self._pause(deadline)
                 if not self._is_wanted():
                     return None
+                if self._tops_in_use() <= self._tops and not survey.is_outdated():
+                    break
+                gate.reopen()  # Holds never wait for fetching or planning.
+                if time.monotonic() > deadline:
+                    raise SwapError("the process kept importing")
+                began = time.monotonic()
                 if not self._tops_in_use() <= self._tops:
                     reply = self._prepare()
                     if reply["release"] == self._old.id:
                         return None
-                elif not survey.is_outdated():
-                    break
                 survey = _Survey(self._old_view)
                 plan = self._plan(survey, reply)
+                deadline += time.monotonic() - began
             for name in plan.reruns.keys() & importing:
                 raise SwapError(f"{name} is still being imported")
             swap = self._apply(plan, reply)
@@ -204,22 +265,27 @@ class _Transaction:
 
     def _plan(self, survey: _Survey, reply: Reply) -> Plan:
         self._view = self._session.open_view(reply)
-        self._changes = Changes(reply["changes"])
         self._source_tops = set(reply["sources"].split("/"))
         views = (self._old_view, self._view)
-        return Plan(survey.loaded, self._changes, views, self._source_tops, survey.heap)
+        self._changes = Changes(reply["changes"], views, self._source_tops)
+        _State.strays |= self._session.observer.paths_run()
+        _State.strays -= {module.path for module in survey.loaded.values()}
+        self._changes.check_program(_State.strays)
+        return Plan(survey.loaded, self._changes, self._declared, survey.heap)
 
     def _apply(self, plan: Plan, reply: Reply) -> Swap:
-        journal = _State.journal
+        journal, session = _State.journal, self._session
         old_site, new_site = self._old_view.site, self._view.site
         functions = Functions(journal)
+        plan.instances.check_constructors()
+        holders = Holders(plan.reruns)
+        runner = Runner(plan.reruns, functions, Classes(journal))
         try:
             journal.on_undo(lambda: self._take_back_imports(plan))
-            # Of the variables for children, only this one says which release.
-            was = {_INHERITED: os.environ.get(_INHERITED)}
-            journal.on_undo(lambda: self._session.move_to(self._old, self._old_view, was))
-            variables: dict[str, str | None] = {_INHERITED: reply.environment[_INHERITED]}
-            self._session.move_to(_session.release_in(reply), self._view, variables)
+            was = {name: os.environ.get(name) for name in _INHERITED}
+            journal.on_undo(lambda: session.move_to(self._old, self._old_ref, self._old_view, was))
+            variables = {name: reply.environment.get(name) for name in _INHERITED}
+            session.move_to(_session.release_in(reply), reply["ref"], self._view, variables)
             journal.on_undo(lambda: modules.rebase(plan.loaded.values(), new_site, old_site))
             modules.rebase(plan.loaded.values(), old_site, new_site)
             for module in plan.removed:
@@ -228,22 +294,26 @@ class _Transaction:
                 journal.snapshot(plan.loaded[name].globals)
                 spec = plan.specs[name]
                 plan.loaded[name].globals.update(__spec__=spec, __loader__=spec.loader)
-                self._session.recorder.imported(name)
+                session.recorder.imported(name)
                 patch.apply(functions)
             plan.caches.clear(journal)
             if plan.reruns:
                 journal.on_undo(lambda: plan.caches.clear(Journal()))
-                self._runner = Runner(plan.reruns, functions, Classes(journal))
-                self._runner.run_all()
+                self._has_run_code = True
+                runner.run_all()
                 plan.caches.clear_functions()  # Other threads may have refilled them.
-        except BaseException:
-            journal.undo()
+                plan.check_called_again()
+                holders.check()
+            plan.instances.check_attributes(holders.left_behind)
+        except BaseException as error:
+            self._failed_module = runner.failed
+            if failure := journal.undo():
+                kind = type(failure).__name__
+                raise RestartRequired(f"it failed, and undoing it raised {kind}") from error
             raise
         journal.commit()
         retire_fork_server()
-        reloaded = self._runner.finished if self._runner else []
-        patched = sorted(plan.patches)
-        return Swap(self._old, self._session.release, reloaded, patched)
+        return Swap(self._old, session.release, runner.finished, sorted(plan.patches))
 
     def _take_back_imports(self, plan: Plan) -> None:
         """Deal with the modules that a failed swap imported from the new release."""

@@ -11,6 +11,7 @@ from modcast import _session
 
 # Not on the watcher's thread: a fork in the middle of that import would leave it locked.
 from modcast._swap import transaction
+from modcast._swap.declared import Declared
 from modcast._swap.gate import gate
 from modcast._types import HOLD_TIMEOUT, Error, Swap, SwapError
 from modcast._view import say
@@ -36,14 +37,17 @@ class Watcher:
         self,
         on_swap: Callable[[Swap], object] | None,
         on_error: Callable[[Error], object] | None,
+        declared: Declared,
         timeout: float,
     ) -> None:
         self._session = _session.running()
-        if not _follows_channel(self._session):
+        if self._session.channel is None:
             raise Error(f"watch() needs a channel, but '{self._session.ref}' never moves")
         self._on_swap = on_swap
         self._on_error = on_error
         self._timeout = timeout
+        self._declared = declared
+        transaction.prepare_for(declared)
         _running.append(self)
         self._start()
 
@@ -96,9 +100,13 @@ class Watcher:
                 return
             if position.endswith(self._session.release.id) and not self._session.release.stale:
                 return
-            swap = transaction.refresh(self._timeout, self._is_wanted)
-            if swap is not None and self._on_swap is not None:
-                _call_back(self._on_swap, swap)
+            swap = transaction.refresh(self._declared, self._timeout, {}, self._is_wanted)
+            if swap is not None:
+                self._tell(swap)
+
+    def _tell(self, swap: Swap) -> None:
+        if self._on_swap is not None:
+            _call_back(self._on_swap, swap)
 
     def _report(self, error: Error) -> None:
         with self._busy:
@@ -106,14 +114,21 @@ class Watcher:
                 _call_back(self._on_error or _complain, error)
 
 
-def _follows_channel(session: _session.Session) -> bool:
-    return session.ref == session.release.channel
-
-
 def watch_for_program() -> None:
     """Watch on behalf of a program that knows nothing of it, unless it was given a fixed ref."""
-    if _follows_channel(_session.running()):
-        Watcher(_announce, None, HOLD_TIMEOUT)
+    if _session.running().channel is not None:
+        Watcher(_announce, None, Declared(), HOLD_TIMEOUT)
+
+
+def swap_for_supervisor(pin: str) -> None:
+    """Swap to the release that a supervisor names, as the program's own watchers would."""
+    declared = Declared()
+    for watcher in (watchers := list(_running)):
+        declared |= watcher._declared
+    timeout = max([HOLD_TIMEOUT, *(watcher._timeout for watcher in watchers)])
+    if swap := transaction.refresh(declared, timeout, {"pin": pin}, lambda: True):
+        for watcher in watchers:
+            watcher._tell(swap)
 
 
 def _unexpected(cause: BaseException) -> Error:

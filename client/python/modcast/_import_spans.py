@@ -1,0 +1,44 @@
+"""Tells when each import begins and ends, in a process that has asked to know."""
+
+import _frozen_importlib as _bootstrap
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from importlib.machinery import ModuleSpec
+    from typing import Any
+
+    Begin = Callable[[ModuleSpec], object]
+    End = Callable[[ModuleSpec, BaseException | None], object]
+
+_machinery: "Any" = _bootstrap
+_original = _machinery._load_unlocked
+_followers: "list[tuple[Begin, End]]" = []
+
+
+def _load_unlocked(spec: "ModuleSpec") -> object:
+    followers = list(_followers)
+    for begin, _ in followers:
+        begin(spec)
+    try:
+        module = _original(spec)
+    except BaseException as error:
+        for _, end in followers:
+            end(spec, error)
+        raise
+    for _, end in followers:
+        end(spec, None)
+    return module
+
+
+# Tracebacks and warnings pass over the frames of importlib, which they know by this name.
+_load_unlocked.__code__ = _load_unlocked.__code__.replace(
+    co_filename=_original.__code__.co_filename
+)
+
+
+def follow_imports(begin: "Begin", end: "End") -> None:
+    """Call `begin` before each module runs, and `end` after it, with what it raised."""
+    _followers.append((begin, end))
+    if len(_followers) == 1:
+        _machinery._load_unlocked = _load_unlocked

@@ -1,0 +1,117 @@
+"""Refuses to replace an object that a module made while the rest of the program holds it."""
+
+from __future__ import annotations
+
+import gc
+import sys
+
+from modcast._swap.kinds import MISSING, FunctionType, LruCache, ModuleType, is_a
+from modcast._types import RestartRequired
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from modcast._swap.rerun import Rerun
+
+_MOST_OBJECTS = 100_000
+_CONSTANTS = (type(None), bool, int, float, complex, str, bytes)
+# The objects of these modules belong to the whole process, and lead to all of it.
+_SHARED = {"asyncio", "logging", "threading", "uvloop"}
+
+
+def _is_constant(value: Any) -> bool:
+    is_nested = type(value) in (tuple, frozenset)
+    return all(map(_is_constant, value)) if is_nested else type(value) in _CONSTANTS
+
+
+def _follows_its_module(value: object) -> bool:
+    """Whether a holder of the old `value` gets the new behaviour, or cannot tell it apart."""
+    is_annotation = type(value).__module__ in ("typing", "types", "typing_extensions")
+    return is_a(value, (FunctionType, LruCache, ModuleType)) or (
+        is_annotation and type(value).__name__ != "SimpleNamespace"
+    )
+
+
+def _module_namespaces() -> dict[str, dict[str, Any]]:
+    modules = sys.modules.copy().items()
+    read = vars(ModuleType)["__dict__"].__get__
+    return {name: read(module) for name, module in modules if is_a(module, ModuleType)}
+
+
+class Holders:
+    """Make it when no hold is open, just before the modules run again."""
+
+    def __init__(self, reruns: dict[str, Rerun]) -> None:
+        self._reruns = reruns
+        self._held: list[tuple[str, str, object, str]] = []
+        self._made: dict[int, object] = {}
+        if not reruns:
+            return
+        names = self._find_held()
+        if names:
+            gc.collect()  # The holder may be garbage, such as an earlier request.
+            names = self._find_held()
+        self._held = [(m, name, reruns[m].loaded.globals[name], "the program") for m, name in names]
+        self._made = self._reach(self._own_values().values())
+        others = [each for each in _module_namespaces().items() if each[0] not in reruns]
+        for (module, name), value in self._own_values().items():
+            # A constant may be shared by chance, so only a namesake counts.
+            if _is_constant(value) and not name.startswith("__"):
+                holders = [other for other, held in others if held.get(name, MISSING) is value]
+                self._held += [(module, name, value, each) for each in holders if each == "__main__"]
+
+    def _own_values(self) -> dict[tuple[str, str], object]:
+        return {
+            (module, name): value
+            for module, rerun in self._reruns.items()
+            for name, value in rerun.loaded.globals.copy().items()
+            if name not in rerun.sources[0].scopes[0].imported and not name.startswith("__")
+        }
+
+    def _reach(self, roots: Iterable[object]) -> dict[int, object]:
+        """Return, by id, what `roots` lead to without going through another module."""
+        namespaces = set(map(id, _module_namespaces().values()))
+        found: dict[int, object] = {}
+        for each in (queue := list(roots)):
+            owner = each.__module__ if is_a(each, type) else type(each).__module__
+            is_foreign = is_a(each, type) and owner not in self._reruns
+            is_foreign = is_foreign or is_a(each, ModuleType) or id(each) in namespaces
+            if id(each) not in found and not is_foreign and str(owner).split(".")[0] not in _SHARED:
+                found[id(each)] = each
+                if len(found) < _MOST_OBJECTS:
+                    queue += filter(gc.is_tracked, gc.get_referents(each))
+        return found
+
+    def _find_held(self) -> list[tuple[str, str]]:
+        """Return the globals that have more references than the modules themselves account for."""
+        names: dict[int, tuple[str, str]] = {}
+        objects = [object()]  # The first shows how many references counting them takes.
+        for (module, name), value in self._own_values().items():
+            scopes = self._reruns[module].sources[0].scopes[0].inner.values()
+            is_kept = is_a(value, type) and any(scope.name == name for scope in scopes)
+            if not (is_kept or id(value) in names or _is_constant(value)):
+                if not _follows_its_module(value):
+                    names[id(value)] = module, name
+                    objects.append(value)
+        value = None
+        counts = dict.fromkeys(names, 0)
+        owners = [rerun.loaded.globals for rerun in self._reruns.values()]
+        owners += self._reach(self._own_values().values()).values() if names else ()  # type: ignore[arg-type]
+        for key in filter(counts.__contains__, map(id, gc.get_referents(*owners))):
+            counts[key] += 1
+        del owners
+        base, *totals = map(sys.getrefcount, objects)
+        return [names[key] for key, total in zip(names, totals, strict=True) if total - base > counts[key]]
+
+    def check(self) -> None:
+        """Call it when the modules have run. Raises RestartRequired if one has been replaced."""
+        for module, name, old, holder in self._held:
+            new = self._reruns[module].loaded.globals.get(name, old)
+            if new is not old and not (_is_constant(old) and _is_constant(new) and old == new):
+                raise RestartRequired(f"{holder} holds {module}.{name}, which would be replaced")
+
+    def left_behind(self) -> set[int]:
+        """Return the ids of what only the modules' old globals led to."""
+        return self._made.keys() - self._reach(self._own_values().values()).keys()

@@ -1,0 +1,220 @@
+"""The record of which served functions ran during imports and start-up.
+
+What those returned or stored is still in the heap, so new code for them would not give a new
+process's answers. Start-up lasts until the process serves a socket on its main thread or opens
+a hold. A program may do neither, so each call is kept with its `Place`, to tell later whether
+the main loop made it. Only a process that has declared something keeps a record.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from _thread import get_ident
+
+from modcast import _session
+from modcast._import_spans import follow_imports
+from modcast._serving import call_before_serving
+from modcast._swap import gate
+from modcast._swap.declared import Declared
+from modcast._swap.frames import Place, place_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import CodeType, FrameType
+    from typing import Any
+
+    from modcast._swap.source import Source
+
+_IS_FUNCTION = 0x1
+# Before Python 3.12, tracing slows all code down. So start-up ends after this many calls.
+_MOST_TRACED_CALLS = 1_000_000
+_monitoring: Any = getattr(sys, "monitoring", None)
+
+
+class Runs:
+    """When one function ran."""
+
+    __slots__ = ("importers", "places")
+
+    def __init__(self) -> None:
+        #: The modules whose imports called it. Unless it may run again, only the first is sure.
+        self.importers: set[str] = set()
+        #: Where start-up called it from; None for a place that is surely no main loop.
+        self.places: list[Place | None] = []
+
+
+class _State:
+    declared = Declared()
+    views = ""  # How the path of a served file starts.
+    is_starting = True
+    calls_left = _MOST_TRACED_CALLS
+    #: Why the record cannot be relied on, if it cannot.
+    flaw = ""
+    #: The threads whose calls have nothing to do with the imports that are under way.
+    bystanders: frozenset[int] = frozenset()
+
+
+# By path in the release, and then by the name and line of the code or, after a swap, by `qualname`.
+_runs: dict[str, dict[object, Runs]] = {}
+_recorded_modules: set[str] = set()
+_importing: dict[int, list[str]] = {}  # By thread.
+# By id, the code that need not be looked at again: at all, and outside imports.
+_known: dict[int, CodeType] = {}
+_known_outside_imports: dict[int, CodeType] = {}
+
+
+def _note(code: CodeType, frame: FrameType) -> bool:
+    """Record a call. Returns whether later calls can be ignored, until the next import."""
+    if not code.co_flags & _IS_FUNCTION or not code.co_filename.startswith(_State.views):
+        return True
+    thread, stacks = get_ident(), _importing.copy()
+    if (stack := stacks.get(thread)) is None:
+        if stacks and thread in _State.bystanders:
+            return False
+        if not stacks and not _State.is_starting:
+            return True
+        stack = next(iter(stacks.values()), None)  # An import may have threads work for it.
+    in_file = _runs.setdefault(code.co_filename.partition("/site-packages/")[2], {})
+    runs = in_file.setdefault((code.co_name, code.co_firstlineno), Runs())
+    if stack is None:
+        if not runs.places:
+            runs.places.append(place_of(frame, _count_call))
+        _known_outside_imports[id(code)] = code
+        return True
+    runs.importers.update(stack[-1:])
+    if _may_run_again(frame.f_globals.get("__name__")):
+        return False
+    _known[id(code)] = code
+    return True
+
+
+_reloadable: dict[object, bool] = {}
+
+
+def _may_run_again(module: object) -> bool:
+    if module not in _reloadable:
+        _reloadable[module] = _State.declared.may_reload(str(module))
+    return _reloadable[module]
+
+
+def _on_start(code: CodeType, offset: int) -> object:
+    return _monitoring.DISABLE if id(code) in _known or _note(code, sys._getframe(1)) else None
+
+
+def _trace(frame: FrameType, event: str, argument: object) -> None:
+    code = frame.f_code
+    if _importing:
+        if id(code) not in _known and _note(code, frame) and code.co_flags & _IS_FUNCTION:
+            _known[id(code)] = code
+    elif _count_call() and id(code) not in _known and id(code) not in _known_outside_imports:
+        _note(code, frame)
+
+
+def _count_call() -> bool:
+    """Stop tracing this thread, and return False, if start-up is over."""
+    if _importing or _monitoring:
+        return True
+    _State.calls_left -= 1
+    _State.is_starting &= _State.calls_left > 0
+    if not _State.is_starting and sys.gettrace() is _trace:
+        sys.settrace(None)
+    return _State.is_starting
+
+
+def _keep_tracing() -> None:
+    if _monitoring:
+        return
+    if sys.gettrace() is None:
+        sys.settrace(_trace)
+    elif sys.gettrace() is not _trace:
+        _State.flaw = "a debugger or another tool was tracing the process"
+    if getattr(threading := sys.modules.get("threading"), "_trace_hook", "") is None:
+        threading.settrace(_trace)  # type: ignore[union-attr]
+
+
+def begin_import(spec: ModuleSpec) -> None:
+    if not _State.declared:
+        return
+    if not _importing:
+        _State.bystanders = frozenset(() if _State.is_starting else sys._current_frames())
+    if _monitoring and get_ident() not in _importing:
+        _monitoring.restart_events()
+    _importing.setdefault(get_ident(), []).append(spec.name)
+    _recorded_modules.add(spec.name)
+    _keep_tracing()
+
+
+def end_import(spec: ModuleSpec, error: BaseException | None = None) -> None:
+    if stack := _importing.get(get_ident()):
+        _keep_tracing()
+        if len(stack) == 1:
+            del _importing[get_ident()]
+        else:
+            stack.pop()
+
+
+def _end_start_up() -> None:
+    if _State.calls_left <= 0:
+        _State.flaw = "start-up was too long to trace on this Python; 3.12 has no such limit"
+    elif _State.is_starting:
+        _State.is_starting = False
+        for in_file in list(_runs.values()):
+            for runs in list(in_file.values()):
+                runs.places = [None] if runs.places else []
+
+
+def _begin_again_in_child() -> None:
+    for thread in _importing.keys() - {get_ident()}:
+        del _importing[thread]
+    # A server's worker loads the application after it has been forked.
+    _State.is_starting, _State.calls_left = True, _MOST_TRACED_CALLS
+    gate.at_next_hold.append(_end_start_up)
+    _keep_tracing()
+    if _monitoring:
+        _monitoring.restart_events()
+
+
+def start(declared: Declared) -> None:
+    """Keep a record from now on, unless nothing is declared."""
+    was_recording = bool(_State.declared)
+    _State.declared |= declared
+    _reloadable.clear()
+    if was_recording or not declared:
+        return
+    _State.views = _session.running().view.site.rpartition("/views/")[0] + "/views/"
+    if _monitoring:
+        tool = next((number for number in (4, 3) if _monitoring.get_tool(number) is None), None)
+        if tool is None:
+            _State.flaw = "other tools have taken all of sys.monitoring"
+            return
+        _monitoring.use_tool_id(tool, "modcast")
+        _monitoring.register_callback(tool, _monitoring.events.PY_START, _on_start)
+        _monitoring.set_events(tool, _monitoring.events.PY_START)
+    _keep_tracing()
+    follow_imports(begin_import, end_import)
+    call_before_serving(lambda descriptor, is_main: is_main and _end_start_up())
+    gate.at_next_hold.append(_end_start_up)
+    os.register_at_fork(after_in_child=_begin_again_in_child)
+
+
+def why_unrecorded(module: str) -> str | None:
+    if module not in _recorded_modules:
+        return "it was imported before anything was declared"
+    return _State.flaw or None
+
+
+def runs_in(source: Source, path: str) -> dict[str, Runs]:
+    """Return what ran in the loaded version of a module, by `qualname`, which outlasts it."""
+    in_file, definitions = _runs.get(path, {}), source.definitions()
+    for key in [key for key in in_file.copy() if key in definitions]:
+        fresh, runs = in_file.pop(key), in_file.setdefault(definitions[key].qualname, Runs())  # type: ignore[index]
+        runs.importers |= fresh.importers
+        runs.places = (runs.places + fresh.places)[:8]
+    return {key: runs for key, runs in in_file.copy().items() if isinstance(key, str)}
+
+
+def has_just_run(path: str, name: str) -> bool:
+    """Whether a function of this name has run since `runs_in` was last called."""
+    return any(isinstance(key, tuple) and key[0] == name for key in _runs.get(path, {}).copy())

@@ -1,0 +1,207 @@
+#include "client/supervisor/instance.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/text.h"
+#include "client/supervisor/update.h"
+
+namespace modcast {
+namespace {
+
+// So that all of one socket's fit in a packet.
+constexpr size_t kMaxLateImports = 1000;
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Instance>> Instance::Start(
+    Launch launch, std::optional<Signs> before, Commons& commons) {
+  std::unique_ptr<Instance> instance(new Instance(std::move(before), commons));
+  ASSIGN_OR_RETURN(instance->control_, NamedSocket::Open(SOCK_SEQPACKET));
+  ASSIGN_OR_RETURN(instance->notify_, NamedSocket::Open(SOCK_DGRAM));
+  instance->pin_ = PinOf(launch);
+  launch.environment["MODCAST_SUPERVISOR"] =
+      absl::StrCat(getpid(), ":", instance->control_.name);
+  launch.environment["NOTIFY_SOCKET"] = "@" + instance->notify_.name;
+  ASSIGN_OR_RETURN(instance->leader_,
+                   commons.children.Start(std::move(launch)));
+  return instance;
+}
+
+void Instance::Step() {
+  ReadNotices();
+  while (std::optional<File> caller = AcceptPending(control_.socket)) {
+    callers_.push_back(*std::move(caller));
+  }
+  callers_.remove_if([this](File& caller) { return Answer(caller); });
+  interpreters_.Step();
+  signs_.settled_since = interpreters_.settled_since();
+  is_ready_ = is_ready_ || (Lack().empty() && !Failure());
+  if (stop_timeout_) ContinueStopping();
+}
+
+void Instance::AddDescriptors(std::vector<int>& descriptors) const {
+  descriptors.push_back(control_.socket.fd());
+  descriptors.push_back(notify_.socket.fd());
+  for (const File& caller : callers_) descriptors.push_back(caller.fd());
+  interpreters_.AddDescriptors(descriptors);
+}
+
+std::string Instance::Lack() const {
+  const std::optional<std::string> lack =
+      signs_.Lack(before_ ? &*before_ : nullptr, absl::Now());
+  if (!lack) return "";
+  return cause_.empty() ? *lack : absl::StrCat(*lack, ", after ", cause_);
+}
+
+std::optional<std::string> Instance::Failure() const {
+  if (has_failed_import_) return cause_;
+  if (!status()) return std::nullopt;
+  return absl::StrCat("it ended with ", DescribeEnd(*status()),
+                      cause_.empty() ? "" : ", after ", cause_);
+}
+
+void Instance::ReadNotices() {
+  notices_.clear();
+  while (const std::optional<Packet> packet = ReceivePending(notify_.socket)) {
+    for (const absl::string_view line :
+         absl::StrSplit(packet->bytes, '\n', absl::SkipEmpty())) {
+      signs_.has_notified |= line == "READY=1";
+      notices_.emplace_back(line);
+    }
+  }
+}
+
+bool Instance::Answer(File& connection) {
+  std::optional<Packet> packet = ReceivePending(connection);
+  if (!packet) return false;
+  const Message request = Message::Decode(packet->bytes);
+  if (request.Get("op") == "join") {
+    commons_.on_join(request);
+    interpreters_.Join(std::move(connection), request);
+    return true;
+  }
+  Message reply;
+  Note(request, reply);
+  std::vector<int> descriptors;
+  File stand_in;
+  if (const KeptSocket* kept = Share(request, *packet)) {
+    if (stop_timeout_) stand_in = kept->MakeStandIn();
+    descriptors.push_back(stand_in.is_open() ? stand_in.fd() : kept->fd());
+  }
+  SendPacket(connection, reply.Encode(), descriptors);
+  return true;
+}
+
+const KeptSocket* Instance::Share(const Message& request, Packet& packet) {
+  const std::string& address = request.Get("address");
+  const KeptSocket* kept = nullptr;
+  if (!packet.descriptors.empty()) {
+    kept = &commons_.sockets.Keep(address, std::move(packet.descriptors[0]));
+  } else if (request.Get("op") == "bind") {
+    // Within one instance, an address that is in use stays so.
+    if (HasOpen(address) && !request.Has("reuse_port")) return nullptr;
+    kept = commons_.sockets.Find(address);
+  }
+  if (int fd = 0; kept && absl::SimpleAtoi(request.Get("fd"), &fd)) {
+    holders_[address].emplace(packet.sender, fd);
+    signs_.listening.insert(address);
+  }
+  return kept;
+}
+
+void Instance::Note(const Message& request, Message& reply) {
+  const std::string& op = request.Get("op");
+  const std::string& address = request.Get("address");
+  if (op == "pin") {
+    reply.Add("pin", pin_);
+  } else if (op == "serve") {
+    // What came between two sockets was start-up after all.
+    signs_.late_imports.erase(request.Get("previous"));
+    if (before_ && !is_ready_ && before_->late_imports.contains(address)) {
+      reply.Add("imports",
+                absl::StrJoin(before_->late_imports.at(address), "\n"));
+    }
+  } else if (op == "serving") {
+    (request.Has("aside") ? signs_.served_aside : signs_.served)
+        .insert(address);
+  } else if (op == "imported") {
+    std::vector<std::string>& imports = signs_.late_imports[address];
+    const std::string& import = request.Get("import");
+    if (imports.size() < kMaxLateImports &&
+        std::ranges::count(imports, import) == 0) {
+      imports.push_back(import);
+    }
+  } else if ((op == "raised" || op == "failed") && !has_failed_import_) {
+    cause_ = Printable(request.Get("cause"));
+    has_failed_import_ = op == "failed";
+  } else if (op == "declared") {
+    interpreters_.NoteDeclared();
+  } else if (op == "unlink" && commons_.sockets.guards_paths() &&
+             commons_.sockets.Find(address) != nullptr) {
+    reply.Add("kept", "1");
+  }
+}
+
+void Instance::SwapTo(const Launch& launch) {
+  pin_ = PinOf(launch);
+  interpreters_.SwapTo(pin_);
+}
+
+bool Instance::HasOpen(const std::string& address) {
+  const KeptSocket* kept = commons_.sockets.Find(address);
+  const auto it = holders_.find(address);
+  if (kept == nullptr || it == holders_.end()) return false;
+  std::erase_if(it->second, [&](const auto& holder) {
+    return !kept->IsOpenIn(holder.first, holder.second);
+  });
+  return !it->second.empty();
+}
+
+void Instance::CloseUnusedSockets() {
+  commons_.sockets.CloseUnless([this](const std::string& address) {
+    if (HasOpen(address)) return true;
+    holders_.erase(address);
+    signs_.Forget(address);
+    return false;
+  });
+}
+
+void Instance::Stop(const StopOptions& options) {
+  std::vector<ino_t> inodes;
+  std::vector<File> stand_ins;
+  for (const auto& [address, kept] : commons_.sockets.all()) {
+    if (options.is_awaited) kept.LengthenQueue();
+    if (File stand_in = kept.MakeStandIn(); stand_in.is_open()) {
+      inodes.push_back(kept.inode());
+      stand_ins.push_back(std::move(stand_in));
+    }
+  }
+  Message order;
+  order.Add("inodes", absl::StrJoin(inodes, "/"));
+  if (options.is_awaited) order.Add("awaited", "1");
+  interpreters_.Drain(std::move(order), std::move(stand_ins));
+  stop_timeout_ = options.timeout;
+  // One that has accepted nothing may be too stuck to say that it is drained.
+  const bool has_served = !signs_.served.empty() || !signs_.served_aside.empty();
+  stop_deadline_ =
+      absl::Now() + (has_served ? options.timeout : absl::Milliseconds(100));
+  ContinueStopping();
+}
+
+void Instance::ContinueStopping() {
+  if (!is_terminating_) {
+    if (!interpreters_.are_drained() && absl::Now() < stop_deadline_) return;
+    is_terminating_ = true;
+    stop_deadline_ = absl::Now() + *stop_timeout_;
+  }
+  commons_.children.Terminate(leader_);
+  if (absl::Now() >= stop_deadline_) commons_.children.Kill(leader_);
+}
+
+}  // namespace modcast
