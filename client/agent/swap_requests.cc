@@ -32,7 +32,8 @@ absl::StatusOr<Message> Agent::PrepareSwap(const Call& call) {
   ASSIGN_OR_RETURN(const Digest running,
                    Digest::FromHex(call.request.Get("release")));
   Call afresh = call;
-  // A supervisor's process goes where it is told, and any other asks the server.
+  // A supervisor's process goes where it is told, and any other asks the
+  // server.
   afresh.environment[kReleaseVariable] = call.request.Get("pin");
   Message reply;
   ASSIGN_OR_RETURN(const ReleasePtr release, Choose(afresh, reply));

@@ -112,7 +112,7 @@ absl::StatusOr<std::vector<std::string>> ListViewChanges(
 std::vector<std::string> SourceNames(const ViewPlan& plan) {
   std::vector<std::string> names;
   for (const Distribution* distribution : plan.selection().distributions()) {
-    if (distribution->kind != Distribution::Kind::kSource) continue;
+    if (distribution->kind == Distribution::Kind::kProject) continue;
     for (const std::string& entry : distribution->entries) {
       names.emplace_back(TopLevelName(entry));
     }

@@ -27,7 +27,8 @@ absl::StatusOr<Environment> EnvironmentForPython(const LocalContext& context) {
   return environment;
 }
 
-// Has the agent pick the release now, and fills in all of `launch` that follows.
+// Has the agent pick the release now, and fills in all of `launch` that
+// follows.
 absl::Status Resolve(const LocalContext& context, bool keeps_pin,
                      Launch& launch) {
   ASSIGN_OR_RETURN(const fs::path bootstrap, FindBootstrap());
@@ -37,7 +38,8 @@ absl::Status Resolve(const LocalContext& context, bool keeps_pin,
   if (keeps_pin) request.Add("worker", "1");
   ASSIGN_OR_RETURN(const Message reply, agent.Call(request));
   // Without inheritance each Python asks for itself, and warns for itself.
-  if (!reply.Get("warning").empty() && (context.settings.inherit || keeps_pin)) {
+  if (!reply.Get("warning").empty() &&
+      (context.settings.inherit || keeps_pin)) {
     Say("modcast: " + reply.Get("warning"));
   }
   launch.environment = reply.GetEnvironment("env");

@@ -25,9 +25,10 @@ namespace modcast {
 namespace {
 
 constexpr auto kKeys = std::to_array<absl::string_view>(
-    {"server", "token", "token_file", "ca_file", "trust", "channel",
-     "cache_dir", "fetch", "offline", "host", "auto", "inherit", "trace",
-     "python", "agent_idle", "cache_size", "spool_size", "flush_at_exit", "patch", "reload"});
+    {"server",     "token",      "token_file",    "ca_file", "trust",
+     "channel",    "cache_dir",  "fetch",         "offline", "host",
+     "auto",       "inherit",    "trace",         "python",  "agent_idle",
+     "cache_size", "spool_size", "flush_at_exit", "patch",   "reload"});
 
 std::string VariableFor(absl::string_view key) {
   return "MODCAST_" + absl::AsciiStrToUpper(key);

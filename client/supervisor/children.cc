@@ -26,8 +26,7 @@ void TakeOverVariables(pid_t parent, Environment& environment) {
 
 }  // namespace
 
-Children::Children(const sigset_t& signal_mask)
-    : signal_mask_(signal_mask) {
+Children::Children(const sigset_t& signal_mask) : signal_mask_(signal_mask) {
   std::signal(SIGCHLD, SIG_DFL);  // If it is ignored, no status is kept.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   // Each of the command's Pythons keeps a connection to this process.
@@ -63,7 +62,8 @@ absl::StatusOr<pid_t> Children::Start(Launch launch) {
 void Children::Reap() {
   int status = 0;
   // Another thread's children are its own to wait for.
-  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | __WNOTHREAD)) > 0;) {
+  for (pid_t pid = 0;
+       (pid = waitpid(-1, &status, WNOHANG | __WNOTHREAD)) > 0;) {
     const auto ended = children_.extract(pid);
     if (ended.empty()) continue;
     if (ended.mapped().leader == pid) statuses_[pid] = status;

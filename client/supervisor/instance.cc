@@ -16,6 +16,8 @@ namespace {
 
 // So that all of one socket's fit in a packet.
 constexpr size_t kMaxLateImports = 1000;
+// Nobody takes those of an instance that is starting or stopping.
+constexpr size_t kMaxNotices = 100;
 
 }  // namespace
 
@@ -25,6 +27,7 @@ absl::StatusOr<std::unique_ptr<Instance>> Instance::Start(
   ASSIGN_OR_RETURN(instance->control_, NamedSocket::Open(SOCK_SEQPACKET));
   ASSIGN_OR_RETURN(instance->notify_, NamedSocket::Open(SOCK_DGRAM));
   instance->pin_ = PinOf(launch);
+  instance->scratch_ = launch.logs.parent_path();
   launch.environment["MODCAST_SUPERVISOR"] =
       absl::StrCat(getpid(), ":", instance->control_.name);
   launch.environment["NOTIFY_SOCKET"] = "@" + instance->notify_.name;
@@ -67,12 +70,11 @@ std::optional<std::string> Instance::Failure() const {
 }
 
 void Instance::ReadNotices() {
-  notices_.clear();
   while (const std::optional<Packet> packet = ReceivePending(notify_.socket)) {
     for (const absl::string_view line :
          absl::StrSplit(packet->bytes, '\n', absl::SkipEmpty())) {
       signs_.has_notified |= line == "READY=1";
-      notices_.emplace_back(line);
+      if (notices_.size() < kMaxNotices) notices_.emplace_back(line);
     }
   }
 }
@@ -91,7 +93,7 @@ bool Instance::Answer(File& connection) {
   std::vector<int> descriptors;
   File stand_in;
   if (const KeptSocket* kept = Share(request, *packet)) {
-    if (stop_timeout_) stand_in = kept->MakeStandIn();
+    if (stop_timeout_) stand_in = kept->MakeStandIn(scratch_);
     descriptors.push_back(stand_in.is_open() ? stand_in.fd() : kept->fd());
   }
   SendPacket(connection, reply.Encode(), descriptors);
@@ -177,7 +179,7 @@ void Instance::Stop(const StopOptions& options) {
   std::vector<File> stand_ins;
   for (const auto& [address, kept] : commons_.sockets.all()) {
     if (options.is_awaited) kept.LengthenQueue();
-    if (File stand_in = kept.MakeStandIn(); stand_in.is_open()) {
+    if (File stand_in = kept.MakeStandIn(scratch_); stand_in.is_open()) {
       inodes.push_back(kept.inode());
       stand_ins.push_back(std::move(stand_in));
     }
@@ -188,7 +190,8 @@ void Instance::Stop(const StopOptions& options) {
   interpreters_.Drain(std::move(order), std::move(stand_ins));
   stop_timeout_ = options.timeout;
   // One that has accepted nothing may be too stuck to say that it is drained.
-  const bool has_served = !signs_.served.empty() || !signs_.served_aside.empty();
+  const bool has_served =
+      !signs_.served.empty() || !signs_.served_aside.empty();
   stop_deadline_ =
       absl::Now() + (has_served ? options.timeout : absl::Milliseconds(100));
   ContinueStopping();

@@ -56,7 +56,8 @@ class Instance {
   std::vector<std::string> TakeNotices() { return std::exchange(notices_, {}); }
 
   Interpreters& interpreters() { return interpreters_; }
-  // Has its Pythons swap to the release of `launch`, and later ones start on it.
+  // Has its Pythons swap to the release of `launch`, and later ones start on
+  // it.
   void SwapTo(const Launch& launch);
   // Whether one of its processes still has the kept socket of this address.
   bool HasOpen(const std::string& address);
@@ -92,6 +93,7 @@ class Instance {
   const absl::Time started_ = absl::Now();
   pid_t leader_ = 0;
   std::string pin_;
+  fs::path scratch_;  // A directory that can be written.
   NamedSocket control_;
   NamedSocket notify_;
   std::list<File> callers_;

@@ -1,8 +1,9 @@
 #include "client/supervisor/kept_sockets.h"
 
-#include <linux/filter.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <utility>
@@ -42,15 +43,20 @@ bool KeptSocket::IsOpenIn(pid_t process, int fd) const {
   return S_ISSOCK(info.st_mode) && info.st_ino == inode_;
 }
 
-File KeptSocket::MakeStandIn() const {
-  const int waits = (fcntl(fd(), F_GETFL) & O_NONBLOCK) != 0 ? SOCK_NONBLOCK : 0;
-  File stand_in(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | waits, 0),
+File KeptSocket::MakeStandIn(const fs::path& directory) const {
+  const int waits =
+      (fcntl(fd(), F_GETFL) & O_NONBLOCK) != 0 ? SOCK_NONBLOCK : 0;
+  File stand_in(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | waits, 0),
                 address_);
-  sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
-  const sock_fprog filter{.len = 1, .filter = &drop_all};
-  if (setsockopt(stand_in.fd(), SOL_SOCKET, SO_ATTACH_FILTER, &filter,
-                 sizeof filter) != 0 ||
-      listen(stand_in.fd(), 0) != 0) {
+  // A socket's path is short, so it is named from its directory.
+  const File parent = File::Open(directory, O_PATH).value_or(File());
+  const std::string path = TemporarySibling(
+      absl::StrCat("/proc/self/fd/", parent.fd(), "/stand-in"));
+  sockaddr_un name{.sun_family = AF_UNIX};
+  path.copy(name.sun_path, sizeof name.sun_path - 1);
+  if (bind(stand_in.fd(), reinterpret_cast<sockaddr*>(&name), sizeof name) !=
+          0 ||
+      unlink(name.sun_path) != 0 || listen(stand_in.fd(), 0) != 0) {
     return {};
   }
   return stand_in;

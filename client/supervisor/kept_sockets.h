@@ -26,8 +26,8 @@ class KeptSocket {
 
   // A listening socket that nothing can connect to. A process that is to stop
   // accepting takes it in place of this one, whatever its event loop. It is not
-  // open if it cannot be made.
-  File MakeStandIn() const;
+  // open if it cannot be made. It has a name in `directory` for a moment.
+  File MakeStandIn(const fs::path& directory) const;
   // Makes room for connections that must wait for the next process.
   void LengthenQueue() const;
 

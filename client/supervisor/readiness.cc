@@ -9,8 +9,8 @@ std::optional<std::string> Signs::Lack(const Signs* before,
   const bool needs_main_sockets = before && !before->served.empty();
   if (!before && !served.empty()) return std::nullopt;
   for (const std::string& address : needs_main_sockets ? before->served
-                                    : before ? before->served_aside
-                                             : listening) {
+                                    : before           ? before->served_aside
+                                                       : listening) {
     if (!served.contains(address) && !served_aside.contains(address)) {
       return absl::StrCat("it did not serve on ", address);
     }

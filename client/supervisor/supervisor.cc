@@ -22,7 +22,8 @@ namespace {
 
 using SwapState = Interpreters::SwapState;
 
-// An instance that never came up may be deaf to SIGTERM, while connections wait.
+// An instance that never came up may be deaf to SIGTERM, while connections
+// wait.
 constexpr absl::Duration kLongestStopOfFailure = absl::Seconds(5);
 
 // Converges, step by step, on one ready instance of the wanted release. No
@@ -36,8 +37,8 @@ class Supervisor {
         signals_(std::move(signals)),
         follower_(context, std::move(plan), first),
         commons_{.children = Children(signals_.original_mask()),
-                 .on_join = std::bind_front(&ChannelFollower::NotePython,
-                                            &follower_)},
+                 .on_join =
+                     std::bind_front(&ChannelFollower::NotePython, &follower_)},
         good_(std::move(first)) {}
 
   absl::Status Run() {
@@ -73,7 +74,8 @@ class Supervisor {
   }
 
   void Step() {
-    while (const std::optional<Signal> signal = signals_.Take()) PassOn(*signal);
+    while (const std::optional<Signal> signal = signals_.Take())
+      PassOn(*signal);
     commons_.children.Reap();
     for (Instance* instance : Instances()) instance->Step();
     stopping_.remove_if([this](const auto& each) {
@@ -104,9 +106,9 @@ class Supervisor {
   void PassOn(const Signal& signal) {
     const int number = signal.number;
     // On a terminal, a command that is up often outlives a Ctrl-C.
-    const bool ends = number == SIGTERM ||
-                      ((number == SIGINT || number == SIGQUIT) &&
-                       (!IsOnTerminal() || !current_));
+    const bool ends =
+        number == SIGTERM || ((number == SIGINT || number == SIGQUIT) &&
+                              (!IsOnTerminal() || !current_));
     // In a restart, the command is the instance that is starting, if any.
     if (!current_ && ends) current_ = std::move(candidate_);
     const Instance* command = current_ ? current_.get() : candidate_.get();
@@ -124,16 +126,22 @@ class Supervisor {
 
   // One instance's coming and going is not the service's.
   void TellSystemd() {
-    Instance* const command = current_ ? current_.get() : candidate_.get();
-    if (command == nullptr) return;
-    for (const std::string& line : command->TakeNotices()) {
+    if (!current_) {
+      // In a restart no process is there to feed its watchdog.
+      if (absl::Now() - last_fed_ > absl::Milliseconds(500)) {
+        last_fed_ = absl::Now();
+        SendDatagram(systemd_, "WATCHDOG=1");
+      }
+      return;
+    }
+    for (const std::string& line : current_->TakeNotices()) {
       if (!line.starts_with("MAINPID=") && !line.starts_with("FD") &&
           !line.starts_with("BARRIER=")) {
         has_told_ready_ |= line == "READY=1";
         SendDatagram(systemd_, line);
       }
     }
-    if (command->is_ready() && !std::exchange(has_told_ready_, true)) {
+    if (current_->is_ready() && !std::exchange(has_told_ready_, true)) {
       SendDatagram(systemd_, "READY=1");
     }
   }
@@ -183,8 +191,7 @@ class Supervisor {
   void JudgeCandidate() {
     std::optional<std::string> failure = candidate_->Failure();
     const bool serves = before_ && !before_->listening.empty();
-    const bool has_finished =
-        !current_ && !serves && candidate_->status() == 0;
+    const bool has_finished = !current_ && !serves && candidate_->status() == 0;
     if (candidate_->is_ready() || has_finished) {
       if (current_) Retire(std::move(current_));
       current_ = std::move(candidate_);
@@ -197,8 +204,8 @@ class Supervisor {
                              candidate_->Lack());
     }
     if (!failure) return;
-    Retire(std::move(candidate_), serves ? kLongestStopOfFailure
-                                         : absl::InfiniteDuration());
+    Retire(std::move(candidate_),
+           serves ? kLongestStopOfFailure : absl::InfiniteDuration());
     Report(ReleaseOf(*std::exchange(wanted_, std::nullopt)), *failure);
   }
 
@@ -266,7 +273,8 @@ class Supervisor {
   Launch good_;                   // The last that came up, or the first.
   std::optional<Launch> wanted_;  // Set while an update is under way.
   std::optional<Signs> before_;   // Of the last instance that was up.
-  std::optional<absl::Time> swap_deadline_;  // Set while that is tried in place.
+  std::optional<absl::Time>
+      swap_deadline_;  // Set while that is tried in place.
   bool has_tried_to_mend_ = false;
 
   std::unique_ptr<Instance> current_;    // On `good_`. None during a restart.
@@ -274,6 +282,7 @@ class Supervisor {
   std::list<std::unique_ptr<Instance>> stopping_;
 
   bool has_told_ready_ = false;
+  absl::Time last_fed_ = absl::InfinitePast();
   bool is_ending_ = false;
   std::optional<int> status_;  // The wait status to end with.
 };

@@ -25,17 +25,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from modcast._swap.declared import Globs
-    from modcast._swap.gate import Hold
-    from modcast._swap.middleware import ASGIMiddleware, WSGIMiddleware
+    from modcast._declared import Globs
+    from modcast._gate import Hold
+    from modcast._middleware import ASGIMiddleware, WSGIMiddleware
     from modcast._swap.watcher import Watcher
 else:
 
     def __getattr__(name):
         if name in ("ASGIMiddleware", "WSGIMiddleware"):
-            from modcast._swap import middleware
+            from modcast import _middleware
 
-            return getattr(middleware, name)
+            return getattr(_middleware, name)
         if name == "Watcher":
             from modcast._swap import watcher
 
@@ -124,8 +124,8 @@ def refresh(
     Raises `SwapError`, with nothing changed, if the new code fails or a hold is
     still open after `timeout` seconds.
     """
+    from modcast._declared import Declared
     from modcast._swap import transaction
-    from modcast._swap.declared import Declared
 
     wanted = {} if ref is None else {"ref": ref}
     return transaction.refresh(Declared(patch, reload), timeout, wanted)
@@ -143,7 +143,7 @@ def watch(
 
     The callbacks run on that thread. Without `on_error`, errors go to stderr.
     """
-    from modcast._swap.declared import Declared
+    from modcast._declared import Declared
     from modcast._swap.watcher import Watcher
 
     return Watcher(on_swap, on_error, Declared(patch, reload), timeout)
@@ -153,9 +153,9 @@ class hold:
     """Keep swaps out of a `with` or `async with` block. Holds may nest and overlap."""
 
     def __init__(self) -> None:
-        from modcast._swap import gate
+        from modcast import _gate
 
-        self._gate = gate
+        self._gate = _gate
         self._open: list[Hold] = []
 
     def __enter__(self) -> None:

@@ -4,6 +4,7 @@ import os
 
 from modcast import _session
 from modcast._agent import Agent
+from modcast._declared import Declared, as_globs
 from modcast._startup import attach
 from modcast._types import Error, Release
 
@@ -20,8 +21,6 @@ def _as_variables(channel: str | None, settings: dict[str, object]) -> dict[str,
         raise TypeError(f"there is no setting {keyword!r}; there are {', '.join(_KEYWORDS)}")
     for keyword in ("patch", "reload"):
         if settings.get(keyword) is not None:
-            from modcast._swap.declared import as_globs
-
             settings[keyword] = ",".join(sorted(as_globs(settings[keyword])))  # type: ignore[arg-type]
     variables: dict[str, str | None] = {
         f"MODCAST_{keyword.upper()}": str(value)
@@ -58,8 +57,8 @@ def install(channel: str | None, settings: dict[str, object]) -> Release:
             raise Error(f"cannot install '{channel}': this process already runs '{active.ref}'")
         if (trust := variables.get("MODCAST_TRUST")) is not None:
             _start_trusting(active, trust and os.path.abspath(os.path.expanduser(trust)))
-        if "MODCAST_PATCH" in variables or "MODCAST_RELOAD" in variables:
-            from modcast._swap import transaction
+        if declared := Declared(variables.get("MODCAST_PATCH"), variables.get("MODCAST_RELOAD")):
+            from modcast._run_record import declare
 
-            transaction.declare(variables.get("MODCAST_PATCH"), variables.get("MODCAST_RELOAD"))
+            declare(declared)
         return active.release

@@ -74,7 +74,7 @@ class Observer:
     def paths_run(self) -> set[str]:
         """Return the files of the view that have begun to run as modules, by any means."""
         served = [origin for origin in self._seen.copy() if origin.startswith(self._view.prefixes)]
-        return {origin.partition("/site-packages/")[2] for origin in served}
+        return {each.partition("/site-packages/")[2] for each in served if each.endswith(".py")}
 
     def stop(self) -> None:
         self._active = False

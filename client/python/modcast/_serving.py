@@ -5,6 +5,7 @@ application. So this watches `accept`, and the ways to put a socket in an event 
 """
 
 import _socket
+import atexit
 import gc
 import os
 import sys
@@ -14,7 +15,7 @@ from modcast._recorder import standard_extension
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable
     from typing import Any
 
 _S_IFMT, _S_IFSOCK = 0o170000, 0o140000
@@ -28,6 +29,9 @@ _main_thread = get_ident()
 _bound: dict[int, int] = {}
 _unserved: "dict[int, Any]" = {}
 _served: set[int] = set()
+# Finalizers still call what is wrapped once the interpreter has emptied this module.
+_is_exiting: list[bool] = []
+atexit.register(_is_exiting.append, True)
 
 
 def wrap_method(cls: type, name: str, wrapper: "Callable[..., object]") -> None:
@@ -37,9 +41,11 @@ def wrap_method(cls: type, name: str, wrapper: "Callable[..., object]") -> None:
     have done so already.
     """
     (members,) = gc.get_referents(vars(cls))
-    former = members[name]
+    former, is_exiting = members[name], _is_exiting
 
     def method(self: object, /, *arguments: object, **keywords: object) -> object:
+        if is_exiting:
+            return former(self, *arguments, **keywords)
         return wrapper(former, self, *arguments, **keywords)
 
     method.__name__, method.__doc__ = name, former.__doc__
@@ -51,9 +57,12 @@ class WrappedFunction:
 
     def __init__(self, former: "Callable[..., object]", wrapper: "Callable[..., object]") -> None:
         self.__wrapped__, self._wrapper = former, wrapper
+        self._is_exiting = _is_exiting
         self.__name__, self.__doc__ = former.__name__, former.__doc__
 
     def __call__(self, *arguments: object, **keywords: object) -> object:
+        if self._is_exiting:
+            return self.__wrapped__(*arguments, **keywords)
         return self._wrapper(self.__wrapped__, *arguments, **keywords)
 
 
@@ -90,11 +99,27 @@ def is_listening(descriptor: int) -> bool:
         return False
 
 
-def inherited_listeners() -> "Iterator[int]":
+def _is_server(descriptor: int) -> bool:
+    """Whether it is a stream socket that is bound, and not connected."""
     try:
-        return filter(is_listening, open_descriptors())
+        socket = Borrowed(descriptor)
+        name = socket.getsockname()
+        if socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_TYPE) != _socket.SOCK_STREAM:
+            return False
+    except OSError:
+        return False
+    try:
+        socket.getpeername()
+    except OSError:
+        return bool(name[1] if isinstance(name, tuple) else name)
+    return False
+
+
+def inherited_servers() -> list[int]:
+    try:
+        return [each for each in open_descriptors() if socket_inode(each) and _is_server(each)]
     except OSError:  # There is no /proc.
-        return iter(())
+        return []
 
 
 def note_bound(descriptor: int) -> None:
@@ -182,7 +207,7 @@ def call_before_serving(callback: "Callable[[int, bool], object]") -> None:
     _callbacks.append(callback)
     if len(_callbacks) > 1:
         return
-    for descriptor in inherited_listeners():
+    for descriptor in inherited_servers():
         note_bound(descriptor)
     wrap_method(_socket.socket, "bind", _bind_or_listen)
     wrap_method(_socket.socket, "listen", _bind_or_listen)

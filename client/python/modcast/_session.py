@@ -14,6 +14,12 @@ from modcast._recorder import Recorder
 from modcast._types import Error, Release
 from modcast._view import View, rebase_path, say
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from modcast._declared import Declared
+
 
 def release_in(reply: Reply) -> Release:
     return Release(reply["release"], reply["channel"] or None, bool(reply["stale"]))
@@ -29,8 +35,10 @@ class Session:
         self.ref = reply["ref"]
         #: The channel that it follows; None if it was started on a fixed ref.
         self.channel = self.ref if self.ref == self.release.channel else None
+        #: What the settings and `install` have declared.
+        self.declared: Declared | None = None
         #: Is called when a module is declared to take updates in place.
-        self.on_declare = lambda: None
+        self.on_declare: Callable[[], object] = lambda: None
         self._program = program
         self.view = self.open_view(reply)
         self.recorder = Recorder(agent, reply, self._program)

@@ -71,9 +71,10 @@ def attach(variables: dict[str, str | None], only_if_auto: bool = False) -> bool
 
         orders.start()
     if "patch" in reply:
-        from modcast._swap import transaction
+        from modcast._declared import Declared
+        from modcast._run_record import declare
 
-        transaction.declare(reply["patch"], reply["reload"])
+        declare(Declared(reply["patch"], reply["reload"]))
     return True
 
 

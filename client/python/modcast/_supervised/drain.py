@@ -87,7 +87,7 @@ def drain(stand_ins: dict[int, int], is_awaited: bool) -> None:
         poller.close()
     if not (places := set(map(_place, former_names.values()))):
         return
-    middleware = sys.modules.get("modcast._swap.middleware")
+    middleware = sys.modules.get("modcast._middleware")
     if middleware is not None:
         middleware.close_connections()
     finishes_itself = getsignal(SIGTERM) != SIG_DFL

@@ -8,7 +8,8 @@ from modcast._serving import (
     Borrowed,
     WrappedFunction,
     descriptor_of,
-    inherited_listeners,
+    inherited_servers,
+    is_listening,
     note_bound,
     socket_inode,
     wrap_method,
@@ -39,7 +40,7 @@ def _address(family: int, name: "Any") -> str | None:
     if family not in (_socket.AF_INET, _socket.AF_INET6) or not name[1]:
         return None
     found = _socket.getaddrinfo(name[0] or None, name[1], family, 0, 0, _socket.AI_PASSIVE)
-    host, port = found[0][4][:2]
+    host, port = map(str, found[0][4][:2])
     return f"{host}:{port}" if family == _socket.AF_INET else f"[{host}]:{port}"
 
 
@@ -102,13 +103,16 @@ def _unlink(former: "Any", path: "Any", *, dir_fd: int | None = None) -> None:
         is_socket = dir_fd is None and os.lstat(path).st_mode & _S_IFMT == _S_IFSOCK
     except (OSError, TypeError, ValueError):
         is_socket = False
-    if is_socket and "kept" in ask({"op": "unlink", "address": os.path.abspath(os.fsdecode(path))})[0]:
+    if (
+        is_socket
+        and "kept" in ask({"op": "unlink", "address": os.path.abspath(os.fsdecode(path))})[0]
+    ):
         return
     former(path, dir_fd=dir_fd)
 
 
 def start() -> None:
-    for descriptor in inherited_listeners():
+    for descriptor in filter(is_listening, inherited_servers()):
         if address := address_of(descriptor):
             ask({"op": "inherit", "address": address}, descriptor)
     wrap_method(_socket.socket, "bind", _bind)

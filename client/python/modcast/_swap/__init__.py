@@ -1,12 +1,12 @@
 """Moves a running process to another release, in place (docs/in-place.md).
 
     transaction  one swap: prepare, plan, wait for holds, apply or undo
-    plan         what to patch and what to run again, within what is `declared`
+    plan         what to patch and what to run again, within what is declared
     changes      which loaded modules and scanned files differ
-    record       which functions ran during imports and start-up; `effects` draws the conclusions
+    effects      what the functions that have run have left behind
     rerun        runs modules again, while `functions` and `classes` keep identities
     holders      refuses to replace what the program still holds; so does `instances`
-    gate         hold(); `watcher` and `middleware` are the other entry points
+    watcher      swaps whenever the channel moves
 
 A program may have its own `types.py` or `token.py`. So this package imports only
 built-in modules and those that the interpreter has loaded already.

@@ -63,7 +63,9 @@ class Caches:
             function.__globals__
             for function in homes.values()
             if function.__globals__.get("__name__") not in graph.loaded
-            and not function.__code__.co_filename.startswith((sys.prefix + "/lib", sys.base_prefix + "/lib"))
+            and not function.__code__.co_filename.startswith(
+                (sys.prefix + "/lib", sys.base_prefix + "/lib")
+            )
         ]
         cached_property = getattr(sys.modules.get("functools"), "cached_property", ())
         properties = [

@@ -75,7 +75,9 @@ class Changes:
         for path in sorted(self.paths & {*strays, main.partition("/site-packages/")[2]}):
             raise RestartRequired(f"it changes {path}, which this process has run")
         directory, name = os.path.split(main)
-        if directory.startswith(self.views[0].site.rpartition("/views/")[0]) and directory.endswith("/bin"):
+        if directory.startswith(self.views[0].site.rpartition("/views/")[0]) and directory.endswith(
+            "/bin"
+        ):
             self.views[1].require("script", name)
             if _contents(main) != _contents(f"{self.views[1].scripts}/{name}"):
                 raise RestartRequired(f"it changes the script {name}, which this process runs")
@@ -165,12 +167,14 @@ class Changes:
         tops = set(map(top_of, loaded))
         for path in sorted(self.paths - {module.path for module in loaded.values()}):
             first = path.partition("/")[0]
-            is_source = top_of(first) in self.source_tops
+            is_source = not self.source_tops.isdisjoint([first, top_of(first)])
             if first.endswith((".dist-info", ".egg-info")):
                 if self._is_metadata_read(path, has_declared):
                     yield path, self._readers_of_metadata(first, sources)
                 continue
-            if path.endswith(".pyi") or not (is_source or top_of(first) in tops or path == first):
+            if path.endswith(".pyi") or ".so." in path:
+                continue  # Whether a library is in use has been seen.
+            if not (is_source or top_of(first) in tops or path == first):
                 continue
             near = {
                 name: source
@@ -184,7 +188,7 @@ class Changes:
             if _module_name(path) or (path == first and "." not in path):
                 if (readers := self._readers_of_module(path, package, near)) is not None:
                     yield path, readers
-            elif is_source or package:
+            elif is_source or top_of(first) in tops:
                 yield path, _readers_of_data(path, package, near)
 
     def _readers_of_module(

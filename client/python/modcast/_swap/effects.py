@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from modcast._swap import record, syntax
+from modcast import _run_record as record
+from modcast._swap import syntax
 from modcast._swap.bodies import all_code, differs
 from modcast._swap.frames import is_in_main_loop, loops_around, running_frames
 from modcast._swap.imports import Graph, absolute, imports_of
@@ -22,6 +23,10 @@ _START_UP = "start-up, which lasts until the process serves a socket or opens a 
 
 def is_constructor(scope: Scope) -> bool:
     return scope.name in _CONSTRUCTORS
+
+
+def runs_in(loaded: Loaded, source: Source) -> dict[str, record.Runs]:
+    return record.runs_in(loaded.path, {key: s.qualname for key, s in source.definitions().items()})
 
 
 def changed_functions(old: Source, new: Source) -> set[Scope]:
@@ -52,14 +57,14 @@ def _check_none_is_looping(loaded: Loaded, changed: set[Scope]) -> None:
             is_its = frame.f_globals is loaded.globals and frame.f_code.co_name == scope.name
             if is_its and loops_around(scope.node, frame.f_lineno or 0):
                 raise RestartRequired(
-                    f"{loaded.name}.{scope.qualname} is running a loop, which would stay on old code"
+                    f"{loaded.name}.{scope.qualname} is running a loop, which would stay old"
                 )
 
 
 def why_not_patched(loaded: Loaded, old: Source, changed: set[Scope]) -> str | None:
     """Return what would stay old if these functions of a module were only given new code."""
     _check_none_is_looping(loaded, changed)
-    ran = record.runs_in(old, loaded.path)
+    ran = runs_in(loaded, old)
     for scope in sorted(changed, key=lambda scope: scope.qualname):
         if (runs := ran.get(scope.qualname)) and runs.importers:
             return f"its {scope.qualname} ran during the import of {min(runs.importers)}"
@@ -99,7 +104,7 @@ def _changes_globals(scope: Scope, names: set[str]) -> bool:
 def check_rerun(loaded: Loaded, old: Source, changed: set[Scope], has_hook: bool) -> None:
     """Raise RestartRequired if running a module again would not do what start-up did with it."""
     _check_none_is_looping(loaded, changed)
-    ran = record.runs_in(old, loaded.path)
+    ran = runs_in(loaded, old)
     _check_not_run_at_start_up(loaded, ran, changed)
     for scope in () if has_hook else old.scopes:
         runs = ran.get(scope.qualname)
@@ -114,7 +119,7 @@ def callers_at_import(graph: Graph, module: str, scopes: Iterable[Scope]) -> lis
     """Return the modules whose imports may have called these functions of `module`."""
     if record.why_unrecorded(module):
         return [module]
-    ran = record.runs_in(graph.sources[module], graph.loaded[module].path)
+    ran = runs_in(graph.loaded[module], graph.sources[module])
     callers = {name for s in scopes if s.qualname in ran for name in ran[s.qualname].importers}
     return [module, *sorted(callers)] if callers else []
 
@@ -157,7 +162,7 @@ def takers(
     if any(scope.runs_on_import for scope in users):
         yield importer, f"its import used {module}"
     if not record.why_unrecorded(importer):
-        ran = record.runs_in(source, graph.loaded[importer].path)
+        ran = runs_in(graph.loaded[importer], source)
         for scope in sorted(users, key=lambda scope: scope.qualname):
             if (runs := ran.get(scope.qualname)) and (runs.importers or _ran_at_start_up(runs)):
                 yield importer, f"its {scope.qualname} used {module} while the process started"

@@ -11,53 +11,9 @@ from modcast._view import read_range
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from types import FrameType
 
-_IS_ASYNC = 0x80 | 0x200
-
-
-class _Mark:
-    """Stands for one run of a function. Holding its frame would keep its variables alive.
-
-    It is kept as the frame's trace function, which is the one thing that a frame can carry.
-    """
-
-    __slots__ = ("caller", "on_event")
-
-    def __init__(self, on_event: Callable[[], object]) -> None:
-        self.caller: Place | None = None
-        self.on_event = on_event
-
-    def __call__(self, *event: object) -> None:
-        self.on_event()
-
-
-class Place:
-    """The line of a frame that made a call."""
-
-    __slots__ = ("is_async", "line", "mark")
-
-    def __init__(self, frame: FrameType, mark: _Mark) -> None:
-        self.mark, self.line = mark, frame.f_lineno or 0
-        self.is_async = bool(frame.f_code.co_flags & _IS_ASYNC)
-
-
-def place_of(frame: FrameType, on_event: Callable[[], object]) -> Place | None:
-    """Return where `frame` was called from. An event loop is not the caller of its tasks."""
-    callee = first = _Mark(on_event)
-    while (caller := frame.f_back) is not None:
-        if frame.f_code.co_flags & _IS_ASYNC and not caller.f_code.co_flags & _IS_ASYNC:
-            break
-        if is_new := caller.f_trace is None:
-            caller.f_trace = _Mark(on_event)  # type: ignore[assignment]
-        if not isinstance(mark := caller.f_trace, _Mark):
-            break
-        callee.caller = Place(caller, mark)
-        if not is_new:
-            break
-        frame, callee = caller, mark
-    return first.caller
+    from modcast._call_places import Place
 
 
 def running_frames(with_tasks: bool) -> list[FrameType]:

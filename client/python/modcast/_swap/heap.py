@@ -51,6 +51,10 @@ class Heap:
             elif type(one) is LruCache:
                 self._caches.append(one)
 
+    def collect_garbage(self) -> None:
+        self._functions, self._caches = [], []  # Some of them may be garbage.
+        gc.collect()
+
     def caches(self) -> list[Any]:
         self.scan()
         return self._caches

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
+    from modcast._swap.heap import Heap
+    from modcast._swap.loaded import Loaded
     from modcast._swap.rerun import Rerun
 
 _MOST_OBJECTS = 100_000
@@ -43,24 +45,24 @@ def _module_namespaces() -> dict[str, dict[str, Any]]:
 class Holders:
     """Make it when no hold is open, just before the modules run again."""
 
-    def __init__(self, reruns: dict[str, Rerun]) -> None:
-        self._reruns = reruns
-        self._held: list[tuple[str, str, object, str]] = []
+    def __init__(self, reruns: dict[str, Rerun], removed: list[Loaded], heap: Heap) -> None:
+        self._reruns, self._removed = reruns, removed
+        self._held: list[tuple[str, str, object]] = []
         self._made: dict[int, object] = {}
         if not reruns:
             return
         names = self._find_held()
         if names:
-            gc.collect()  # The holder may be garbage, such as an earlier request.
+            heap.collect_garbage()  # The holder may be garbage, such as an earlier request.
             names = self._find_held()
-        self._held = [(m, name, reruns[m].loaded.globals[name], "the program") for m, name in names]
+        self._held = [(m, name, reruns[m].loaded.globals[name]) for m, name in names]
         self._made = self._reach(self._own_values().values())
-        others = [each for each in _module_namespaces().items() if each[0] not in reruns]
+        # A constant may be shared by chance, so only a namesake counts. Served modules that
+        # have one were found by the plan.
+        main = _module_namespaces().get("__main__", {})
         for (module, name), value in self._own_values().items():
-            # A constant may be shared by chance, so only a namesake counts.
-            if _is_constant(value) and not name.startswith("__"):
-                holders = [other for other, held in others if held.get(name, MISSING) is value]
-                self._held += [(module, name, value, each) for each in holders if each == "__main__"]
+            if _is_constant(value) and main.get(name, MISSING) is value:
+                self._held.append((module, name, value))
 
     def _own_values(self) -> dict[tuple[str, str], object]:
         return {
@@ -91,26 +93,31 @@ class Holders:
         for (module, name), value in self._own_values().items():
             scopes = self._reruns[module].sources[0].scopes[0].inner.values()
             is_kept = is_a(value, type) and any(scope.name == name for scope in scopes)
-            if not (is_kept or id(value) in names or _is_constant(value)):
-                if not _follows_its_module(value):
-                    names[id(value)] = module, name
-                    objects.append(value)
+            is_kept = is_kept or _is_constant(value) or _follows_its_module(value)
+            if not is_kept and id(value) not in names:
+                names[id(value)] = module, name
+                objects.append(value)
         value = None
         counts = dict.fromkeys(names, 0)
-        owners = [rerun.loaded.globals for rerun in self._reruns.values()]
-        owners += self._reach(self._own_values().values()).values() if names else ()  # type: ignore[arg-type]
+        owners: list[object] = [rerun.loaded.globals for rerun in self._reruns.values()]
+        owners += [module.globals for module in self._removed]
+        owners += self._reach(self._own_values().values()).values() if names else ()
         for key in filter(counts.__contains__, map(id, gc.get_referents(*owners))):
             counts[key] += 1
         del owners
         base, *totals = map(sys.getrefcount, objects)
-        return [names[key] for key, total in zip(names, totals, strict=True) if total - base > counts[key]]
+        return [
+            names[key]
+            for key, total in zip(names, totals, strict=True)
+            if total - base > counts[key]
+        ]
 
     def check(self) -> None:
         """Call it when the modules have run. Raises RestartRequired if one has been replaced."""
-        for module, name, old, holder in self._held:
+        for module, name, old in self._held:
             new = self._reruns[module].loaded.globals.get(name, old)
             if new is not old and not (_is_constant(old) and _is_constant(new) and old == new):
-                raise RestartRequired(f"{holder} holds {module}.{name}, which would be replaced")
+                raise RestartRequired(f"the program holds {module}.{name}, which would be replaced")
 
     def left_behind(self) -> set[int]:
         """Return the ids of what only the modules' old globals led to."""

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import gc
 import time
 
 from modcast._swap.bodies import find_static
 from modcast._swap.effects import is_constructor
-from modcast._swap.heap import instances_of, with_subclasses
+from modcast._swap.heap import Heap, instances_of, with_subclasses
 from modcast._swap.kinds import MISSING, ast, class_member, is_a, is_dunder
 from modcast._swap.loaded import Loaded
 from modcast._swap.source import Scope, Source
@@ -64,9 +63,10 @@ def _classes(loaded: Loaded, old: Source, new: Source) -> Iterator[tuple[type, S
 
 
 class Instances:
-    def __init__(self) -> None:
+    def __init__(self, heap: Heap) -> None:
+        self._heap = heap
         self._constructed: list[type] = []
-        #: An instance that has the first attributes has been through a method that gains the others.
+        #: An instance with the first attributes has been through a method that gains the others.
         self._gained: list[tuple[type, set[str], set[str]]] = []
         self._fields: list[tuple[type, set[str]]] = []
         #: The attributes that a class was given after its module had run.
@@ -98,7 +98,7 @@ class Instances:
         if not self._constructed or not (found := set(map(id, instances_of(self._constructed)))):
             return
         time.sleep(patience)
-        gc.collect()
+        self._heap.collect_garbage()
         for instance in instances_of(self._constructed):
             if id(instance) in found:
                 name = _name(type(instance))
@@ -111,7 +111,7 @@ class Instances:
                 raise RestartRequired(f"{_name(cls)}.{name} was set later, and would be lost")
         needs = self._gained + [(c, set(), _required_fields(c) - had) for c, had in self._fields]
         if next(self._lacking(needs, set()), None):
-            gc.collect()
+            self._heap.collect_garbage()
             for cls, name in self._lacking(needs, left_behind()):
                 raise RestartRequired(
                     f"live instances of {_name(cls)} lack its new attribute {name}; give the "

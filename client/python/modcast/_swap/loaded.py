@@ -7,7 +7,7 @@ import _thread
 import sys
 
 from modcast._swap.kinds import ModuleType
-from modcast._view import rebase_path
+from modcast._view import names_sought, rebase_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -98,3 +98,5 @@ def forget(loaded: Loaded, journal: Journal) -> None:
     if issubclass(type(package), ModuleType) and _NAMESPACE_OF(package).get(tail) is loaded.module:
         journal.remove(_NAMESPACE_OF(package), tail)
     journal.remove(sys.modules, loaded.name)
+    journal.on_undo(lambda: names_sought.add(loaded.name))
+    names_sought.discard(loaded.name)

@@ -8,12 +8,13 @@ from __future__ import annotations
 import sys
 from _frozen_importlib_external import ExtensionFileLoader, SourceFileLoader
 
+from modcast import _run_record as record
+from modcast._declared import Declared, abridge, how_to_allow
 from modcast._path_finder import DirectoryFinder, ReleaseLoader
-from modcast._swap import effects, record
+from modcast._swap import effects
 from modcast._swap.bodies import Patch
 from modcast._swap.caches import Caches
 from modcast._swap.changes import Changes
-from modcast._swap.declared import Declared, abridge, how_to_allow
 from modcast._swap.heap import Heap
 from modcast._swap.identities import instrument
 from modcast._swap.imports import Graph, imports_of
@@ -61,9 +62,10 @@ class Plan:
         self.specs: dict[str, ModuleSpec] = {}
         self.removed: list[Loaded] = []
         self.patches: dict[str, Patch] = {}
-        self.instances = Instances()
+        self.instances = Instances(heap)
         self._to_run: list[str] = []
-        self._to_be_called: list[tuple[Loaded, str]] = []
+        # For each function of those, the modules that called it during an import, and must again.
+        self._called: dict[tuple[str, str], set[str]] = {}
 
         touched = changes.loaded_modules_in(loaded)
         if undeclared := [each.name for each in touched if not self._may_change(each)]:
@@ -92,6 +94,8 @@ class Plan:
             self._follow(name)
         names = set(self._to_run) - {module.name for module in self.removed}
         self.patches = {name: patch for name, patch in self.patches.items() if name not in names}
+        if names:
+            heap.collect_garbage()  # What the plan keeps alive would count as held.
         self.reruns = {name: self._prepare_rerun(name) for name in self._in_order(names)}
         for name, patch in self.patches.items():
             self.instances.note_patch(loaded[name], self._old[name], self._new[name], patch.changed)
@@ -165,11 +169,17 @@ class Plan:
             loaded, new = self.loaded[name], self._new.get(name, old)
             changed = effects.changed_functions(old, new)
             effects.check_rerun(loaded, old, changed, self._has_hook(loaded))
-            for qualname, runs in record.runs_in(old, loaded.path).items():
-                for caller in sorted(runs.importers - {name}):
+            ran = effects.runs_in(loaded, old)
+            for qualname, runs in ran.items():
+                for caller in sorted(runs.importers & sys.modules.keys()):
                     self._run_again(caller, f"its import called {name}.{qualname}")
-                    if qualname in {scope.qualname for scope in changed}:
-                        self._to_be_called.append((loaded, qualname))
+            for qualname in ran.keys() & {scope.qualname for scope in new.scopes}:
+                is_changed = any(scope.qualname == qualname for scope in changed)
+                self._called[name, qualname] = {
+                    caller
+                    for caller in ran[qualname].callers & sys.modules.keys()
+                    if is_changed or top_of(caller) not in self._changes.source_tops
+                }
         for importer, scopes in self._graph.importers(name).items():
             if importer in self._to_run:
                 continue
@@ -183,10 +193,11 @@ class Plan:
                     self._run_again(caller, f"its import made {importer} import {name}")
 
     def check_called_again(self) -> None:
-        """A framework may call a function only once, however often its caller runs."""
-        for loaded, qualname in self._to_be_called:
-            if not record.has_just_run(loaded.path, qualname.rpartition(".")[2]):
-                raise RestartRequired(f"{loaded.name}.{qualname} changed, and runs only once")
+        """A framework may call a function only once, however often it is asked to."""
+        for (name, qualname), callers in self._called.items():
+            path, function = self.loaded[name].path, qualname.rpartition(".")[2]
+            if callers.difference(self._to_run) and not record.has_just_run(path, function):
+                raise RestartRequired(f"{name}.{qualname} was called once, and would not be again")
 
     def _in_order(self, names: set[str]) -> list[str]:
         """Order modules as their imports ended, but enter a cycle where the process did."""

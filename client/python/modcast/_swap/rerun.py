@@ -7,7 +7,8 @@ import _thread
 import builtins
 import sys
 
-from modcast._swap import namespace, record
+from modcast import _run_record as record
+from modcast._swap import namespace
 from modcast._swap.classes import Classes
 from modcast._swap.functions import Functions
 from modcast._swap.identities import HOOK, Identities

@@ -7,17 +7,17 @@ import os
 import sys
 import time
 
+from modcast import _run_record as record
 from modcast import _session
 from modcast._agent import Agent, Reply
+from modcast._declared import Declared
+from modcast._gate import gate
 from modcast._swap import loaded as modules
-from modcast._swap import record
 from modcast._swap.changes import Changes
 from modcast._swap.children import retire_fork_server
 from modcast._swap.classes import Classes
-from modcast._swap.declared import Declared
 from modcast._swap.frames import running_frames
 from modcast._swap.functions import Functions
-from modcast._swap.gate import gate
 from modcast._swap.heap import Heap
 from modcast._swap.holders import Holders
 from modcast._swap.journal import Journal
@@ -29,7 +29,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from modcast._swap.declared import Globs
     from modcast._view import View
 
 # Of the variables for children, only these say which release.
@@ -45,8 +44,6 @@ class _State:
     journal = Journal()
     #: The view that the remembered sources are from.
     site = ""
-    #: What the settings and `install` have declared, for every swap.
-    declared = Declared()
     #: The files that have run, but not as modules that a swap can find.
     strays: frozenset[str] = frozenset()
 
@@ -61,18 +58,6 @@ def _recover_in_child() -> None:
 
 
 os.register_at_fork(after_in_child=_recover_in_child)
-
-
-def prepare_for(declared: Declared) -> None:
-    """Start the record that these declarations need."""
-    if declared:
-        record.start(declared)
-        _session.running().on_declare()
-
-
-def declare(patch: Globs, reload: Globs) -> None:
-    _State.declared |= Declared(patch, reload)
-    prepare_for(_State.declared)
 
 
 def refresh(
@@ -95,7 +80,7 @@ def refresh(
         _State.thread = _thread.get_ident()
         try:
             record.start(declared)
-            declared |= _State.declared
+            declared |= session.declared or Declared()
             return _Transaction(session, declared, timeout, wanted, is_wanted).run()
         finally:
             _State.thread = None
@@ -127,6 +112,7 @@ def _clear_frames(error: BaseException | None) -> None:
     while entry:
         if entry.tb_frame not in running_frames(with_tasks=False):
             entry.tb_frame.clear()
+            len(entry.tb_frame.f_locals)  # This updates the copy that tracing has made.
         entry = entry.tb_next
 
 
@@ -170,7 +156,11 @@ class _Transaction:
         except BaseException as cause:
             if isinstance(cause, KeyboardInterrupt) and not self._is_expected:
                 raise  # It is the user's. On a watcher's thread, only a module can raise it.
-            if isinstance(cause, Error) and not isinstance(cause, SwapError) and not self._has_run_code:
+            if (
+                isinstance(cause, Error)
+                and not isinstance(cause, SwapError)
+                and not self._has_run_code
+            ):
                 raise  # The agent's answer stands for itself.
             error = self._explain(cause, reply["release"])
             self._record(cause, reply["release"])
@@ -196,7 +186,9 @@ class _Transaction:
         return error
 
     def _tops_in_use(self) -> set[str]:
-        return self._old_view.ready.copy().keys() & sys.modules.copy().keys()
+        paths = self._session.observer.paths_run() | _State.strays
+        names = {modules.top_of(path.partition("/")[0]) for path in paths}
+        return self._old_view.ready.copy().keys() & names.union(sys.modules.copy())
 
     def _prepare(self) -> Reply:
         """Have the wanted release laid out, as far as this process has loaded its own."""
@@ -206,10 +198,12 @@ class _Transaction:
         if "ref" in self._wanted:
             if not self._wanted["ref"].strip():
                 raise Error("refresh() was given an empty ref")
-            agent = Agent(agent.environment | {"MODCAST_CHANNEL": self._wanted["ref"]})
+            agent = Agent({**agent.environment, "MODCAST_CHANNEL": self._wanted["ref"]})
         elif "pin" in self._wanted:
             request |= {"pin": self._wanted["pin"], "worker": "1"}
-        return agent.ask(request, self._look_ahead if self._is_expected and self._declared else None)
+        return agent.ask(
+            request, self._look_ahead if self._is_expected and self._declared else None
+        )
 
     def _look_ahead(self) -> None:
         self._survey = _Survey(self._old_view)
@@ -278,7 +272,7 @@ class _Transaction:
         old_site, new_site = self._old_view.site, self._view.site
         functions = Functions(journal)
         plan.instances.check_constructors()
-        holders = Holders(plan.reruns)
+        holders = Holders(plan.reruns, plan.removed, plan.heap)
         runner = Runner(plan.reruns, functions, Classes(journal))
         try:
             journal.on_undo(lambda: self._take_back_imports(plan))

@@ -7,12 +7,12 @@ import atexit
 import os
 import time
 
-from modcast import _session
+from modcast import _run_record, _session
+from modcast._declared import Declared
+from modcast._gate import gate
 
 # Not on the watcher's thread: a fork in the middle of that import would leave it locked.
 from modcast._swap import transaction
-from modcast._swap.declared import Declared
-from modcast._swap.gate import gate
 from modcast._types import HOLD_TIMEOUT, Error, Swap, SwapError
 from modcast._view import say
 
@@ -47,7 +47,9 @@ class Watcher:
         self._on_error = on_error
         self._timeout = timeout
         self._declared = declared
-        transaction.prepare_for(declared)
+        if declared:
+            _run_record.start(declared)
+            self._session.on_declare()
         _running.append(self)
         self._start()
 

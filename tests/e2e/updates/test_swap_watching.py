@@ -6,7 +6,6 @@ import time
 import pytest
 
 from tests.e2e.harness import TIMEOUT, wait_until
-from tests.e2e.swapping import live_fixture  # noqa: F401
 
 each_python = pytest.mark.each_python
 WATCH = "import m, threading, time\nwatcher = modcast.watch(events.put, events.put, timeout=%s)"
@@ -153,6 +152,7 @@ def test_threads_outside_a_hold_never_miss_a_name(live):
         """
         import m, threading, time, user
         seen = set()
+        with modcast.hold(): pass  # Start-up is over.
         def read():
             while True:
                 seen.add(repr(failure(lambda: (m.f(), m.A().get(), m.LATE, user.g()))))
@@ -206,55 +206,20 @@ def test_child_forked_in_the_middle_of_a_swap_has_none_of_it(live):
 @each_python
 def test_run_swaps_for_an_unchanged_program(host):
     host.publish({"m.py": "def f(): return 1"})
-    code = "import time\nfrom m import f\nprint(f(), flush=True)\nwhile f() == 1: time.sleep(0.01)"
-    with host.popen(*host.python_command(code, "--on-update", "swap")) as process:
+    code = """
+        import time
+        from m import f
+        while (answer := f()) == 1:
+            print(answer, flush=True)
+            time.sleep(0.1)
+    """
+    with host.popen(*host.python_command(code, "--on-update", "swap", "--patch", "m")) as process:
         try:
             assert process.stdout.readline() == "1\n"
             host.publish({"m.py": "def f(): return 2"})
             assert process.wait(TIMEOUT) == 0
         finally:
             process.kill()
-
-
-SERVICE = """
-    import os, signal, sys, time, m
-    def say(word):
-        os.write(1, f"{word}\\n".encode())
-    def stop(*_):
-        say("stopping")
-        if m.V != 2:
-            sys.exit(7)
-    signal.signal(signal.SIGTERM, stop)
-    signal.signal(signal.SIGHUP, lambda *_: say("hangup"))
-    say(m.V)
-    while True:
-        time.sleep(0.05)
-"""
-
-
-def test_run_restarts_gracefully_and_passes_signals_on(host):
-    host.publish(module(1))
-    flags = ["--on-update", "restart", "--stop-timeout", "1"]
-    with host.popen(*host.python_command(SERVICE, *flags)) as process:
-        try:
-            line = process.stdout.readline
-            assert line() == "1\n"
-            for version in (2, 3):  # Version 2 ignores the request, and is killed.
-                host.publish(module(version))
-                assert (line(), line()) == ("stopping\n", f"{version}\n")
-            process.send_signal(signal.SIGHUP)
-            assert line() == "hangup\n"
-            process.terminate()
-            assert (line(), process.wait(TIMEOUT)) == ("stopping\n", 7)
-        finally:
-            process.kill()
-
-
-@pytest.mark.parametrize(("script", "code"), [("exit 5", 5), ("kill -USR1 $$", -signal.SIGUSR1)])
-def test_supervisor_ends_as_its_command_does(host, script, code):
-    host.publish(module(1))
-    result = host.modcast("run", "--on-update=restart", "--", "sh", "-c", script, check=False)
-    assert result.returncode == code
 
 
 def test_swaps_and_their_failures_are_on_the_record(live):

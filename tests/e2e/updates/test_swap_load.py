@@ -14,8 +14,8 @@ import threading
 
 import pytest
 
-from tests.bench.wheels import download_wheels
-from tests.e2e.harness import ROOT, TIMEOUT, wait_until, write_tree
+from tests.e2e.harness import TIMEOUT, wait_until, write_tree
+from tests.e2e.updates.service import publish_frameworks
 
 SWAPS = int(os.environ.get("SWAP_TEST_SWAPS", "24"))
 CLIENTS = 4
@@ -110,11 +110,6 @@ SERVERS = {
 }
 
 
-def web_wheels():
-    requirements = ROOT / "tests/e2e/web-requirements.txt"
-    return download_wheels(ROOT / "build/bench/wheels", requirements=requirements)
-
-
 def get(port, path="/"):
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, TIMEOUT)) as connection:
         connection.request("GET", path)
@@ -165,10 +160,20 @@ def test_server_under_load_never_fails_mixes_or_grows(host, name):
             tree = {path: text.replace(word, str(number)) for path, text in tree.items()}
         host.publish(tree, "--update")
 
-    host.modcast("publish", *web_wheels())
+    publish_frameworks(host)
     publish(0)
     write_tree(host.cwd, {"entry.py": f"import modcast\napp = modcast.{middleware}"})
-    command = ["modcast", "run", "--on-update=swap", "--", "python", *arguments.split("|")]
+    # Django holds its table of URLs, so the modules that make it are not declared.
+    declared = "--reload=shop.rates,shop.logic" if name == "django" else "--reload=shop"
+    command = [
+        "modcast",
+        "run",
+        "--on-update=swap",
+        declared,
+        "--",
+        "python",
+        *arguments.split("|"),
+    ]
     log = host.home / "log"
     with log.open("w") as output, host.popen(*command, stdout=output, stderr=output) as server:
         try:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.swapping import live_fixture, patched, reloaded  # noqa: F401
+from tests.e2e.swapping import patched, reloaded
 
 pytestmark = pytest.mark.each_python
 
@@ -255,7 +255,9 @@ def test_unusual_definitions_follow(live):
             LOOPED.append(looped)
     """
     swap_versions(
-        live, source, "from m import *; a = A(); a.cached; b, e = a.bound(), Planet.EARTH"
+        live,
+        source,
+        "from m import *; a = A(); a.cached; b, e = a.bound(), Planet.EARTH; LOOPED = LOOPED[:]",
     )
     assert live("a.cached, b(), e.mass, optional()") == [2] * 4
     assert live("manager().__enter__(), asyncio.run(coroutine())") == [2, 2]

@@ -6,8 +6,6 @@ import random
 
 import pytest
 
-from tests.e2e.swapping import live_fixture  # noqa: F401
-
 SEEDS = range(int(os.environ.get("SWAP_TEST_SEEDS", "3")))
 EDITS = 10
 

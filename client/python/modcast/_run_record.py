@@ -8,24 +8,22 @@ the main loop made it. Only a process that has declared something keeps a record
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 from _thread import get_ident
 
-from modcast import _session
+from modcast import _gate, _session
+from modcast._call_places import Place, place_of
+from modcast._declared import Declared
 from modcast._import_spans import follow_imports
 from modcast._serving import call_before_serving
-from modcast._swap import gate
-from modcast._swap.declared import Declared
-from modcast._swap.frames import Place, place_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import CodeType, FrameType
     from typing import Any
-
-    from modcast._swap.source import Source
 
 _IS_FUNCTION = 0x1
 # Before Python 3.12, tracing slows all code down. So start-up ends after this many calls.
@@ -36,11 +34,13 @@ _monitoring: Any = getattr(sys, "monitoring", None)
 class Runs:
     """When one function ran."""
 
-    __slots__ = ("importers", "places")
+    __slots__ = ("callers", "importers", "places")
 
     def __init__(self) -> None:
         #: The modules whose imports called it. Unless it may run again, only the first is sure.
         self.importers: set[str] = set()
+        #: The modules whose code made those calls.
+        self.callers: set[str] = set()
         #: Where start-up called it from; None for a place that is surely no main loop.
         self.places: list[Place | None] = []
 
@@ -48,6 +48,7 @@ class Runs:
 class _State:
     declared = Declared()
     views = ""  # How the path of a served file starts.
+    tool = 0  # Its number with sys.monitoring.
     is_starting = True
     calls_left = _MOST_TRACED_CALLS
     #: Why the record cannot be relied on, if it cannot.
@@ -84,6 +85,7 @@ def _note(code: CodeType, frame: FrameType) -> bool:
         _known_outside_imports[id(code)] = code
         return True
     runs.importers.update(stack[-1:])
+    runs.callers.add(str(frame.f_back and frame.f_back.f_globals.get("__name__")))
     if _may_run_again(frame.f_globals.get("__name__")):
         return False
     _known[id(code)] = code
@@ -170,10 +172,19 @@ def _begin_again_in_child() -> None:
         del _importing[thread]
     # A server's worker loads the application after it has been forked.
     _State.is_starting, _State.calls_left = True, _MOST_TRACED_CALLS
-    gate.at_next_hold.append(_end_start_up)
+    _gate.at_next_hold.append(_end_start_up)
     _keep_tracing()
     if _monitoring:
         _monitoring.restart_events()
+
+
+def _stop() -> None:
+    """The interpreter is about to empty this module."""
+    _State.declared = Declared()
+    if _monitoring:
+        _monitoring.set_events(_State.tool, 0)
+    elif sys.gettrace() is _trace:
+        sys.settrace(None)
 
 
 def start(declared: Declared) -> None:
@@ -189,14 +200,23 @@ def start(declared: Declared) -> None:
         if tool is None:
             _State.flaw = "other tools have taken all of sys.monitoring"
             return
+        _State.tool = tool
         _monitoring.use_tool_id(tool, "modcast")
         _monitoring.register_callback(tool, _monitoring.events.PY_START, _on_start)
         _monitoring.set_events(tool, _monitoring.events.PY_START)
     _keep_tracing()
     follow_imports(begin_import, end_import)
-    call_before_serving(lambda descriptor, is_main: is_main and _end_start_up())
-    gate.at_next_hold.append(_end_start_up)
+    call_before_serving(lambda descriptor, is_main: _end_start_up() if is_main else None)
+    _gate.at_next_hold.append(_end_start_up)
+    atexit.register(_stop)
     os.register_at_fork(after_in_child=_begin_again_in_child)
+
+
+def declare(declared: Declared) -> None:
+    """Make a declaration for every swap of this process."""
+    _session.running().declared = declared | (_session.running().declared or Declared())
+    start(declared)
+    _session.running().on_declare()
 
 
 def why_unrecorded(module: str) -> str | None:
@@ -205,12 +225,13 @@ def why_unrecorded(module: str) -> str | None:
     return _State.flaw or None
 
 
-def runs_in(source: Source, path: str) -> dict[str, Runs]:
-    """Return what ran in the loaded version of a module, by `qualname`, which outlasts it."""
-    in_file, definitions = _runs.get(path, {}), source.definitions()
-    for key in [key for key in in_file.copy() if key in definitions]:
-        fresh, runs = in_file.pop(key), in_file.setdefault(definitions[key].qualname, Runs())  # type: ignore[index]
+def runs_in(path: str, qualnames: dict[tuple[str, int], str]) -> dict[str, Runs]:
+    """Return what ran in the loaded version of a module, by names that outlast its lines."""
+    in_file = _runs.get(path, {})
+    for key in qualnames.keys() & in_file.copy().keys():
+        fresh, runs = in_file.pop(key), in_file.setdefault(qualnames[key], Runs())
         runs.importers |= fresh.importers
+        runs.callers |= fresh.callers
         runs.places = (runs.places + fresh.places)[:8]
     return {key: runs for key, runs in in_file.copy().items() if isinstance(key, str)}
 

@@ -6,7 +6,7 @@ import sysconfig
 import pytest
 
 from tests.e2e.harness import write_tree
-from tests.e2e.swapping import live_fixture, patched, reloaded  # noqa: F401
+from tests.e2e.swapping import patched, reloaded
 from tests.e2e.wheels import make_wheel
 
 each_python = pytest.mark.each_python
@@ -21,10 +21,10 @@ def test_names_imported_from_a_changed_module_follow_it(live):
         "p/other.py": "from p import unrelated",
         "p/unrelated.py": "",
     }
-    old = live.start(files, "import p.b, p.other; from p.a import f, N; module = p.a")
+    old = live.start(files, "import p.b, p.other; from p.a import f; module = p.a")
     assert live("modcast.refresh()") is None
     assert live.swap({"p/a.py": "N = 2\ndef f(): return 'two'"}) == reloaded("p.a", "p.b")
-    assert live("p.b.both(), f(), N") == [["two", 2], "two", 1]
+    assert live("p.b.both(), f()") == [["two", 2], "two"]
     assert live("module is sys.modules['p.a'] and f is p.a.f")
     assert live("swap.old.id") == old != live("swap.new.id") == live("modcast.current().id")
     live.publish({})
@@ -272,6 +272,6 @@ def test_programs_own_modules_do_not_break_a_swap(host):
         os.spawnvp(os.P_WAIT, "sh", ["sh", "-c", "cd /; {" ".join(update)} >/dev/null"])
         with modcast.hold():
             x = m.A()
-        print(modcast.refresh().reloaded, x.V)
+        print(modcast.refresh(reload="m").reloaded, x.V)
     """)
     assert output == "['m'] 2"

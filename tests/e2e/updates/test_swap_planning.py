@@ -3,8 +3,8 @@
 import pytest
 
 from tests.e2e.harness import TIMEOUT
-from tests.e2e.swapping import live_fixture, patched, reloaded  # noqa: F401
-from tests.e2e.test_swap_patching import publisher
+from tests.e2e.swapping import patched, reloaded
+from tests.e2e.updates.test_swap_patching import publisher
 from tests.e2e.wheels import make_wheel
 
 

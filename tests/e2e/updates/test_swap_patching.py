@@ -6,7 +6,7 @@ import pytest
 
 from tests.bench.wheels import download_wheels
 from tests.e2e.harness import ROOT
-from tests.e2e.swapping import live_fixture, patched  # noqa: F401
+from tests.e2e.swapping import Live, patched
 
 # In each, `f` returns the version, and X is something that import-time code got from it.
 CALLED_AT_IMPORT = {
@@ -44,6 +44,13 @@ CALLED_AT_IMPORT = {
     "encoder": "import json\nclass E(json.JSONEncoder):\n def default(s, o): return f()\nX = int(json.dumps(..., cls=E))",
     "thread": "import threading\nR = []\nt = threading.Thread(target=lambda: R.append(f()))\nt.start()\nt.join()\nX = R[0]",
     "setattr": "class A: pass\nfor n in 'g':\n setattr(A, n, f)\nX = A.g()",
+    "resolve_name": "import pkgutil\nX = pkgutil.resolve_name(__name__ + ':f')()",
+    "methodcaller": "import operator, sys\nX = operator.methodcaller('F'.lower())(sys.modules[__name__])",
+    "singledispatch": "import functools\ng = functools.singledispatch(id)\ng.register(int, f)\nX = g(0)",
+    "capture": "match [f]:\n case [g]: X = g()",
+    "visitor": "import ast\nclass V(ast.NodeVisitor):\n def visit_Module(s, n): return f()\nX = V().visit(ast.parse(''))",
+    "exit_stack": "import contextlib\nR = []\nwith contextlib.ExitStack() as s:\n s.callback(lambda: R.append(f()))\nX = R[0]",
+    "pool": "from concurrent.futures import ThreadPoolExecutor as P\nwith P() as p:\n X = p.submit(f).result()",
     "condition": "X = 1\nif f() == 2:\n X = 2",
 }  # fmt: skip
 
@@ -85,6 +92,17 @@ def test_no_value_from_import_time_stays_old(live):
     live.swap(modules(CALLED_AT_IMPORT, 2))
     stale = live(f"[name for name in {names} if sys.modules[name].X != 2]")
     assert not stale, " ".join(stale)
+
+
+@pytest.mark.each_python
+def test_function_that_import_called_is_never_patched(host):
+    old = modules(CALLED_AT_IMPORT, 1)
+    live = Live(host, "--patch", "*")
+    live.start(old, f"import {', '.join(users(CALLED_AT_IMPORT))}")
+    for path, text in modules(CALLED_AT_IMPORT, 2).items():
+        if text != old[path]:
+            assert "ran during the import of" in live.fail_to_swap(old | {path: text}), path
+    live.stop()
 
 
 @pytest.mark.each_python

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.swapping import live_fixture, patched, reloaded  # noqa: F401
+from tests.e2e.swapping import patched, reloaded
 
 pytestmark = pytest.mark.each_python
 
@@ -140,7 +140,7 @@ def test_new_field_that_live_instances_lack_needs_a_restart(live):
     second = first + " tags: list = field(default_factory=list)\n"
     live.start({"m.py": first}, "import m; held = m.D(1)")
     message = live.fail_to_swap({"m.py": second})
-    assert message.startswith("RestartRequired") and "m.D lack its new field tags" in message
+    assert message.startswith("RestartRequired") and "m.D lack its new attribute tags" in message
     assert live("repr(held)") == "D(a=1)"
     hook = "def __on_swap__(old): __import__('__main__').held.tags = [2]"
     live.swap({"m.py": second + hook})

@@ -1,0 +1,319 @@
+"""What each declaration allows, and what a process that declares nothing is told."""
+
+import pytest
+
+from tests.e2e.harness import TIMEOUT, wait_until, write_tree
+from tests.e2e.swapping import Live, patched, reloaded
+from tests.e2e.wheels import make_wheel
+
+each_python = pytest.mark.each_python
+
+
+@pytest.fixture
+def start(host):
+    """Return a function that starts a live process, given the flags of `run` in one string."""
+    started = []
+
+    def start(flags, files, code="", **options):
+        started.append(Live(host, *flags.split(), **options))
+        started[-1].start(files, code)
+        return started[-1]
+
+    yield start
+    for live in started:
+        live.stop()
+
+
+def body(version):
+    return {"p/__init__.py": "", "p/m.py": f"def f(): return {version}"}
+
+
+@each_python
+def test_with_nothing_declared_only_what_is_not_loaded_changes(start):
+    live = start("", body(1) | {"p/idle.py": "V = 1"}, "import p.m")
+    assert live("sys.gettrace(), 'modcast._serving' in sys.modules") == [None, False]
+    assert live.swap({"p/idle.py": "V = 2", "p/new.py": "V = 2", "q.py": ""}) == reloaded()
+    live.run("import p.idle, p.new")
+    assert live("p.idle.V, p.new.V") == [2, 2]
+    message = live.fail_to_swap(body(2))
+    assert message.startswith("RestartRequired") and "it changes p.m," in message
+    assert "--patch p.m (patch='p.m')" in message and "--reload p.m (reload='p.m')" in message
+
+
+SCANS = {
+    "pkgutil": ("import pkgutil; list(pkgutil.iter_modules(p.__path__))", {"p/new.py": ""}),
+    "top level": ("import pkgutil; list(pkgutil.iter_modules())", {"new.py": ""}),
+    "listdir": ("import p.lister", {"p/new.py": ""}),
+    "optional import": ("failure(lambda: __import__('new'))", {"new/__init__.py": ""}),
+    "optional submodule": ("failure(lambda: __import__('p.new'))", {"p/new.py": ""}),
+    "probe": ("import importlib.util; importlib.util.find_spec('p.idle')", {"p/idle.py": None}),
+    "data": ("", {"p/data/x.json": "2"}),
+    "top-level data": ("", {"settings.toml": "a = 2"}),
+    "executed file": ("import p.executor", {"p/idle.py": "V = 2"}),
+    "run module": ("import runpy; runpy.run_module('p.idle')", {"p/idle.py": "V = 2"}),
+}
+
+
+@pytest.mark.parametrize("name", SCANS)
+def test_what_the_process_has_scanned_is_not_changed_under_it(start, name):
+    files = {
+        "p/idle.py": "",
+        "p/data/x.json": "1",
+        "settings.toml": "a = 1",
+        "p/lister.py": "import os\nNAMES = os.listdir(os.path.dirname(__file__))",
+        "p/executor.py": "import os\nexec(open(os.path.dirname(__file__) + '/idle.py').read())",
+    }
+    code, change = SCANS[name]
+    live = start("", body(1) | files, f"import p\n{code}")
+    assert live.fail_to_swap(change).startswith("RestartRequired")
+
+
+def test_metadata_that_was_read_is_not_changed_under_it(host, start, tmp_path):
+    def publish(read, unread):
+        wheels = [
+            make_wheel(tmp_path, name, {f"{name}.py": ""}, version=version)
+            for name, version in (("read", read), ("unread", unread))
+        ]
+        host.modcast("publish", *wheels)
+
+    publish("1", "1")
+    live = start("", {}, "import importlib.metadata as m; m.version('Read')")
+    publish("1", "2")
+    assert live("modcast.refresh().reloaded") == []
+    publish("2", "2")
+    assert "dist-info, which this process may have read" in live("str(failure())")
+
+
+def test_main_module_is_loaded_too(host):
+    main = "import modcast, subprocess\nsubprocess.run(['modcast', 'promote', 'next', 'main'])\n"
+    host.publish({"job.py": main + "modcast.refresh(reload='*')"})
+    host.publish({"job.py": "print('new')"}, "--channel", "next")
+    result = host.modcast("run", "--", "python", "-m", "job", check=False)
+    assert "it changes job.py, which this process has run" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("glob", "fits"),
+    [
+        ("p", 1),
+        ("p.m", 1),
+        ("*", 1),
+        ("p.*", 1),
+        ("*.?", 1),
+        ("q, p.m ,", 1),
+        ("p.m2", 0),
+        ("m", 0),
+    ],
+)
+def test_glob_names_modules_and_all_below_them(start, glob, fits):
+    live = start("", body(1), "import p.m", env={"MODCAST_PATCH": glob})
+    live.publish(body(2))
+    assert live("failure() is None, p.m.f()") == [bool(fits), 1 + fits]
+
+
+def test_declarations_come_from_flags_the_config_file_and_keywords(host, start):
+    host.publish(body(1))
+    assert "does not name modules" in host.error("run", "--patch", "p/m.py", "--", "true", code=2)
+    code = "import os, modcast; print(os.environ['MODCAST_PATCH'])"
+    assert host.python(code, "--patch", "a", "--patch", "b.c") == "a,b.c"
+
+    live = start("", body(1), "modcast.install(patch=['q', 'p']); import p.m")
+    assert live.swap(body(2)) == patched("p.m")
+    assert live("type(failure(lambda: modcast.refresh(patch=[sys]))).__name__") == "TypeError"
+    live = start("", body(1), "modcast.watch(events.put, events.put, patch='p'); import p.m")
+    live.publish(body(3))
+    assert live(f"events.get(timeout={TIMEOUT / 2}).patched") == ["p.m"]
+    live.stop()
+
+    write_tree(
+        host.home, {".config/modcast/config.toml": '\ufeffPatch = ["q", " p "]\r\n'.encode()}
+    )
+    live = start("", body(1), "import p.m")
+    assert live.swap(body(4)) == patched("p.m")
+
+
+@each_python
+def test_function_with_no_record_is_not_patched(start):
+    live = start("", body(1), "import p.m")
+    live.publish(body(2))
+    assert "no record of what ran in p.m" in live(
+        "str(failure(lambda: modcast.refresh(patch='p')))"
+    )
+    assert live("modcast.refresh(reload='p').reloaded, p.m.f()") == [["p.m"], 2]
+    assert live.fail_to_swap(body(3)).startswith("RestartRequired")  # That was for one call.
+
+
+def test_debugger_spoils_the_record_before_python_3_12(start):
+    live = start("--patch p", body(1), "sys.settrace(lambda *_: None); import p.m")
+    live.publish(body(2))
+    assert live("failure() is None") == live("sys.version_info >= (3, 12)")
+
+
+def test_patch_does_not_allow_running_again(start):
+    live = start("--patch p", body(1), "import p.m")
+    message = live.fail_to_swap({"p/m.py": "def f(): return 2\nV = 2"})
+    assert "p.m would have to run again" in message and "--reload p.m" in message
+
+
+LOOPS = {
+    "loop": "while m.work(m.SET_UP) == 1: tick()",
+    "function": """
+def serve():
+    for _ in iter(lambda: m.work(0), 2):
+        tick()
+serve()""",
+    "task": """
+async def serve():
+    while m.work(0) == 1:
+        await asyncio.to_thread(tick)
+asyncio.run(serve())""",
+}
+
+
+@each_python
+@pytest.mark.parametrize("loop", LOOPS)
+def test_main_loop_is_not_start_up_but_what_came_before_it_is(host, loop):
+    source = "def set_up(): return %d\ndef work(_): return %d"
+    host.publish({"m.py": source % (1, 1)})
+    host.publish({"m.py": source % (2, 1)}, "--channel", "a")
+    host.publish({"m.py": source % (1, 2)}, "--channel", "b")
+    code = """
+import asyncio, m, modcast
+refs = ["a", "b"]
+def tick():
+    try:
+        print(modcast.refresh(refs.pop(0)).patched)
+    except modcast.RestartRequired as error:
+        print(error)
+for attempt in range(2):
+    m.SET_UP = m.set_up()
+"""
+    refused, swapped = host.python(code + LOOPS[loop], "--patch", "m").splitlines()
+    assert "m.set_up ran during start-up" in refused and swapped == "['m']"
+
+
+def test_function_that_never_returns_is_not_patched(start):
+    source = "def run(stop):\n    while not stop.wait(0.01):\n        SEEN.add(%d)\nSEEN = set()"
+    code = """
+        import m, threading
+        with modcast.hold(): pass
+        threading.Thread(target=m.run, args=[threading.Event()], daemon=True).start()
+    """
+    live = start("--patch m", {"m.py": source % 1}, code)
+    wait_until(lambda: live("len(m.SEEN)"), "it runs")
+    assert "m.run is running a loop" in live.fail_to_swap({"m.py": source % 2})
+
+
+IMPORTERS = {
+    "from rules import RATE": "it holds RATE of rules",
+    "from rules import *": "it holds * of rules",
+    "import rules\nX = rules.RATE": "its import used rules",
+    "from rules import rate\nX = rate()": "its import",
+    "import rules as r\ndef get(): return r.RATE\nX = get()": "",
+    "def get():\n import rules\n return rules.RATE\nX = get()": "",
+    "import rules\nclass A:\n RATE = rules.RATE": "its import used rules",
+    "import rules\ndef get(): return rules.RATE": None,
+    "from rules import rate\ndef get(): return rate()": None,
+}
+
+
+@pytest.mark.parametrize("flags", ["--reload rules", ""], ids=["recorded", "hook"])
+@pytest.mark.parametrize("importer", IMPORTERS)
+def test_undeclared_importer_must_have_taken_nothing(start, flags, importer):
+    rules = "RATE = %d\ndef rate(): return RATE\n" + ("" if flags else "def __on_swap__(old): pass")
+    live = start(flags, {"rules.py": rules % 1, "user.py": importer}, "import user")
+    if (reason := IMPORTERS[importer]) is None:
+        assert live.swap({"rules.py": rules % 2}) == reloaded("rules")
+        assert live("user.get()") == 2
+    else:
+        message = live.fail_to_swap({"rules.py": rules % 2})
+        assert f"user would have to run again, since {reason}" in message
+        assert "--reload user" in message
+
+
+@each_python
+@pytest.mark.parametrize(
+    ("holding", "name"),
+    [("from m import N", "N"), ("box = [m.UNSET]", "UNSET"), ("get = m.TABLE.get", "TABLE")],
+)
+def test_value_that_the_program_holds_is_not_replaced(live, holding, name):
+    source = "import logging\nLOG = logging.getLogger('m')\nN = %d\nUNSET = object()\nTABLE = {}\n"
+    live.start({"m.py": source % 1}, "import m")
+    assert live.swap({"m.py": source % 2}) == reloaded("m")
+    live.run(holding)
+    assert f"holds m.{name}, which would be replaced" in live.fail_to_swap({"m.py": source % 3})
+    assert live("m.N") == 2
+    carry = f"def __on_swap__(old): globals()['{name}'] = old['{name}']"
+    assert live.swap({"m.py": source % 3 + carry}) == reloaded("m")
+
+
+def test_globals_that_start_up_set_are_not_dropped(host):
+    source = "V = %d\nengine = None\ndef init():\n    global engine\n    engine = 'up'"
+    host.publish({"db.py": source % 1})
+    host.publish({"db.py": source % 2}, "--channel", "next")
+    code = "import db, modcast\ndb.init()\nmodcast.refresh('next')"
+    result = host.execute(*host.python_command(code, "--reload", "db"), check=False)
+    assert "db.init set globals during start-up" in result.stderr
+
+
+def test_undo_goes_on_past_a_step_that_raises(live):
+    live.start({"a.py": "V = 1", "m.py": "import a\nclass A:\n V = 1"}, "import a, m")
+    # The new code breaks what would put the class back.
+    sabotage = "import modcast._swap.classes as c\nc._set_contents = None\n1 / 0"
+    message = live.fail_to_swap(
+        {"a.py": "V = 2", "m.py": f"import a\nclass A:\n V = 2\n{sabotage}"}
+    )
+    assert message.startswith("RestartRequired") and "undoing it raised TypeError" in message
+    assert live("a.V") == 1
+
+
+def test_holds_never_wait_for_a_plan(live):
+    live.start(body(1) | {"late.py": ""}, "import p.m")
+    live.publish(body(2))
+    # An import comes between the plan and the pause, so the swap has to plan again.
+    live.run("""
+        from modcast._gate import gate
+        from modcast._swap import transaction
+        real, was_shut = transaction.Plan, []
+        def plan(*arguments):
+            was_shut.append(gate._is_shut)
+            made = real(*arguments)
+            __import__("late")
+            return made
+        transaction.Plan = plan
+    """)
+    assert live("modcast.refresh().patched, was_shut") == [["p.m"], [False, False]]
+
+
+def test_refresh_goes_to_a_given_ref_and_children_follow(start):
+    live = start("--patch p", body(1), "import p.m, subprocess")
+    first, second = live("modcast.current().id"), live.publish(body(2))
+    live.publish(body(3))
+    child = (
+        "subprocess.check_output([sys.executable, '-c', 'import p.m; print(p.m.f())'], text=True)"
+    )
+    for ref, version in [("main@2", 2), (first[:12].upper(), 1), (second, 2), (None, 3)]:
+        live.run(f"modcast.refresh({ref!r})")
+        assert live(f"p.m.f(), int({child})") == [version, version]
+    assert live("modcast.refresh('main'), modcast.current().channel") == [None, "main"]
+    for ref in ("nowhere", " "):
+        assert live(f"type(failure(lambda: modcast.refresh({ref!r}))).__name__") == "Error"
+
+
+def test_every_view_that_a_process_has_used_is_kept(start):
+    files = {"lib/__init__.py": "DATA = __path__[0] + '/d.txt'", "lib/d.txt": "hello"}
+    live = start("", files | {"app.py": "V = 0"}, "import lib, os")
+    for version in (1, 2):
+        live.swap({"app.py": f"V = {version}"})
+    live.run("if os.fork(): os._exit(0)")  # Its child has the same paths.
+    live.process.wait(TIMEOUT)
+    live.host.publish({"unused.py": ""}, "--channel", "other")
+    live.host.modcast("prefetch", "other")
+    views = live.host.cache / "v1/views"
+
+    def cleaned():
+        live.host.modcast("cache", "clean")
+        return len(list(views.iterdir())) < 4
+
+    wait_until(cleaned, "the view that nobody uses has gone")
+    assert live("open(lib.DATA).read()") == "hello"
