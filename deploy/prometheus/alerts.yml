@@ -76,4 +76,4 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} processes could not swap to {{ $labels.ref }}. See 'modcast fleet'."
+          summary: "{{ $value }} processes could not update to {{ $labels.ref }}. See 'modcast fleet'."
