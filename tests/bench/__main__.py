@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from . import fleet_rows, host_rows, lineup, memory_rows, publish_rows, server_rows, swap
+from . import fleet_rows, host_rows, lineup, memory_rows, publish_rows, server_rows, swap, updates
 from .measure import measure_cold, measure_warm
 from .process import BenchError
 from .programs import PROGRAMS, real_interpreter
@@ -26,6 +26,8 @@ _OTHER_ROWS: Mapping[str, Callable[[Stage], list[Verdict]]] = {
     "crowd": host_rows.crowd,
     "agent-memory": memory_rows.agent_memory,
     "bundles": fleet_rows.bundles,
+    "handover": updates.handovers,
+    "refusal": updates.refusals,
     "swap": swap.swaps,
     "change": publish_rows.one_file_change,
     "first-publish": publish_rows.first_publish,

@@ -72,8 +72,9 @@ def swaps(stage: Stage) -> list[Verdict]:
         run(promote, env=env)
         run([modcast.client, "prefetch", "--python", modcast.venv.python], env=env)
         command = [*modcast.launcher, "-c", _WATCHING, PROGRAMS["web"]]
+        declared = {**env, "MODCAST_PATCH": "shop"}
         with subprocess.Popen(
-            command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            command, env=declared, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         ) as process:
             try:
                 _await_version(process, 0)
@@ -100,7 +101,11 @@ def swaps(stage: Stage) -> list[Verdict]:
         return Verdict.at_least(row, start / seconds, at_least, "faster", detail)
 
     return [
-        verdict(f"Swap: from promote to the new code answering, {ROUND_TRIP_MS} ms", delay, 10),
+        verdict(
+            f"Swap: a declared patch, from promote to the new code answering, {ROUND_TRIP_MS} ms",
+            delay,
+            10,
+        ),
         verdict("Swap: the pause that a hold sees", pause, 20),
     ]
 

@@ -22,11 +22,6 @@ def pinned_wheels(host, pins):
     return download_wheels(ROOT / "build/bench/wheels", requirements=file)
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 class Client(http.client.HTTPConnection):
     """Speaks to a port on loopback, or to the path of a Unix socket."""
 

@@ -6,11 +6,11 @@ import threading
 
 import pytest
 
+from tests.bench.process import free_port
 from tests.e2e.harness import TIMEOUT, wait_until
 from tests.e2e.updates.service import (
     Client,
     first_answer,
-    free_port,
     get,
     http_load,
     publish_frameworks,

@@ -10,12 +10,12 @@ import subprocess
 
 import pytest
 
+from tests.bench.process import free_port
 from tests.e2e.harness import wait_until, write_tree
 from tests.e2e.updates.projects import FIXES, PATHS, PROJECTS, TASK_GATEWAY, WEEK
 from tests.e2e.updates.service import (
     Load,
     first_answer,
-    free_port,
     get,
     pinned_wheels,
     publish_frameworks,

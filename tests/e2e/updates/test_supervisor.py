@@ -9,8 +9,9 @@ import subprocess
 
 import pytest
 
+from tests.bench.process import free_port
 from tests.e2e.harness import TIMEOUT, wait_until, write_tree
-from tests.e2e.updates.service import first_answer, free_port, get, http_load
+from tests.e2e.updates.service import first_answer, get, http_load
 from tests.e2e.updates.test_handover import ARRIVED, both_modes, shop, start_shop
 
 WORKER = """
