@@ -19,6 +19,7 @@ start_server() {
   export MODCAST_SERVER
 }
 clean_up() {
+  kill "${till:-}" "${service:-}" 2>/dev/null || true
   modcast agent stop 2>/dev/null
   if kill $server 2>/dev/null; then wait $server; fi
   rm -rf "$work"
@@ -52,14 +53,42 @@ show "modcast rollback main -m 'Not until April'"
 show "modcast run -- $PROGRAM"
 show "modcast log main"
 
-step "Fix a function in a program that is running. It does not restart."
-cp "$examples/till.py" .
-echo '$ modcast run --on-update swap -- python3 till.py &'
-exec {till}< <(exec modcast run --on-update swap -- python3 till.py)
-read -r -u $till line && echo "$line"
-sed -i 's/TAX_RATE = 0.25/TAX_RATE = 0.20/; s/gross=net/gross=(net - 10)/' src/pricing/__init__.py
+step "Run a service that follows the channel, and keep it busy."
+port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+readonly SERVICE="modcast run --on-update handover --patch pricing -- python3 -m pricing.service $port"
+echo "\$ $SERVICE &"
+exec {said}< <(exec $SERVICE 2>&1)
+service=$!
+exec {asked}< <(exec python3 "$examples/till.py" "$port")
+till=$!
+next_answer() { read -r -t 60 -u "$asked" line && echo "$line"; }
+# Shows what the service says, up to a line that has $1.
+await() { while IFS= read -r -t 60 -u "$said" line && echo "$line"; do [[ $line != *$1* ]] || break; done; }
+next_answer
+
+step "Publish a new rate. A new process takes over the socket."
+sed -i 's/TAX_RATE = 0.25/TAX_RATE = 0.10/' src/pricing/__init__.py
+show "modcast publish src/pricing -m 'Lower the tax'"
+await "handed over"
+next_answer
+
+step "Publish a release that cannot start. The old process goes on, and the fleet shows why."
+sed -i 's/TAX_RATE = 0.10/TAX_RATE = LOW/' src/pricing/__init__.py
+show "modcast publish src/pricing -m 'Name the rate'"
+await "did not come up"
+until modcast fleet 2>&1 | grep -q "did not come up"; do sleep 0.1; done
+show "modcast fleet"
+
+step "Mend it, and fix a function. --patch lets that go live in the same process."
+sed -i 's/TAX_RATE = LOW/TAX_RATE = 0.10/; s/gross=net/gross=(net - 10)/' src/pricing/__init__.py
 show "modcast publish src/pricing -m 'Take 10 off'"
-read -r -u $till line && echo "$line"
+await "swapped to"
+next_answer
+
+step "Through all that:"
+kill "$till" && next_answer
+kill "$service"
+unset till service
 show "modcast run -- $PROGRAM"
 
 step "Stop the server. Programs still start, and say that they may be stale."

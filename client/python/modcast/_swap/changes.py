@@ -23,8 +23,8 @@ _FINDS_FILES = {
     "open_text", "open_binary", "get_data", "resource_string", "resource_filename",
     "resource_stream",
 }  # fmt: skip
-_LISTS_FILES = (b"listdir", b"scandir", b"glob(", b"iterdir", b"walk(")
-_READS_METADATA = (b"importlib.metadata", b"importlib_metadata", b"importlib import metadata")
+_LISTS_FILES = ("listdir", "scandir", "glob", "iglob", "rglob", "iterdir", "walk")
+_READS_METADATA = ("importlib.metadata", "importlib_metadata", "importlib import metadata")
 
 
 def _module_name(path: str) -> str | None:
@@ -55,6 +55,8 @@ class Changes:
         self.paths = {entry[1:] for entry in entries}
         self._removed = {entry[1:] for entry in entries if entry[0] == "-"}
         self._new = {entry[1:] for entry in entries if entry[0] == "+"}
+        is_readable = os.path.isfile(_main_file())
+        self._main = {"__main__": Source("__main__", _main_file())} if is_readable else {}
         self.tops = {top_of(path.partition("/")[0]) for path in self.paths}
 
     def modules_sought(self) -> set[str]:
@@ -197,12 +199,12 @@ class Changes:
         """Return who may have listed or executed a module's file; None if nobody."""
         directory, _, file = path.removesuffix("/__init__.py").rpartition("/")
         comes_or_goes = path in self._new or path in self._removed
-        words = [os.fsencode(file + quote) for quote in "\"'" if file.endswith(".py")]
-        words += _LISTS_FILES if comes_or_goes else ()
+        quoted = [file + quote for quote in "\"'" if file.endswith(".py")]
         readers = {
             name
-            for name, source in (near | {"__main__": Source("__main__", _main_file())}).items()
-            if os.path.isfile(source.path) and any(map(source.text().__contains__, words))
+            for name, source in (near | self._main).items()
+            if (source.mentions('.py"', ".py'") and source.mentions(*quoted))
+            or (comes_or_goes and source.mentions(*_LISTS_FILES) and source.mentions(*_FINDS_FILES))
         }
         if comes_or_goes and f"/{directory}/".replace("//", "/") in directories_listed:
             return readers | ({package} if package else set())
@@ -233,19 +235,17 @@ class Changes:
             name
             for name, source in sources.items()
             if top_of(name) in self.tops or top_of(name).lower() == project
-            if source.may_import("importlib") and any(w in source.text() for w in _READS_METADATA)
+            if source.mentions(*_READS_METADATA)
         }
 
 
 def _readers_of_data(path: str, package: str | None, near: dict[str, Source]) -> set[str]:
     """Return the modules of a file's package that find files, and any other that names it."""
-    words = [os.fsencode(path.rpartition("/")[2]), os.fsencode(path.partition("/")[0])]
+    words = [path.rpartition("/")[2], *([] if package else [path.partition("/")[0]])]
     readers = {
         name
         for name, source in near.items()
-        if package in (name, name.rpartition(".")[0])
-        or any(word in source.text() for word in words[: 1 if package else 2])
-        if any(word.encode() in source.text() for word in _FINDS_FILES)
-        and imports_of(source).words & _FINDS_FILES
+        if package in (name, name.rpartition(".")[0]) or source.mentions(*words)
+        if source.mentions(*_FINDS_FILES) and imports_of(source).words & _FINDS_FILES
     }
     return readers | {package} if readers and package in near else readers

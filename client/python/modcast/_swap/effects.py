@@ -126,7 +126,7 @@ def callers_at_import(graph: Graph, module: str, scopes: Iterable[Scope]) -> lis
 
 def _names_taken(graph: Graph, module: str, importer: str) -> Iterator[tuple[Scope, str, str]]:
     """Yield each scope's variables that lead to `module`, each with its name there or ""."""
-    for scope in graph.importers(module)[importer]:
+    for scope in graph.imported_by(importer)[module]:
         for node in scope.nodes:
             if isinstance(node, ast.Import):
                 for alias in node.names:
@@ -149,7 +149,7 @@ def takers(
 
     The functions and classes that it imported stay the module's own, and so are no such values.
     """
-    source, scopes = graph.sources[importer], graph.importers(module)[importer]
+    source, scopes = graph.sources[importer], graph.imported_by(importer)[module]
     taken = list(_names_taken(graph, module, importer))
     versions = [sources[module] for sources in (graph.sources, new_sources) if module in sources]
     for scope, _, name in taken:

@@ -9,7 +9,7 @@ from modcast._swap.source import Scope, Source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable
+    from collections.abc import Collection, Iterable, Iterator
 
 _BY_NAME = {"import_module", "__import__", "import_string", "resolve_name"}
 _BY_LISTING = {"iter_modules", "walk_packages"}
@@ -106,8 +106,6 @@ class Graph:
         self._source_tops = source_tops
         self._known = loaded.keys() | set(added)
         self._edges: dict[str, dict[str, set[Scope]]] = {}
-        self._importers: dict[str, dict[str, set[Scope]]] = {}
-        self._searched: set[str] = set()
 
     def imported_by(self, name: str) -> dict[str, set[Scope]]:
         """Return the modules that a module imports, each with the scopes that do."""
@@ -116,23 +114,27 @@ class Graph:
             for scope, target in self._find_edges(name) if name in self.sources else ():
                 if target != name and target in self._known:
                     edges.setdefault(target, set()).add(scope)
-                    self._importers.setdefault(target, {})[name] = edges[target]
         return self._edges[name]
 
-    def importers(self, name: str) -> dict[str, set[Scope]]:
-        """Return the modules that import a module, each with the scopes that do."""
-        if (top := top_of(name)) not in self._searched:
-            self._searched.add(top)
-            for other, source in self.sources.items():
-                if source.may_import(top) or top_of(other) == top or self._may_compute(source):
-                    self.imported_by(other)
-        return self._importers.get(name, {})
+    def importers(self, name: str) -> Iterator[tuple[str, set[Scope]]]:
+        """Yield the modules that import a module, each with the scopes that do, nearest first."""
+        top, tail = top_of(name), name.rpartition(".")[2]
+        for other in sorted(self.sources, key=lambda other: top_of(other) != top):
+            source, is_near = self.sources[other], top_of(other) == top
+            may_compute = is_near or top_of(other) in self._source_tops
+            if (
+                other in self._edges
+                or other.startswith(name + ".")
+                or ((is_near or source.mentions(top)) and source.mentions(tail))
+                or (may_compute and source.mentions(*_BY_NAME, *_BY_LISTING))
+            ) and (scopes := self.imported_by(other).get(name)):
+                yield other, scopes
 
     def dependents(self, names: Iterable[str], lazy_too: bool = False) -> set[str]:
         """Return `names`, and all modules that import them, directly or not."""
         found = set(names)
         for name in (queue := list(found)):
-            for importer, scopes in self.importers(name).items():
+            for importer, scopes in self.importers(name):
                 if importer not in found and (lazy_too or any(s.runs_on_import for s in scopes)):
                     found.add(importer)
                     queue.append(importer)
@@ -146,9 +148,6 @@ class Graph:
             found.update(fresh)
             queue += fresh
         return found
-
-    def _may_compute(self, source: Source) -> bool:
-        return top_of(source.name) in self._source_tops and any(map(source.may_import, _BY_NAME))
 
     def _candidates(self, name: str, words: set[str]) -> list[str]:
         """Return what a module may import by a name that cannot be told."""

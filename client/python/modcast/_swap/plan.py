@@ -77,16 +77,16 @@ class Plan:
         self._old = sources_of(loaded, self._site)
         sought = changes.modules_sought() - loaded.keys()
         self._graph = Graph(loaded, self._old, sought, changes.source_tops)
+        for module in sorted(touched, key=lambda each: self._size_of(each.name)):
+            if reason := self._examine(module):
+                self._run_again(module.name, reason)
         for path, readers in changes.files_read(loaded, self._old, bool(declared)):
             if not readers:
                 raise RestartRequired(f"it changes {path}, which this process may have read")
             for name in sorted(readers):
                 self._run_again(name, f"{path}, which it may have read, changed")
-        for module in sorted(touched, key=lambda each: self._size_of(each.name)):
-            if reason := self._examine(module):
-                self._run_again(module.name, reason)
         for name in sorted(sought):
-            if not (importers := self._graph.importers(name)) or name in sys.modules:
+            if not (importers := dict(self._graph.importers(name))) or name in sys.modules:
                 raise RestartRequired(f"it adds or removes {name}, which this process looked for")
             for importer in importers:
                 self._run_again(importer, f"it looked for {name}, which comes or goes")
@@ -180,7 +180,7 @@ class Plan:
                     for caller in ran[qualname].callers & sys.modules.keys()
                     if is_changed or top_of(caller) not in self._changes.source_tops
                 }
-        for importer, scopes in self._graph.importers(name).items():
+        for importer, scopes in self._graph.importers(name):
             if importer in self._to_run:
                 continue
             if not self._may_run_again(importer):

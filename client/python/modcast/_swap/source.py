@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from modcast._swap import syntax
 from modcast._swap.kinds import CodeType, ast
 from modcast._view import read_range
@@ -86,6 +88,17 @@ class Scope:
         return [self, *(scope for inner in self.inner.values() for scope in inner.family())]
 
 
+def _has_word(text: bytes, word: bytes) -> bool:
+    start = text.find(word)
+    while start >= 0:
+        end = start + len(word)
+        edges = text[start - 1 : start + 1], text[end - 1 : end + 1]
+        if not any(len(edge) == 2 and edge.replace(b"_", b"a").isalnum() for edge in edges):
+            return True
+        start = text.find(word, start + 1)
+    return False
+
+
 class Source:
     """A module's file, which is read and parsed only if a swap has to know more."""
 
@@ -101,15 +114,12 @@ class Source:
     def text(self) -> bytes:
         return read_range(self.path) if self.path.endswith(".py") else b""
 
-    def may_import(self, top: str) -> bool:
-        """Rule out cheaply that it imports from another top-level name."""
-        if top not in self._mentions:
-            word = top.encode()
-            self._mentions[top] = word in (text := self.text()) and any(
-                word in line and (b"import" in line or b"'" + word in line or b'"' + word in line)
-                for line in text.replace(b"\\\n", b"").splitlines()
-            )
-        return self._mentions[top]
+    def mentions(self, *words: str) -> bool:
+        """Whether one of `words` is in its text. That rules most of them out without parsing."""
+        if unknown := [word for word in words if word not in self._mentions]:
+            text = self.text()
+            self._mentions.update({word: _has_word(text, os.fsencode(word)) for word in unknown})
+        return any(map(self._mentions.__getitem__, words))
 
     @property
     def scopes(self) -> list[Scope]:
