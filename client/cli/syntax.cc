@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
+#include "base/times.h"
 #include "client/settings/settings.h"
 
 namespace modcast {
@@ -55,13 +57,24 @@ void AddGlobs(CLI::App& app, Arguments& out, const std::string& flag,
       });
 }
 
+// Seconds, or a length of time with its unit.
+absl::StatusOr<absl::Duration> ParseSeconds(absl::string_view text) {
+  double seconds = 0;
+  if (!absl::SimpleAtod(text, &seconds)) return ParseLengthOfTime(text);
+  if (seconds >= 0) return absl::Seconds(seconds);
+  return Invalid("'", text, "' is not a number of seconds");
+}
+
 CLI::Option* AddSeconds(CLI::App& app, const std::string& flag,
                         absl::Duration& out, const std::string& help) {
   return app
-      .add_option_function<double>(
-          flag, [&out](double seconds) { out = absl::Seconds(seconds); },
+      .add_option_function<std::string>(
+          flag, [&out](const std::string& text) { out = *ParseSeconds(text); },
           absl::StrCat(help, " (default: ", absl::ToInt64Seconds(out), ")"))
-      ->type_name("SECONDS");
+      ->type_name("SECONDS")
+      ->check([](const std::string& text) {
+        return std::string(ParseSeconds(text).status().message());
+      });
 }
 
 }  // namespace
@@ -119,11 +132,9 @@ void DeclareRun(CLI::App& app, Arguments& out) {
          "(handover) or after it (restart), or only change it in place (swap)")
       ->check(CLI::IsMember(kModes));
   AddSeconds(app, "--ready-timeout", policy.ready_timeout,
-             "How long a new process may take to be ready")
-      ->check(CLI::PositiveNumber.description(""));
+             "How long a new process may take to be ready");
   AddSeconds(app, "--stop-timeout", policy.stop_timeout,
-             "How long an old one has from SIGTERM to SIGKILL")
-      ->check(CLI::NonNegativeNumber.description(""));
+             "How long an old one has from SIGTERM to SIGKILL");
   AddGlobs(app, out, "--patch", "MODCAST_PATCH",
            "Modules that may get new function bodies in place");
   AddGlobs(app, out, "--reload", "MODCAST_RELOAD",
@@ -139,6 +150,13 @@ void DeclareRun(CLI::App& app, Arguments& out) {
     }
     out.inputs.insert(out.inputs.begin(), before_dashes.begin(),
                       before_dashes.end());
+    if (app.count("--ready-timeout") > 0 &&
+        (!IsSupervised(out.update_policy.on_update) ||
+         out.update_policy.ready_timeout == absl::ZeroDuration())) {
+      throw CLI::ValidationError(
+          "--ready-timeout",
+          "it must be above 0, with --on-update handover or restart");
+    }
     if (out.inputs.empty()) throw CLI::RequiredError("A command after --");
   });
 }

@@ -155,7 +155,7 @@ absl::StatusOr<std::vector<ServerAddress>> ParseServers(
 absl::StatusOr<std::vector<std::string>> ParseModuleGlobs(
     absl::string_view list) {
   const auto is_allowed = [](unsigned char c) {
-    return c >= 0x80 || absl::ascii_isalnum(c) || absl::StrContains("_-.*?", c);
+    return c >= 0x80 || absl::ascii_isalnum(c) || absl::StrContains("_.*?", c);
   };
   std::vector<std::string> globs;
   for (absl::string_view glob :

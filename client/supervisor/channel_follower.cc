@@ -17,7 +17,7 @@ ChannelFollower::ChannelFollower(LocalContext context, LaunchPlanner plan,
 
 void ChannelFollower::Follow(const std::function<void()>& on_update) {
   std::string position;
-  for (absl::Status said;;) {
+  for (std::pair<std::string, absl::Status> said;;) {
     const absl::StatusOr<std::string> moved = AwaitMove(position);
     if (moved.ok() && position.empty() && moved->ends_with(first_release_)) {
       position = *moved;
@@ -25,7 +25,8 @@ void ChannelFollower::Follow(const std::function<void()>& on_update) {
     }
     Update update{.launch = moved.ok() ? Fetch() : moved.status()};
     const absl::Status status = update.launch.status();
-    const bool is_news = std::exchange(said, status) != status || status.ok();
+    const std::pair outcome(moved.value_or(""), status);
+    const bool is_news = std::exchange(said, outcome) != outcome;
     if (is_news && moved.ok() && !absl::IsUnavailable(status)) {
       update.release = status.ok() ? ReleaseOf(*update.launch)
                                    : moved->substr(moved->find(':') + 1);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/console.h"
@@ -37,8 +38,8 @@ Children::Children(const sigset_t& signal_mask) : signal_mask_(signal_mask) {
 
 absl::StatusOr<pid_t> Children::Start(Launch launch) {
   // The orphans so far must not be taken for the new start's.
-  for (const auto& [leader, status] : statuses_) {
-    if (!status) Adopt(leader);
+  for (const auto& [pid, leader] : leaders_) {
+    if (!leader.status) Adopt(pid);
   }
   const pid_t parent = getpid();
   const pid_t child = fork();
@@ -47,7 +48,8 @@ absl::StatusOr<pid_t> Children::Start(Launch launch) {
   if (!IsOnTerminal()) setpgid(child, child);
   if (child > 0) {
     children_[child] = {.leader = child};
-    statuses_[child] = std::nullopt;
+    leaders_[child] = {absl::StrCat(kSupervisorVariable, "=",
+                                    launch.environment[kSupervisorVariable])};
     return child;
   }
   prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -66,7 +68,7 @@ void Children::Reap() {
        (pid = waitpid(-1, &status, WNOHANG | __WNOTHREAD)) > 0;) {
     const auto ended = children_.extract(pid);
     if (ended.empty()) continue;
-    if (ended.mapped().leader == pid) statuses_[pid] = status;
+    if (ended.mapped().leader == pid) leaders_[pid].status = status;
     Adopt(ended.mapped().leader);
   }
 }
@@ -76,14 +78,22 @@ void Children::Adopt(pid_t likely) {
       ReadFile("/proc/thread-self/children").value_or("");
   for (const absl::string_view word : absl::StrSplit(listed, ' ')) {
     pid_t pid = 0;
-    if (!absl::SimpleAtoi(word, &pid) || getsid(pid) != getsid(0)) continue;
-    const pid_t group = getpgid(pid);
-    children_.try_emplace(pid, statuses_.contains(group) ? group : likely);
+    if (!absl::SimpleAtoi(word, &pid) || children_.contains(pid) ||
+        getsid(pid) != getsid(0)) {
+      continue;
+    }
+    const std::string variables =
+        ReadFile(absl::StrCat("/proc/", pid, "/environ")).value_or("");
+    const auto owner = std::ranges::find_if(leaders_, [&](const auto& entry) {
+      return entry.first == getpgid(pid) ||
+             absl::StrContains(variables, entry.second.mark);
+    });
+    children_[pid] = {owner == leaders_.end() ? likely : owner->first};
   }
 }
 
 std::optional<int> Children::StatusOf(pid_t leader) const {
-  return statuses_.at(leader);
+  return leaders_.at(leader).status;
 }
 
 bool Children::IsAlive(pid_t leader) const {

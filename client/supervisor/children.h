@@ -14,6 +14,9 @@
 
 namespace modcast {
 
+// Tells each start's Pythons how to reach the supervisor (docs/formats.md).
+inline constexpr char kSupervisorVariable[] = "MODCAST_SUPERVISOR";
+
 // The processes of each start of the command, which is known by its first
 // process: its leader. Orphans become this process's children, as they would
 // pid 1's, and count towards the start that they came from. Those with a
@@ -34,7 +37,7 @@ class Children {
   std::optional<int> StatusOf(pid_t leader) const;
   // Whether any process of the start is left.
   bool IsAlive(pid_t leader) const;
-  void Forget(pid_t leader) { statuses_.erase(leader); }
+  void Forget(pid_t leader) { leaders_.erase(leader); }
 
   // Signals the leader alone, unless it has ended.
   void Signal(pid_t leader, int number) const;
@@ -50,13 +53,19 @@ class Children {
     bool is_terminated = false;
   };
 
-  // Takes in the new orphans. One whose group does not tell is `likely`'s.
+  struct Leader {
+    std::string mark;  // A variable that only its descendants have.
+    std::optional<int> status;
+  };
+
+  // Takes in the new orphans. One whose group and environment do not tell is
+  // `likely`'s.
   void Adopt(pid_t likely);
 
   const sigset_t signal_mask_;
   rlimit open_files_{};
   std::map<pid_t, Child> children_;
-  std::map<pid_t, std::optional<int>> statuses_;  // By leader.
+  std::map<pid_t, Leader> leaders_;
 };
 
 // "exit code 3", or "signal 9 (Killed)".

@@ -23,12 +23,12 @@ constexpr size_t kMaxNotices = 100;
 
 absl::StatusOr<std::unique_ptr<Instance>> Instance::Start(
     Launch launch, std::optional<Signs> before, Commons& commons) {
-  std::unique_ptr<Instance> instance(new Instance(std::move(before), commons));
+  std::unique_ptr<Instance> instance(
+      new Instance(PinOf(launch), std::move(before), commons));
   ASSIGN_OR_RETURN(instance->control_, NamedSocket::Open(SOCK_SEQPACKET));
   ASSIGN_OR_RETURN(instance->notify_, NamedSocket::Open(SOCK_DGRAM));
-  instance->pin_ = PinOf(launch);
   instance->scratch_ = launch.logs.parent_path();
-  launch.environment["MODCAST_SUPERVISOR"] =
+  launch.environment[kSupervisorVariable] =
       absl::StrCat(getpid(), ":", instance->control_.name);
   launch.environment["NOTIFY_SOCKET"] = "@" + instance->notify_.name;
   ASSIGN_OR_RETURN(instance->leader_,
@@ -43,7 +43,8 @@ void Instance::Step() {
   }
   callers_.remove_if([this](File& caller) { return Answer(caller); });
   interpreters_.Step();
-  signs_.settled_since = interpreters_.settled_since();
+  signs_.resting_in = interpreters_.resting_in();
+  signs_.resting_since = interpreters_.resting_since();
   is_ready_ = is_ready_ || (Lack().empty() && !Failure());
   if (stop_timeout_) ContinueStopping();
 }
@@ -94,6 +95,7 @@ bool Instance::Answer(File& connection) {
   File stand_in;
   if (const KeptSocket* kept = Share(request, *packet)) {
     if (stop_timeout_) stand_in = kept->MakeStandIn(scratch_);
+    if (stand_in.is_open()) reply.Add("stand_in", "1");
     descriptors.push_back(stand_in.is_open() ? stand_in.fd() : kept->fd());
   }
   SendPacket(connection, reply.Encode(), descriptors);
@@ -121,13 +123,23 @@ void Instance::Note(const Message& request, Message& reply) {
   const std::string& op = request.Get("op");
   const std::string& address = request.Get("address");
   if (op == "pin") {
-    reply.Add("pin", pin_);
+    std::vector<std::string> kept;
+    for (const auto& entry : commons_.sockets.all())
+      kept.push_back(entry.first);
+    reply.Add("pin", interpreters_.pin())
+        .Add("kept", absl::StrJoin(kept, "\n"));
+  } else if (op == "connect" && !is_ready_ && !HasOpen(address)) {
+    reply.Add("refused", "1");
   } else if (op == "serve") {
     // What came between two sockets was start-up after all.
     signs_.late_imports.erase(request.Get("previous"));
     if (before_ && !is_ready_ && before_->late_imports.contains(address)) {
       reply.Add("imports",
                 absl::StrJoin(before_->late_imports.at(address), "\n"));
+    }
+    // Only settling shows that a program which serves on a side thread is up.
+    if (before_ && !is_ready_ && before_->served.empty()) {
+      reply.Add("rest_in", before_->resting_in.value_or(""));
     }
   } else if (op == "serving") {
     (request.Has("aside") ? signs_.served_aside : signs_.served)
@@ -150,9 +162,20 @@ void Instance::Note(const Message& request, Message& reply) {
   }
 }
 
+void Instance::TrySwapTo(const Launch& launch) {
+  std::vector<std::string> imports;
+  for (const std::string& address : signs_.served) {
+    const std::vector<std::string>& late = signs_.late_imports[address];
+    imports.insert(imports.end(), late.begin(), late.end());
+  }
+  Message condition;
+  condition.Add("if_imported", absl::StrJoin(imports, "\n"));
+  if (!signs_.served.empty()) condition.Add("if_serving", "1");
+  interpreters_.SwapTo(PinOf(launch), std::move(condition));
+}
+
 void Instance::SwapTo(const Launch& launch) {
-  pin_ = PinOf(launch);
-  interpreters_.SwapTo(pin_);
+  interpreters_.SwapTo(PinOf(launch), std::nullopt);
 }
 
 bool Instance::HasOpen(const std::string& address) {
@@ -167,7 +190,12 @@ bool Instance::HasOpen(const std::string& address) {
 
 void Instance::CloseUnusedSockets() {
   commons_.sockets.CloseUnless([this](const std::string& address) {
-    if (HasOpen(address)) return true;
+    // A process that is crashing closes its sockets before it is seen to end.
+    absl::Time& last_open =
+        last_open_.try_emplace(address, absl::Now()).first->second;
+    if (HasOpen(address)) last_open = absl::Now();
+    if (absl::Now() - last_open < absl::Seconds(2)) return true;
+    last_open_.erase(address);
     holders_.erase(address);
     signs_.Forget(address);
     return false;

@@ -59,6 +59,8 @@ class Instance {
   // Has its Pythons swap to the release of `launch`, and later ones start on
   // it.
   void SwapTo(const Launch& launch);
+  // The same, once one that runs the program's code has shown that it works.
+  void TrySwapTo(const Launch& launch);
   // Whether one of its processes still has the kept socket of this address.
   bool HasOpen(const std::string& address);
   // Lets go of the sockets that it has closed, so that clients are refused.
@@ -77,8 +79,10 @@ class Instance {
   bool has_ended() const { return !commons_.children.IsAlive(leader_); }
 
  private:
-  Instance(std::optional<Signs> before, Commons& commons)
-      : commons_(commons), before_(std::move(before)) {}
+  Instance(std::string pin, std::optional<Signs> before, Commons& commons)
+      : commons_(commons),
+        before_(std::move(before)),
+        interpreters_(std::move(pin)) {}
 
   void ReadNotices();
   // False if the request has yet to arrive.
@@ -92,7 +96,6 @@ class Instance {
   const std::optional<Signs> before_;
   const absl::Time started_ = absl::Now();
   pid_t leader_ = 0;
-  std::string pin_;
   fs::path scratch_;  // A directory that can be written.
   NamedSocket control_;
   NamedSocket notify_;
@@ -103,6 +106,7 @@ class Instance {
   Signs signs_;
   // By address, the processes that have said they have it, and as what number.
   std::map<std::string, std::set<std::pair<pid_t, int>>> holders_;
+  std::map<std::string, absl::Time> last_open_;  // By address.
   bool is_ready_ = false;
   std::string cause_;  // The last error that may explain a failure.
   bool has_failed_import_ = false;

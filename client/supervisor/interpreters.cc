@@ -9,13 +9,14 @@
 namespace modcast {
 
 void Interpreters::Join(File connection, const Message& greeting) {
-  interpreters_.push_back({.connection = std::move(connection),
-                           .release = greeting.Get("release"),
-                           .is_starting = greeting.Has("starting")});
+  Interpreter& joined = interpreters_.emplace_back(Interpreter{
+      .connection = std::move(connection), .release = greeting.Get("release")});
+  if (!greeting.Has("starting")) joined.resting_in = "";
 }
 
 void Interpreters::Step() {
   interpreters_.remove_if([this](Interpreter& each) { return !Read(each); });
+  EndTrialIfOver();
   for (Interpreter& interpreter : interpreters_) SendOrders(interpreter);
 }
 
@@ -28,23 +29,52 @@ void Interpreters::AddDescriptors(std::vector<int>& descriptors) const {
 bool Interpreters::Read(Interpreter& interpreter) {
   while (const std::optional<Packet> packet =
              ReceivePending(interpreter.connection)) {
-    const bool has_gone = packet->bytes.empty();
+    if (packet->bytes.empty()) {
+      if (interpreter.resting_in != "") resting_since_ = absl::Now();
+      return false;
+    }
     const Message answer = Message::Decode(packet->bytes);
     const std::string& op = answer.Get("op");
-    if ((has_gone || op == "settled") &&
-        std::exchange(interpreter.is_starting, false)) {
-      last_settled_ = absl::Now();
-    }
-    if (has_gone) return false;
-    interpreter.is_drained |= op == "drained";
-    if (op != "swapped") continue;
-    interpreter.release = answer.Get("release");
-    if (std::exchange(interpreter.swapping_to, "") == pin_ &&
-        IsBehind(interpreter)) {
-      refusal_ = answer.Get("reason");
+    if (op == "importing") {
+      interpreter.resting_in.reset();
+    } else if (op == "resting") {
+      interpreter.resting_in = answer.Get("module");
+      resting_since_ = absl::Now();
+    } else if (op == "drained") {
+      interpreter.is_drained = true;
+    } else {
+      NoteSwap(interpreter, answer);
     }
   }
   return true;
+}
+
+void Interpreters::NoteSwap(Interpreter& interpreter, const Message& answer) {
+  interpreter.release = answer.Get("release");
+  if (std::exchange(interpreter.swapping_to, "") != target_) return;
+  if (answer.Get("op") == "unfit") {
+    interpreter.fails_condition = true;
+  } else if (IsBehind(interpreter)) {
+    refusal_ = answer.Get("reason");
+  } else {
+    has_one_swapped_ = true;
+  }
+}
+
+void Interpreters::EndTrialIfOver() {
+  const auto has_tried = [this](const Interpreter& each) {
+    return each.fails_condition || !IsBehind(each);
+  };
+  if (!condition_ || !refusal_.empty() ||
+      !std::ranges::all_of(interpreters_, has_tried)) {
+    return;
+  }
+  if (has_one_swapped_) {
+    condition_.reset();
+    pin_ = target_;
+  } else {
+    refusal_ = "no process has loaded enough to try the change in place";
+  }
 }
 
 void Interpreters::SendOrders(Interpreter& interpreter) {
@@ -54,36 +84,51 @@ void Interpreters::SendOrders(Interpreter& interpreter) {
     for (const File& file : stand_ins_) descriptors.push_back(file.fd());
     SendPacket(interpreter.connection, drain_order_, descriptors);
   } else if (IsBehind(interpreter) && interpreter.swapping_to.empty() &&
-             refusal_.empty()) {
-    interpreter.swapping_to = pin_;
+             refusal_.empty() && !(condition_ && interpreter.fails_condition)) {
+    interpreter.swapping_to = target_;
+    Message order = condition_.value_or(Message());
     SendPacket(interpreter.connection,
-               Message().Add("op", "swap").Add("pin", pin_).Encode());
+               order.Add("op", "swap").Add("pin", target_).Encode());
   }
 }
 
 bool Interpreters::IsBehind(const Interpreter& interpreter) const {
-  return !pin_.empty() && !pin_.starts_with(interpreter.release);
+  return !target_.empty() && !target_.starts_with(interpreter.release);
 }
 
-absl::Time Interpreters::settled_since() const {
-  return std::ranges::any_of(interpreters_, &Interpreter::is_starting)
-             ? absl::InfiniteFuture()
-             : last_settled_;
+std::optional<std::string> Interpreters::resting_in() const {
+  const auto busy = std::ranges::find_if(
+      interpreters_,
+      [](const Interpreter& each) { return each.resting_in != ""; });
+  return busy == interpreters_.end() ? "" : busy->resting_in;
 }
 
-void Interpreters::SwapTo(std::string pin) {
-  pin_ = std::move(pin);
+void Interpreters::SwapTo(std::string pin, std::optional<Message> condition) {
+  target_ = std::move(pin);
+  condition_ = std::move(condition);
+  if (!condition_) pin_ = target_;
+  has_one_swapped_ = false;
   refusal_.clear();
+  for (Interpreter& each : interpreters_) each.fails_condition = false;
   Step();
 }
 
 Interpreters::SwapState Interpreters::swap_state() const {
+  if (std::ranges::any_of(interpreters_, &Interpreter::is_stuck)) {
+    return SwapState::kStuck;
+  }
   if (!refusal_.empty()) return SwapState::kRefused;
   const bool is_pending =
       std::ranges::any_of(interpreters_, [this](const Interpreter& each) {
         return IsBehind(each) || !each.swapping_to.empty();
       });
   return is_pending ? SwapState::kPending : SwapState::kDone;
+}
+
+void Interpreters::GiveUp() {
+  for (Interpreter& each : interpreters_) {
+    each.is_stuck = !each.swapping_to.empty();
+  }
 }
 
 void Interpreters::Drain(Message order, std::vector<File> stand_ins) {
@@ -93,7 +138,9 @@ void Interpreters::Drain(Message order, std::vector<File> stand_ins) {
 }
 
 bool Interpreters::are_drained() const {
-  return std::ranges::all_of(interpreters_, &Interpreter::is_drained);
+  return std::ranges::all_of(interpreters_, [](const Interpreter& each) {
+    return each.is_drained || each.is_stuck;
+  });
 }
 
 }  // namespace modcast

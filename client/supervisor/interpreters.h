@@ -1,12 +1,14 @@
 #ifndef MODCAST_CLIENT_SUPERVISOR_INTERPRETERS_H_
 #define MODCAST_CLIENT_SUPERVISOR_INTERPRETERS_H_
 
+#include <cstdint>
 #include <list>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/time/clock.h"
-#include "absl/types/span.h"
 #include "base/file.h"
 #include "client/launch/message.h"
 
@@ -17,24 +19,34 @@ namespace modcast {
 // join later get the orders that still stand.
 class Interpreters {
  public:
-  enum class SwapState : uint8_t { kDone, kPending, kRefused };
+  enum class SwapState : uint8_t { kDone, kPending, kRefused, kStuck };
+
+  explicit Interpreters(std::string pin) : pin_(std::move(pin)) {}
 
   void Join(File connection, const Message& greeting);
   // Reads their answers, and sends what is due.
   void Step();
   void AddDescriptors(std::vector<int>& descriptors) const;
 
-  // Since when none has been starting; the infinite future while one is.
-  absl::Time settled_since() const;
+  // As in Signs.
+  std::optional<std::string> resting_in() const;
+  absl::Time resting_since() const { return resting_since_; }
   // Whether one may be changed in place.
   bool has_declared() const { return has_declared_; }
   void NoteDeclared() { has_declared_ = true; }
 
-  // Has all swap to a release, which is given as children inherit it.
-  void SwapTo(std::string pin);
+  // The release that a new one is to start on, as children inherit it.
+  const std::string& pin() const { return pin_; }
+  // Has all swap to a release. With a `condition`, only those that meet it do
+  // at first, and the others follow if that works. A server's parent has loaded
+  // none of the application, so it would take any release, and fork workers on
+  // it.
+  void SwapTo(std::string pin, std::optional<Message> condition);
   SwapState swap_state() const;
   // Why one refused.
   const std::string& refusal() const { return refusal_; }
+  // Takes those that have not answered for stuck.
+  void GiveUp();
 
   // Has all stop accepting, and wait for their connections. `order` says how.
   void Drain(Message order, std::vector<File> stand_ins);
@@ -44,21 +56,28 @@ class Interpreters {
   struct Interpreter {
     File connection;
     std::string release;
-    bool is_starting = false;
+    std::optional<std::string> resting_in;
     std::string swapping_to;  // Empty unless an answer is awaited.
+    bool fails_condition = false;
+    bool is_stuck = false;
     bool is_draining = false;
     bool is_drained = false;
   };
 
   // False once it has gone.
   bool Read(Interpreter& interpreter);
+  void NoteSwap(Interpreter& interpreter, const Message& answer);
+  void EndTrialIfOver();
   void SendOrders(Interpreter& interpreter);
   bool IsBehind(const Interpreter& interpreter) const;
 
   std::list<Interpreter> interpreters_;
-  absl::Time last_settled_ = absl::Now();
+  absl::Time resting_since_ = absl::Now();
   bool has_declared_ = false;
-  std::string pin_;  // Empty until there has been a swap.
+  std::string pin_;
+  std::string target_;                // Empty until there has been a swap.
+  std::optional<Message> condition_;  // Set while the target is on trial.
+  bool has_one_swapped_ = false;
   std::string refusal_;
   std::string drain_order_;
   std::vector<File> stand_ins_;

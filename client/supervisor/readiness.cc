@@ -17,7 +17,11 @@ std::optional<std::string> Signs::Lack(const Signs* before,
   }
   if (needs_main_sockets || has_notified) return std::nullopt;
   if (before && before->has_notified) return "it did not send READY=1";
-  if (now - settled_since < kStayUpTime) return "it was still importing";
+  if (!resting_in) return "it was still importing";
+  if (!resting_in->empty() && !(before && before->resting_in == resting_in)) {
+    return absl::StrCat("it was still importing ", *resting_in);
+  }
+  if (now - resting_since < kStayUpTime) return "it had only just settled";
   return std::nullopt;
 }
 

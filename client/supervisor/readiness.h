@@ -34,8 +34,11 @@ struct Signs {
   // in order. The supervisor only hands these on (docs/formats.md).
   std::map<std::string, std::vector<std::string>> late_imports;
   bool has_notified = false;
-  // Since when none of its Pythons has been importing.
-  absl::Time settled_since = absl::InfiniteFuture();
+  // Set while none of its Pythons begins or ends an import: to the module that
+  // one is in the middle of, or "". It has settled if that is "", or is where
+  // the last start rested too, as a program does whose loop is in an import.
+  std::optional<std::string> resting_in;
+  absl::Time resting_since;
 };
 
 }  // namespace modcast

@@ -31,8 +31,11 @@ std::optional<Signal> SignalQueue::Take() const {
   signalfd_siginfo info;
   while (read(fd(), &info, sizeof info) == sizeof info) {
     if (info.ssi_signo == SIGCHLD) continue;
-    return Signal{static_cast<int>(info.ssi_signo),
-                  info.ssi_code == SI_KERNEL && IsOnTerminal()};
+    const int number = static_cast<int>(info.ssi_signo);
+    const bool has_key =
+        number == SIGINT || number == SIGQUIT || number == SIGWINCH;
+    return Signal{number,
+                  has_key && info.ssi_code == SI_KERNEL && IsOnTerminal()};
   }
   return std::nullopt;
 }

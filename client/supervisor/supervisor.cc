@@ -16,6 +16,7 @@
 #include "client/supervisor/failure_log.h"
 #include "client/supervisor/instance.h"
 #include "client/supervisor/signal_queue.h"
+#include "client/supervisor/systemd_notifier.h"
 
 namespace modcast {
 namespace {
@@ -25,6 +26,12 @@ using SwapState = Interpreters::SwapState;
 // An instance that never came up may be deaf to SIGTERM, while connections
 // wait.
 constexpr absl::Duration kLongestStopOfFailure = absl::Seconds(5);
+// An instance that fails this soon after it was ready has not come up either.
+constexpr absl::Duration kProbation = absl::Seconds(10);
+// How long a move waits for the command to finish starting.
+constexpr absl::Duration kLongestWaitForStart = absl::Seconds(10);
+// Longer than a swap waits for holds.
+constexpr absl::Duration kLongestSwap = absl::Seconds(15);
 
 // Converges, step by step, on one ready instance of the wanted release. No
 // error ends it once the command has started: only the command's own end does.
@@ -83,12 +90,8 @@ class Supervisor {
       if (is_ending_ && !current_ && !status_) status_ = each->status();
       return true;
     });
-    TellSystemd();
-    if (current_ && current_->status()) {
-      status_ = current_->status();
-      current_.reset();
-      BeginToEnd();
-    }
+    systemd_.Step(current_.get());
+    if (current_ && current_->status()) OnCommandEnded();
     if (is_ending_) {
       if (Instances().empty()) EndLike(status_.value_or(0));
       return;
@@ -98,22 +101,47 @@ class Supervisor {
     }
     if (current_) JudgeSwap();
     if (candidate_) JudgeCandidate();
-    if (!candidate_ && !swap_deadline_ && !is_ending_) StartWhatIsDue();
-    commons_.sockets.set_guards_paths(IsReplacing() && !is_ending_);
+    if (!candidate_ && !swap_deadline_) StartWhatIsDue();
+    commons_.sockets.set_guards_paths(IsReplacing());
     if (!IsReplacing() && current_->is_ready()) current_->CloseUnusedSockets();
   }
 
   void PassOn(const Signal& signal) {
     const int number = signal.number;
-    // On a terminal, a command that is up often outlives a Ctrl-C.
-    const bool ends =
-        number == SIGTERM || ((number == SIGINT || number == SIGQUIT) &&
-                              (!IsOnTerminal() || !current_));
+    const bool may_end = number == SIGINT || number == SIGQUIT;
+    const bool ends = number == SIGTERM || (may_end && !current_);
     // In a restart, the command is the instance that is starting, if any.
     if (!current_ && ends) current_ = std::move(candidate_);
     const Instance* command = current_ ? current_.get() : candidate_.get();
     if (command && !signal.is_from_terminal) command->Signal(number);
+    if (number != SIGWINCH) fallback_.reset();  // It may end for that.
+    if (ends || may_end) {
+      // No other instance may take the place of one that was told to end.
+      if (candidate_) Retire(std::move(candidate_));
+      paused_until_ = absl::Now() + policy_.stop_timeout;
+    }
     if (ends) BeginToEnd();
+  }
+
+  void OnCommandEnded() {
+    const bool has_failed = current_->status() != 0;
+    if (has_failed && fallback_ && absl::Now() < probation_end_) {
+      const std::string failure = *current_->Failure();
+      Retire(std::move(current_), kLongestStopOfFailure);
+      swap_deadline_.reset();
+      const Launch failed = std::exchange(good_, *std::move(fallback_));
+      fallback_.reset();
+      if (ReleaseOf(failed) != ReleaseOf(good_)) {
+        return Report(ReleaseOf(failed), failure);
+      }
+      // It ran before, so the kept sockets may be what is in its way.
+      return CloseSockets();
+    }
+    status_ = current_->status();
+    // A shell that is told to end leaves its children behind.
+    const bool was_told = is_ending_ || absl::Now() < paused_until_;
+    was_told ? Retire(std::move(current_)) : current_.reset();
+    BeginToEnd();
   }
 
   // From here on nothing starts, and clients are refused once nothing listens.
@@ -121,29 +149,11 @@ class Supervisor {
     is_ending_ = true;
     if (candidate_) Retire(std::move(candidate_));
     commons_.sockets.set_guards_paths(false);
-    commons_.sockets.CloseUnless([](const std::string&) { return false; });
+    CloseSockets();
   }
 
-  // One instance's coming and going is not the service's.
-  void TellSystemd() {
-    if (!current_) {
-      // In a restart no process is there to feed its watchdog.
-      if (absl::Now() - last_fed_ > absl::Milliseconds(500)) {
-        last_fed_ = absl::Now();
-        SendDatagram(systemd_, "WATCHDOG=1");
-      }
-      return;
-    }
-    for (const std::string& line : current_->TakeNotices()) {
-      if (!line.starts_with("MAINPID=") && !line.starts_with("FD") &&
-          !line.starts_with("BARRIER=")) {
-        has_told_ready_ |= line == "READY=1";
-        SendDatagram(systemd_, line);
-      }
-    }
-    if (current_->is_ready() && !std::exchange(has_told_ready_, true)) {
-      SendDatagram(systemd_, "READY=1");
-    }
+  void CloseSockets() {
+    commons_.sockets.CloseUnless([](const std::string&) { return false; });
   }
 
   void Want(Update update) {
@@ -155,37 +165,42 @@ class Supervisor {
     const bool was_swapping = swap_deadline_.has_value();
     swap_deadline_.reset();
     wanted_.reset();
+    queued_.reset();
+    has_tried_to_mend_ = false;
     if (update.release == ReleaseOf(good_)) {
       if (was_swapping) current_->SwapTo(good_);
       return failures_.Clear();
     }
     wanted_ = *std::move(update.launch);
     if (current_ && current_->interpreters().has_declared()) {
-      current_->SwapTo(*wanted_);
-      swap_deadline_ = absl::Now() + policy_.ready_timeout;
+      current_->TrySwapTo(*wanted_);
+      swap_deadline_ = absl::Now() + kLongestSwap;
     }
   }
 
   void JudgeSwap() {
-    const Interpreters& interpreters = current_->interpreters();
-    const SwapState state = interpreters.swap_state();
+    const SwapState state = current_->interpreters().swap_state();
     if (!swap_deadline_) {
       // A process that cannot go back, or came late, is on another release.
-      if (state == SwapState::kRefused && !wanted_ &&
-          !std::exchange(has_tried_to_mend_, true)) {
+      if ((state == SwapState::kRefused || state == SwapState::kStuck) &&
+          !wanted_ && !std::exchange(has_tried_to_mend_, true)) {
         wanted_ = good_;
       }
-    } else if (state == SwapState::kDone) {
-      swap_deadline_.reset();
-      Arrive("swapped to ");
-    } else if (state == SwapState::kRefused || absl::Now() > *swap_deadline_) {
-      Say("modcast: " + (state == SwapState::kRefused
-                             ? interpreters.refusal()
-                             : "a process did not swap in time"));
-      swap_deadline_.reset();
-      // A server that has swapped would fork its next worker on that release.
-      current_->SwapTo(good_);
+      return;
     }
+    const bool is_late = absl::Now() > *swap_deadline_;
+    if (state == SwapState::kPending && !is_late) return;
+    swap_deadline_.reset();
+    if (state == SwapState::kDone) return Arrive("swapped to ");
+    if (state == SwapState::kRefused) {
+      Say("modcast: " + current_->interpreters().refusal());
+    } else {
+      // It may be keeping its requests waiting, so it is replaced first.
+      Say("modcast: a process did not finish its swap in time");
+      current_->interpreters().GiveUp();
+      queued_ = std::exchange(wanted_, good_);
+    }
+    current_->SwapTo(good_);
   }
 
   void JudgeCandidate() {
@@ -195,6 +210,7 @@ class Supervisor {
     if (candidate_->is_ready() || has_finished) {
       if (current_) Retire(std::move(current_));
       current_ = std::move(candidate_);
+      PutOnProbation();
       return Arrive(Is(OnUpdate::kRestart) ? "restarted on "
                                            : "handed over to ");
     }
@@ -206,31 +222,40 @@ class Supervisor {
     if (!failure) return;
     Retire(std::move(candidate_),
            serves ? kLongestStopOfFailure : absl::InfiniteDuration());
-    Report(ReleaseOf(*std::exchange(wanted_, std::nullopt)), *failure);
+    Report(ReleaseOf(TakeWanted()), *failure);
   }
 
   void StartWhatIsDue() {
     if (current_) {
-      if (!wanted_) return;
-      const bool is_up =
-          current_->is_ready() || current_->age() > policy_.ready_timeout;
-      if (is_up) before_ = current_->signs();
-      // One that is still starting has nothing to hand over.
-      if (Is(OnUpdate::kRestart) || !is_up) {
-        Retire(std::move(current_));
+      if (!wanted_ || absl::Now() < paused_until_) return;
+      // Until it is ready, it has not shown what the next one must do.
+      if (!current_->is_ready() && current_->age() < kLongestWaitForStart) {
+        return;
       }
+      if (current_->is_ready() || !current_->signs().served_aside.empty() ||
+          current_->signs().resting_in) {
+        before_ = current_->signs();
+      }
+      if (Is(OnUpdate::kRestart)) Retire(std::move(current_));
     }
-    if (!current_ && !stopping_.empty()) return;
+    if (Is(OnUpdate::kRestart) && !stopping_.empty()) return;
     // The last good release is put to no test: there is nothing else to run.
     absl::StatusOr<std::unique_ptr<Instance>> started =
         wanted_ ? Instance::Start(*wanted_, before_, commons_)
                 : Instance::Start(good_, std::nullopt, commons_);
-    if (started.ok()) {
-      (wanted_ ? candidate_ : current_) = *std::move(started);
+    if (!started.ok()) {
+      if (wanted_) Report(ReleaseOf(TakeWanted()), started.status().message());
     } else if (wanted_) {
-      Report(ReleaseOf(*std::exchange(wanted_, std::nullopt)),
-             started.status().message());
+      candidate_ = *std::move(started);
+    } else {
+      current_ = *std::move(started);
+      if (!commons_.sockets.all().empty()) PutOnProbation();
     }
+  }
+
+  void PutOnProbation() {
+    fallback_ = good_;
+    probation_end_ = absl::Now() + kProbation;
   }
 
   void Retire(std::unique_ptr<Instance> instance,
@@ -240,12 +265,13 @@ class Supervisor {
     stopping_.push_back(std::move(instance));
   }
 
+  Launch TakeWanted() {
+    return *std::exchange(wanted_, std::exchange(queued_, std::nullopt));
+  }
+
   void Arrive(absl::string_view how) {
-    if (ReleaseOf(*wanted_) != ReleaseOf(good_)) {
-      failures_.Clear();
-      has_tried_to_mend_ = false;
-    }
-    good_ = *std::exchange(wanted_, std::nullopt);
+    if (ReleaseOf(*wanted_) != ReleaseOf(good_)) failures_.Clear();
+    good_ = TakeWanted();
     Say(absl::StrCat("modcast: ", how, ShortReleaseOf(good_)));
   }
 
@@ -264,7 +290,7 @@ class Supervisor {
   bool Is(OnUpdate mode) const { return policy_.on_update == mode; }
 
   const UpdatePolicy policy_;
-  const std::string systemd_;  // The address of its socket for sd_notify.
+  SystemdNotifier systemd_;
   const SignalQueue signals_;
   ChannelFollower follower_;
   Commons commons_;
@@ -272,17 +298,21 @@ class Supervisor {
 
   Launch good_;                   // The last that came up, or the first.
   std::optional<Launch> wanted_;  // Set while an update is under way.
+  std::optional<Launch> queued_;  // What is wanted after that.
   std::optional<Signs> before_;   // Of the last instance that was up.
-  std::optional<absl::Time>
-      swap_deadline_;  // Set while that is tried in place.
+  // Set while the update is tried in place.
+  std::optional<absl::Time> swap_deadline_;
   bool has_tried_to_mend_ = false;
+  // What to start if the command fails before its probation ends.
+  std::optional<Launch> fallback_;
+  absl::Time probation_end_;
 
   std::unique_ptr<Instance> current_;    // On `good_`. None during a restart.
   std::unique_ptr<Instance> candidate_;  // On `wanted_`, and not yet ready.
   std::list<std::unique_ptr<Instance>> stopping_;
 
-  bool has_told_ready_ = false;
-  absl::Time last_fed_ = absl::InfinitePast();
+  // A command may outlive SIGINT and SIGQUIT. Updates wait to see if it does.
+  absl::Time paused_until_ = absl::InfinitePast();
   bool is_ending_ = false;
   std::optional<int> status_;  // The wait status to end with.
 };

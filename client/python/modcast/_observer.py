@@ -11,7 +11,7 @@ import sys
 from _frozen_importlib import ModuleSpec
 
 from modcast._recorder import Recorder
-from modcast._view import View
+from modcast._view import View, path_in_release
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Observer:
     def paths_run(self) -> set[str]:
         """Return the files of the view that have begun to run as modules, by any means."""
         served = [origin for origin in self._seen.copy() if origin.startswith(self._view.prefixes)]
-        return {each.partition("/site-packages/")[2] for each in served if each.endswith(".py")}
+        return {path_in_release(each) for each in served if each.endswith(".py")}
 
     def stop(self) -> None:
         self._active = False

@@ -18,9 +18,11 @@ from modcast._call_places import Place, place_of
 from modcast._declared import Declared
 from modcast._import_spans import follow_imports
 from modcast._serving import call_before_serving
+from modcast._view import path_in_release
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
     from importlib.machinery import ModuleSpec
     from types import CodeType, FrameType
     from typing import Any
@@ -51,6 +53,8 @@ class _State:
     tool = 0  # Its number with sys.monitoring.
     is_starting = True
     calls_left = _MOST_TRACED_CALLS
+    #: Where the process, or a parent, was when those ran out. It had better be the main loop.
+    cut_at: Sequence[Place | None] = ()
     #: Why the record cannot be relied on, if it cannot.
     flaw = ""
     #: The threads whose calls have nothing to do with the imports that are under way.
@@ -77,7 +81,7 @@ def _note(code: CodeType, frame: FrameType) -> bool:
         if not stacks and not _State.is_starting:
             return True
         stack = next(iter(stacks.values()), None)  # An import may have threads work for it.
-    in_file = _runs.setdefault(code.co_filename.partition("/site-packages/")[2], {})
+    in_file = _runs.setdefault(path_in_release(code.co_filename), {})
     runs = in_file.setdefault((code.co_name, code.co_firstlineno), Runs())
     if stack is None:
         if not runs.places:
@@ -119,7 +123,9 @@ def _count_call() -> bool:
     if _importing or _monitoring:
         return True
     _State.calls_left -= 1
-    _State.is_starting &= _State.calls_left > 0
+    if _State.is_starting and _State.calls_left <= 0:
+        _State.is_starting = False
+        _State.cut_at = [*_State.cut_at, place_of(sys._getframe(1), _count_call)]
     if not _State.is_starting and sys.gettrace() is _trace:
         sys.settrace(None)
     return _State.is_starting
@@ -158,9 +164,9 @@ def end_import(spec: ModuleSpec, error: BaseException | None = None) -> None:
 
 
 def _end_start_up() -> None:
-    if _State.calls_left <= 0:
-        _State.flaw = "start-up was too long to trace on this Python; 3.12 has no such limit"
-    elif _State.is_starting:
+    if not _State.is_starting:
+        _State.cut_at = [None] if _State.calls_left <= 0 else _State.cut_at
+    else:
         _State.is_starting = False
         for in_file in list(_runs.values()):
             for runs in list(in_file.values()):
@@ -194,7 +200,7 @@ def start(declared: Declared) -> None:
     _reloadable.clear()
     if was_recording or not declared:
         return
-    _State.views = _session.running().view.site.rpartition("/views/")[0] + "/views/"
+    _State.views = _session.running().view.home
     if _monitoring:
         tool = next((number for number in (4, 3) if _monitoring.get_tool(number) is None), None)
         if tool is None:
@@ -219,9 +225,11 @@ def declare(declared: Declared) -> None:
     _session.running().on_declare()
 
 
-def why_unrecorded(module: str) -> str | None:
+def why_unrecorded(module: str, is_work: Callable[[Place | None], bool]) -> str | None:
     if module not in _recorded_modules:
         return "it was imported before anything was declared"
+    if not all(map(is_work, _State.cut_at)):
+        return "start-up was too long to trace on this Python; 3.12 has no such limit"
     return _State.flaw or None
 
 
@@ -239,3 +247,9 @@ def runs_in(path: str, qualnames: dict[tuple[str, int], str]) -> dict[str, Runs]
 def has_just_run(path: str, name: str) -> bool:
     """Whether a function of this name has run since `runs_in` was last called."""
     return any(isinstance(key, tuple) and key[0] == name for key in _runs.get(path, {}).copy())
+
+
+def ran_during_import(code: CodeType) -> bool:
+    in_file = _runs.get(path_in_release(code.co_filename), {})
+    runs = in_file.get((code.co_name, code.co_firstlineno)) or in_file.get(code.co_name)
+    return runs is not None and bool(runs.importers)

@@ -10,6 +10,7 @@ import gc
 import os
 import sys
 from _thread import RLock, get_ident
+from stat import S_ISSOCK
 
 from modcast._recorder import standard_extension
 
@@ -17,8 +18,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
-
-_S_IFMT, _S_IFSOCK = 0o170000, 0o140000
 
 select: "Any" = sys.modules.get("select") or standard_extension("select")
 descriptor_of = _socket.socket.fileno
@@ -89,7 +88,7 @@ def socket_inode(descriptor: int) -> int | None:
         info = os.fstat(descriptor)
     except (OSError, OverflowError):
         return None
-    return info.st_ino if info.st_mode & _S_IFMT == _S_IFSOCK else None
+    return info.st_ino if S_ISSOCK(info.st_mode) else None
 
 
 def is_listening(descriptor: int) -> bool:

@@ -50,7 +50,8 @@ def attach(variables: dict[str, str | None], only_if_auto: bool = False) -> bool
     """Attach to a release. Returns False only if `only_if_auto`, and `auto` is off."""
     from modcast._agent import Agent
 
-    pin = _ask_supervisor(variables) if "MODCAST_SUPERVISOR" in os.environ else None
+    supervised = _ask_supervisor(variables) if "MODCAST_SUPERVISOR" in os.environ else {}
+    pin = supervised.get("pin")
     agent = Agent(variables | ({"MODCAST_RELEASE": pin} if pin else {}))
     program = _program_name()
     bootstrap = agent.prefix + "/share/modcast/python"
@@ -66,10 +67,10 @@ def attach(variables: dict[str, str | None], only_if_auto: bool = False) -> bool
     from modcast import _session
 
     _session.start(agent, reply, program, variables)
-    if pin is not None:
+    if supervised:
         from modcast._supervised import orders
 
-        orders.start()
+        orders.start(supervised["kept"].splitlines())
     if "patch" in reply:
         from modcast._declared import Declared
         from modcast._run_record import declare
@@ -78,19 +79,17 @@ def attach(variables: dict[str, str | None], only_if_auto: bool = False) -> bool
     return True
 
 
-def _ask_supervisor(variables: dict[str, str | None]) -> str | None:
-    """Return the release that the supervisor wants, or "" if this is to inherit as usual.
-
-    Return None if this interpreter has no part in the command's updates.
-    """
+def _ask_supervisor(variables: dict[str, str | None]) -> dict[str, str]:
+    """Return the supervisor's reply; nothing if this interpreter has no part in its updates."""
     if _is_subinterpreter() or "modcast._supervised.orders" in sys.modules:
-        return None
+        return {}
     from modcast._supervised import supervisor
 
-    pin = supervisor.ask({"op": "pin"})[0].get("pin", ":")
-    if pin.split(":")[1] != (os.environ | variables).get("MODCAST_CHANNEL"):
-        return None
-    return pin if supervisor.is_topmost else ""
+    reply = supervisor.ask({"op": "pin"})[0]
+    if reply.get("pin", ":").split(":")[1] != (os.environ | variables).get("MODCAST_CHANNEL"):
+        return {}
+    # Any other Python inherits from its parent, as usual.
+    return reply if supervisor.is_topmost else reply | {"pin": ""}
 
 
 def _program_name() -> str:

@@ -34,6 +34,11 @@ def rebase_path(path: str, old_site: str, new_site: str) -> str:
     return path
 
 
+def path_in_release(file: str) -> str:
+    """Return the path in site-packages of a file in any view or layer."""
+    return file.partition("/site-packages/")[2]
+
+
 def read_range(path: str, offset: int = 0, length: int | None = None) -> bytes:
     """Read from a file. No descriptor is kept, since the program may close it."""
     descriptor = posix.open(path, posix.O_RDONLY)
@@ -98,6 +103,8 @@ class View:
         self.site = reply["site"]
         #: How the path of a served file starts: in the view, or with its links resolved.
         self.prefixes = (self.site + "/", reply["layer"] + "/")
+        #: The directory that has this view, and those of other releases.
+        self.home = self.site.rpartition("/views/")[0] + "/views/"
         self.scripts = reply["scripts"]
         self.trace = bool(reply["trace"])
         #: The top-level names that the release has, but the disk may not.

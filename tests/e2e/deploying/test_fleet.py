@@ -150,7 +150,7 @@ def test_a_host_and_its_watch_move_along_a_list_of_servers(tmp_path, running, ho
     publish(host, 1)
     code = """
         import app, modcast, sys
-        modcast.watch(on_swap=lambda swap: print(app.V, flush=True))
+        modcast.watch(on_swap=lambda swap: print(app.V, flush=True), reload="app")
         print(app.V, flush=True)
         sys.stdin.read()
         """

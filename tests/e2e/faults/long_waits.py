@@ -11,7 +11,7 @@ from tests.e2e.swapping import Live
 
 PING_INTERVAL = 5
 FILES = {"app.py": "V = 1", "late.py": "V = 2"}
-WATCH = "import app; modcast.watch(on_swap=events.put)"
+WATCH = "import app; modcast.watch(on_swap=events.put, reload='app')"
 IMPORT_LATE = "repr(failure(lambda: __import__('late')))"
 
 

@@ -16,7 +16,7 @@ def start():
     started = []
 
     def start(host, code, *flags, **options):
-        started.append(Live(host, *flags, **options))
+        started.append(Live(host, "--reload", "*", *flags, **options))
         started[-1].start({}, code)
         return started[-1]
 

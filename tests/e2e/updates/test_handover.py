@@ -10,6 +10,7 @@ from tests.bench.process import free_port
 from tests.e2e.harness import TIMEOUT, wait_until
 from tests.e2e.updates.service import (
     Client,
+    Load,
     first_answer,
     get,
     http_load,
@@ -101,6 +102,62 @@ def test_broken_release_costs_no_request_and_is_on_the_record(host, serve, mode)
     records = host.reports("audit", "--kind", "swap-failed")
     assert len(records) == len(BROKEN) and "secret" not in str(records)
     assert all(any(cause in each["detail"] for each in records) for _, cause in BROKEN.values())
+
+
+SIDE_THREAD = MAIN.replace("from shop import start\n", "\n").replace(
+    'http.server.ThreadingHTTPServer(("localhost", int(sys.argv[1])), Handler).serve_forever()',
+    """import threading
+    server = http.server.ThreadingHTTPServer(("localhost", int(sys.argv[1])), Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    from shop import start
+    time.sleep(999)""",
+)
+
+
+def test_server_on_a_side_thread_takes_no_request_until_it_has_settled(host, serve):
+    service, port = start_shop(host, serve, "--on-update handover", __main__=SIDE_THREAD)
+    answers = set()
+    with Load(lambda: answers.add(get(port))):
+        crash = "import time\ntime.sleep(0.5)\n1 / 0"
+        assert "did not come up" in service.update(shop(2, __main__=SIDE_THREAD, start=crash))
+        assert service.update(shop(3, __main__=SIDE_THREAD)).startswith("handed over")
+    assert answers == {(200, "1"), (200, "3")}
+
+
+@both_modes
+def test_process_that_fails_just_after_it_was_ready_gives_way_to_the_last_good_one(
+    host, serve, mode
+):
+    service, port = start_shop(host, serve, f"--on-update {mode}")
+    start = """
+        import os, threading, time
+        def crash():
+            while not os.path.exists("go"):
+                time.sleep(0.01)
+            os._exit(3)
+        threading.Thread(target=crash).start()
+    """
+    assert service.update(shop(2, start=start)).startswith(ARRIVED[mode])
+    (host.cwd / "go").touch()
+    service.wait_for("did not come up: it ended with exit code 3")
+    assert get(port) == (200, "1")
+
+
+def test_last_good_release_is_started_without_the_kept_sockets_if_it_must_be(host, serve):
+    # It finds its port taken by asking the kernel, where modcast cannot answer for it.
+    start = """
+        import sys
+        if f":{int(sys.argv[1]):04X} 00000000:0000 0A" in open("/proc/net/tcp").read():
+            sys.exit(70)
+    """
+    service, port = start_shop(host, serve, "--on-update restart", start=start)
+    assert "exit code 70" in service.update(shop(2, start=start))
+
+    def answer():
+        with contextlib.suppress(OSError):
+            return get(port)
+
+    assert wait_until(answer, "it is back") == (200, "1")
 
 
 def test_rollback_after_a_failure_clears_it_and_starts_nothing(host, serve):
@@ -217,6 +274,15 @@ ENTRY = """
     import modcast
     wsgi, asgi = modcast.WSGIMiddleware("web:wsgi"), modcast.ASGIMiddleware("web:asgi")
 """
+# It serves on a side thread, and first makes sure that its port is free.
+CHERRY = """
+    import sys, cherrypy, web
+    cherrypy.tree.graft(web.wsgi)
+    cherrypy.config.update({"server.socket_port": int(sys.argv[1]), "environment": "production"})
+    cherrypy.engine.signals.subscribe()
+    cherrypy.engine.start()
+    cherrypy.engine.block()
+"""
 SERVERS = {
     "gunicorn": "gunicorn {}:wsgi --bind 127.0.0.1:PORT --workers 2",
     "gunicorn-threads": "gunicorn {}:wsgi --bind 127.0.0.1:PORT --threads 4 --preload",
@@ -227,19 +293,20 @@ SERVERS = {
     "uvicorn-uvloop": "uvicorn {}:asgi --port PORT --loop uvloop --no-access-log",
     "uvicorn-unix": "uvicorn {}:asgi --uds web.sock --loop uvloop --no-access-log",
     "uvicorn-workers": "uvicorn {}:asgi --port PORT --workers 2 --no-access-log",
+    "cherrypy": "python -m cherry PORT",
     "waitress": "waitress-serve --listen 127.0.0.1:PORT {}:wsgi",
 }
 KEEP_ALIVE = ["gunicorn-threads", "gunicorn-gevent", "uvicorn", "uvicorn-uvloop", "waitress"]
 
 
 def web(version):
-    return {"web.py": WEB % {"version": version}, "entry.py": ENTRY}
+    return {"web.py": WEB % {"version": version}, "entry.py": ENTRY, "cherry.py": CHERRY}
 
 
 @pytest.mark.parametrize(
     ("server_name", "mode", "module"),
     [(name, "handover", "web") for name in SERVERS]
-    + [(name, "restart", "web") for name in ("gunicorn-unix", "uvicorn-uvloop")]
+    + [(name, "restart", "web") for name in ("gunicorn-unix", "uvicorn-uvloop", "cherrypy")]
     + [(name, "handover", "entry") for name in KEEP_ALIVE]
     + [("uvicorn", "restart", "entry")],
 )

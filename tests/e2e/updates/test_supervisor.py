@@ -11,8 +11,10 @@ import pytest
 
 from tests.bench.process import free_port
 from tests.e2e.harness import TIMEOUT, wait_until, write_tree
-from tests.e2e.updates.service import first_answer, get, http_load
+from tests.e2e.updates.service import Load, first_answer, get, http_load
 from tests.e2e.updates.test_handover import ARRIVED, both_modes, shop, start_shop
+
+pytestmark = pytest.mark.sqlite_only
 
 WORKER = """
     import os, signal, socket, sys, time, m
@@ -82,6 +84,45 @@ def test_worker_with_no_sign_is_ready_once_it_has_settled_and_stayed_up(host, se
     assert "stopping 1" not in events(service)
     assert service.update(worker(5)).startswith("handed over")
     service.wait_for("stopping 1")
+
+
+def test_worker_whose_loop_is_in_an_import_is_handed_over(host, serve):
+    host.publish(worker(1))
+    service = serve("--on-update handover", "python", "-c", "import worker")
+    service.wait_for("running 1")
+    assert service.update(worker(3)).startswith("handed over")
+
+
+def test_updates_go_on_after_a_signal_that_the_command_survives(host, serve):
+    start = "import signal\nsignal.signal(signal.SIGQUIT, lambda *_: print('dump', flush=True))"
+    service, _ = start_shop(host, serve, "--on-update handover --stop-timeout 1", start=start)
+    service.process.send_signal(signal.SIGQUIT)
+    service.wait_for("dump")
+    assert service.update(shop(2)).startswith("handed over")
+
+
+def test_sigterm_ends_what_a_shell_leaves_behind(host, serve):
+    host.publish(shop(1))
+    port = free_port()
+    service = serve("--on-update handover", "sh", "-c", f"python -m shop {port}; true")
+    assert first_answer(port) == (200, "1")
+    service.process.terminate()
+    assert service.process.wait(TIMEOUT) == -signal.SIGTERM
+    with pytest.raises(ConnectionRefusedError):
+        get(port)
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ("--on-update handover --ready-timeout nan", "not a number of seconds"),
+        ("--on-update handover --ready-timeout 0", "must be above 0"),
+        ("--on-update swap --ready-timeout 2m", "with --on-update handover or restart"),
+        ("--reload my-project", "does not name modules"),
+    ],
+)
+def test_bad_flag_is_refused(host, flags, complaint):
+    assert complaint in host.error("run", *flags.split(), "--", "true", code=2)
 
 
 def test_worker_that_notified_is_waited_for_and_systemd_hears_of_the_service(host, serve):
@@ -271,12 +312,51 @@ FORKING = """
 """
 
 
-def test_parent_that_swapped_goes_back_when_its_worker_cannot(host, serve):
+def test_parent_swaps_only_when_its_worker_has(host, serve):
     host.publish({"forking.py": FORKING, "m.py": "def f(): return 1"})
     port = free_port()
     service = serve("--on-update handover --patch m", "python", "-m", "forking", str(port))
     assert first_answer(port) == (200, "1")
     assert service.update({"m.py": "def f(): return 2"}).startswith("swapped to")
     assert [get(port, "/last"), get(port)] == [(200, "2")] * 2
-    assert "exit code 3" in service.update({"m.py": "1 / 0"})
-    assert [get(port, "/last"), get(port)] == [(200, "2")] * 2
+    with Load(lambda: get(port, "/last"), threads=1):  # Each answer is from a new worker.
+        for version in range(3, 8):
+            assert "did not come up" in service.update({"m.py": f"{version} / 0"})
+    assert get(port) == (200, "2")
+
+
+def test_parent_stays_where_its_worker_does_with_no_supervisor_too(host, serve):
+    host.publish({"forking.py": FORKING, "m.py": "def f(): return 1"})
+    port = free_port()
+    # The worker is left behind when its parent ends.
+    service = serve(
+        "--on-update swap", "python", "-m", "forking", str(port), start_new_session=True
+    )
+    try:
+        assert first_answer(port) == (200, "1")
+        host.publish({"m.py": "1 / 0"}, "--update")
+        service.wait_for("a process that this one forked could not swap")
+        assert [get(port, "/last"), get(port)] == [(200, "1")] * 2
+    finally:
+        os.killpg(service.process.pid, signal.SIGKILL)
+
+
+def test_worker_that_has_not_loaded_the_pages_does_not_vouch_for_them(host, serve):
+    forking = FORKING.replace("            import m\n", "").replace(
+        "is_last = ", "import m; is_last = "
+    )
+    host.publish({"forking.py": forking, "m.py": "def f(): return 1"})
+    port = free_port()
+    service = serve("--on-update handover --patch m", "python", "-m", "forking", str(port))
+    assert first_answer(port, "/last") == (200, "1")
+    assert "did not come up" in service.update({"m.py": "1 / 0"})
+    assert get(port) == (200, "1")
+
+
+def test_process_that_hangs_in_a_swap_is_replaced(host, serve):
+    flags = "--on-update handover --reload shop.pages --ready-timeout 2"
+    service, port = start_shop(host, serve, flags)
+    pid = service.wait_until_alone()
+    assert "did not come up" in service.update(shop(2, pages="import time\ntime.sleep(999)"))
+    assert service.wait_until_alone() != pid
+    assert get(port) == (200, "1")

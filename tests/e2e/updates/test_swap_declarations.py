@@ -6,6 +6,7 @@ from tests.e2e.harness import TIMEOUT, wait_until, write_tree
 from tests.e2e.swapping import Live, patched, reloaded
 from tests.e2e.wheels import make_wheel
 
+pytestmark = pytest.mark.sqlite_only
 each_python = pytest.mark.each_python
 
 
@@ -159,9 +160,19 @@ LOOPS = {
     "loop": "while m.work(m.SET_UP) == 1: tick()",
     "function": """
 def serve():
-    for _ in iter(lambda: m.work(0), 2):
+    for _ in range(2):
+        m.work(0)
         tick()
 serve()""",
+    "reconnecting": """
+while refs:
+    m.SET_UP = m.set_up()
+    while m.work(0) == 1:
+        tick()""",
+    "header": """
+for _ in iter(lambda limit=m.set_up(): bool(refs), False):
+    m.work(0)
+    tick()""",
     "task": """
 async def serve():
     while m.work(0) == 1:
@@ -185,15 +196,32 @@ def tick():
         print(modcast.refresh(refs.pop(0)).patched)
     except modcast.RestartRequired as error:
         print(error)
-for attempt in range(2):
-    m.SET_UP = m.set_up()
 """
+    if "set_up" not in LOOPS[loop]:
+        code += "for attempt in range(2):\n    m.SET_UP = m.set_up()\n"
     refused, swapped = host.python(code + LOOPS[loop], "--patch", "m").splitlines()
     assert "m.set_up ran during start-up" in refused and swapped == "['m']"
 
 
-def test_function_that_never_returns_is_not_patched(start):
-    source = "def run(stop):\n    while not stop.wait(0.01):\n        SEEN.add(%d)\nSEEN = set()"
+def test_start_up_that_is_too_long_to_trace_leaves_no_record(host):
+    host.publish({"m.py": "def load(): return 1"})
+    host.publish({"m.py": "def load(): return 2"}, "--channel", "next")
+    code = "import m, modcast\n[(lambda: 0)() for _ in range(1_100_000)]\nx = m.load()\n"
+    command = host.python_command(code + "modcast.refresh('next')", "--patch", "m")
+    assert "RestartRequired" in host.execute(*command, check=False).stderr
+
+
+ENDLESS = {
+    "while": "def run(stop):\n while not stop.wait(0.01):\n  SEEN.add(%d)",
+    "for": "def run(stop):\n for _ in iter(lambda: stop.wait(0.01), True):\n  SEEN.add(%d)",
+    "generator": "def run(stop): SEEN.add(next(IDS))\n"
+    "def ids():\n while True:\n  yield %d\nIDS = ids()",
+}
+
+
+@pytest.mark.parametrize("name", ENDLESS)
+def test_function_that_never_returns_is_not_patched(start, name):
+    source = "SEEN = set()\n" + ENDLESS[name]
     code = """
         import m, threading
         with modcast.hold(): pass
@@ -201,7 +229,71 @@ def test_function_that_never_returns_is_not_patched(start):
     """
     live = start("--patch m", {"m.py": source % 1}, code)
     wait_until(lambda: live("len(m.SEEN)"), "it runs")
-    assert "m.run is running a loop" in live.fail_to_swap({"m.py": source % 2})
+    assert "is running a loop" in live.fail_to_swap({"m.py": source % 2})
+
+
+LAZY = "_c = None\ndef get():\n global _c\n if _c is None:\n  _c = %s\n return _c"
+# In each, `app.get()` gives a value that the old `rules` made after start-up.
+KEPT = {
+    "global": {"app.py": "import rules\n" + LAZY % "rules.make()"},
+    "class attribute": {
+        "app.py": """
+            import rules
+            class One:
+                _it = None
+                @classmethod
+                def get(cls):
+                    if cls._it is None:
+                        cls._it = rules.make()
+                    return cls._it
+            get = One.get
+        """
+    },
+    "constructor's helper": {
+        "rules.py": "class A:\n def __init__(s): s.set_up()\n def set_up(s): s.v = $",
+        "app.py": "import rules\nALL = []\ndef get():\n ALL.append(rules.A())\n return ALL[0].v",
+    },
+    "registry's cache": {
+        "rules.py": "import app\ndef make(): return $\napp.H[0] = make",
+        "app.py": "import functools\nH = {}\n@functools.cache\ndef get(): return H[0]()",
+    },
+    "base's cached property": {
+        "rules.py": "import app\nclass B(app.A):\n def rate(s): return $\napp.ALL.append(B())",
+        "app.py": """
+            import functools
+            ALL = []
+            class A:
+                @functools.cached_property
+                def total(self): return self.rate()
+            def get(): return ALL[0].total
+        """,
+    },
+}
+
+
+@pytest.mark.parametrize("flags", ["--patch *", "--reload *"])
+@pytest.mark.parametrize("name", KEPT)
+def test_value_made_on_first_use_does_not_stay_old(start, name, flags):
+    files = {"rules.py": "def make(): return $"} | KEPT[name]
+    old, new = ({k: v.replace("$", version) for k, v in files.items()} for version in "12")
+    live = start(flags, old, "import app, rules\nwith modcast.hold(): app.get()")
+    live.publish(new)
+    refusal = live("type(failure()).__name__")
+    assert [refusal, live("app.get()")] in (["RestartRequired", 1], ["NoneType", 2])
+
+
+def test_value_taken_through_a_package_or_by_the_program_is_seen(host, start):
+    files = {
+        "pkg/__init__.py": "from pkg.rules import Config",
+        "pkg/rules.py": "RATE = 1\nclass Config:\n RATE = RATE",
+        "app.py": "from pkg import Config\nX = Config.RATE",
+    }
+    live = start("--reload pkg.rules", files, "import app")
+    message = live.fail_to_swap({"pkg/rules.py": files["pkg/rules.py"].replace("1", "2")})
+    assert "app would have to run again" in message
+    code = "import modcast, pkg.rules\nlimit = 2 * pkg.rules.RATE\nmodcast.refresh('main@1')"
+    result = host.execute(*host.python_command(code, "--reload", "pkg"), check=False)
+    assert "holds pkg.rules.RATE" in result.stderr
 
 
 IMPORTERS = {

@@ -3,6 +3,7 @@
 import _signal  # type: ignore[import-not-found]
 import _socket
 import os
+import sys
 from _thread import start_new_thread
 
 from modcast import _session
@@ -22,6 +23,7 @@ class _Link:
         self._connection = supervisor.connect()
         self._inode = socket_inode(descriptor_of(self._connection))
         self._is_starting = is_starting
+        self._resting_in: str | None = None
         greeting = {"op": "join", "release": _session.running().release.id}
         greeting |= describe_interpreter() | ({"starting": "1"} if is_starting else {})
         supervisor.send(self._connection, greeting)
@@ -60,11 +62,14 @@ class _Link:
         try:
             order, descriptors = supervisor.receive(self._connection)
         except TimeoutError:
-            if readiness.has_settled():
-                supervisor.send(self._own_connection(), {"op": "settled"})
-                self._is_starting = False
+            if (module := readiness.resting_in()) != self._resting_in:
+                self._resting_in, self._is_starting = module, module != ""
+                news = (
+                    {"op": "importing"} if module is None else {"op": "resting", "module": module}
+                )
+                supervisor.send(self._own_connection(), news)
             return
-        answer = _swap(order["pin"]) if order["op"] == "swap" else _drain(order, descriptors)
+        answer = _swap(order) if order["op"] == "swap" else _drain(order, descriptors)
         supervisor.send(self._own_connection(), answer)
 
 
@@ -75,16 +80,28 @@ def _tell_of_declaration() -> None:
     supervisor.ask({"op": "declared"})
 
 
-def _swap(pin: str) -> dict[str, str]:
-    reason = "a process has left its release"
-    try:
-        from modcast._swap.watcher import swap_for_supervisor
+def _is_fit_to_try(order: Reply) -> bool:
+    """Whether this process runs the program's code, so that a swap here shows something."""
+    if "if_imported" not in order:
+        return True
+    names = [line.partition(" ")[0] for line in order["if_imported"].splitlines()]
+    is_worker = readiness.is_serving() if "if_serving" in order else not _State.has_forked
+    return is_worker and all(name in sys.modules for name in names)
 
-        swap_for_supervisor(pin)
+
+def _swap(order: Reply) -> dict[str, str]:
+    op, reason = "swapped", "a process has left its release"
+    try:
+        if _is_fit_to_try(order):
+            from modcast._swap.watcher import swap_for_supervisor
+
+            swap_for_supervisor(order["pin"])
+        else:
+            op = "unfit"
     except BaseException as error:
         reason = str(error) or type(error).__name__
     release = _session.current()
-    return {"op": "swapped", "release": release.id if release else "-", "reason": reason[:2000]}
+    return {"op": op, "release": release.id if release else "-", "reason": reason[:2000]}
 
 
 def _drain(order: Reply, stand_ins: list[int]) -> dict[str, str]:
@@ -96,24 +113,36 @@ def _drain(order: Reply, stand_ins: list[int]) -> dict[str, str]:
     return {"op": "drained"}
 
 
-_links: list[_Link] = []
+class _State:
+    link: _Link | None = None
+    has_forked = False
 
 
 def _join(is_starting: bool = False) -> None:
-    while _links:
-        _links.pop().close()
+    if (link := _State.link) is not None:
+        _State.link = None
+        link.close()
     try:
         if _session.active is not None:
-            _links.append(_Link(is_starting))
+            _State.link = _Link(is_starting)
     except (OSError, RuntimeError):
         pass  # There is no supervisor, or no room for a thread.
 
 
-def start() -> None:
+def _join_in_child() -> None:
+    _State.has_forked = False
+    _join()
+
+
+def _note_fork() -> None:
+    _State.has_forked = True
+
+
+def start(kept: list[str]) -> None:
     """Have this process, which has its release, take part in the command's updates."""
     _session.running().export({supervisor.VARIABLE: supervisor.variable_for_children()})
     _session.running().on_declare = _tell_of_declaration
     readiness.start()
-    sockets.start()
+    sockets.start(kept)
     _join(is_starting=supervisor.is_topmost)
-    os.register_at_fork(after_in_child=_join)
+    os.register_at_fork(after_in_child=_join_in_child, after_in_parent=_note_fork)

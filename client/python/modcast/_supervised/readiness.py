@@ -16,6 +16,7 @@ from modcast._import_spans import follow_imports
 from modcast._serving import call_before_serving
 from modcast._supervised import sockets
 from modcast._supervised.supervisor import ask
+from modcast._view import path_in_release
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,22 +40,28 @@ class _State:
     importer: str | None = None
 
 
-def has_settled() -> bool:
-    return not _State.importing and monotonic() - _State.last_import >= _QUIET_SECONDS
+def resting_in() -> str | None:
+    """Return None if an import has just begun or ended; else the one under way, or ""."""
+    if monotonic() - _State.last_import < _QUIET_SECONDS:
+        return None
+    specs = [spec for under_way in _State.importing.copy().values() for spec in under_way[-1:]]
+    return specs[0].name if specs else ""
 
 
-def _wait_until_settled() -> None:
-    while not has_settled():
+def is_serving() -> bool:
+    return bool(_State.address)
+
+
+def _wait_until_settled(usual_import: str) -> None:
+    while resting_in() not in ("", usual_import):
         sleep(0.05)
 
 
 def _served_path(file: object) -> str | None:
     """Return a file's path in the release, if it is in a view."""
     session = _session.active
-    if session is None or not isinstance(file, str):
-        return None
-    views, _, _ = session.view.site.rpartition("/views/")
-    return file.partition("/site-packages/")[2] if file.startswith(views + "/views/") else None
+    is_served = session and isinstance(file, str) and file.startswith(session.view.home)
+    return path_in_release(str(file)) if is_served else None
 
 
 def _describe(error: BaseException) -> str:
@@ -88,6 +95,7 @@ def _importer_of(module: str) -> str:
 
 def _begin(spec: "ModuleSpec") -> None:
     thread = get_ident()
+    _State.last_import = monotonic()
     _State.importing.setdefault(thread, []).append(spec)
     if _State.address and thread not in _State.late and _served_path(spec.origin):
         _State.late[thread] = spec
@@ -163,24 +171,21 @@ def _before_serving(descriptor: int, is_main: bool) -> None:
     if (address := sockets.address_of(descriptor)) is None:
         return
     previous = _State.address if is_main else ""
-    imports = sockets.share("serve", descriptor, address, previous=previous).get("imports", "")
-    if is_main:
+    reply = sockets.share("serve", descriptor, address, previous=previous)
+    if is_main or "rest_in" in reply:
+        # Beside a side thread, the main thread may still be starting the program.
+        if not is_main:
+            _wait_until_settled(reply["rest_in"])
         _State.address = address
-        _import_or_exit(imports.splitlines())
-        ask({"op": "serving", "address": address})
-        return
-
-    # The main thread may still be starting the program.
-    def follow() -> None:
-        _wait_until_settled()
-        _State.address = _State.address or address
-
-    if imports:
-        follow()
-        _import_or_exit(imports.splitlines())
+        _import_or_exit(reply.get("imports", "").splitlines())
     else:
-        start_new_thread(follow, ())
-    ask({"op": "serving", "address": address, "aside": "1"})
+        start_new_thread(_follow_once_settled, (address,))
+    ask({"op": "serving", "address": address} | ({} if is_main else {"aside": "1"}))
+
+
+def _follow_once_settled(address: str) -> None:
+    _wait_until_settled("")
+    _State.address = _State.address or address
 
 
 def _tell_why_it_ends() -> None:

@@ -2,6 +2,8 @@
 
 import _socket
 import os
+from errno import ECONNREFUSED
+from stat import S_ISSOCK
 
 from modcast._agent import Reply
 from modcast._serving import (
@@ -20,10 +22,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_S_IFMT, _S_IFSOCK = 0o170000, 0o140000
-
 # The address of each socket that was bound here, by inode; None if it is not to be kept.
 _addresses: dict[int | None, str | None] = {}
+# The addresses that were kept when this process began, and that its command may not have bound.
+_kept: set[str] = set()
 #: What `getsockname` says of each stand-in, by descriptor and inode.
 former_names: dict[tuple[int, int | None], object] = {}
 
@@ -52,12 +54,18 @@ def address_of(descriptor: int) -> str | None:
     return _address(socket.family, socket.getsockname())
 
 
-def share(op: str, descriptor: int, address: str, **fields: str) -> Reply:
+def share(op: str, descriptor: int, address: str, name: object = None, **fields: str) -> Reply:
     """Send a request about a socket. If the supervisor has one for the address, use that."""
     request = {"op": op, "address": address, "fd": str(descriptor), **fields}
     reply, kept = ask(request, None if op == "bind" else descriptor)
     for each in kept:
         if socket_inode(each) != socket_inode(descriptor):
+            if "stand_in" in reply:
+                own_name = name or Borrowed(descriptor).getsockname()
+                former_names[descriptor, socket_inode(each)] = own_name
+            # Never the other way: the last process may be waiting on it in an event loop.
+            if not os.get_blocking(descriptor):
+                os.set_blocking(each, False)
             os.dup2(each, descriptor, inheritable=os.get_inheritable(descriptor))
             _addresses[socket_inode(descriptor)] = address
             note_bound(descriptor)
@@ -73,7 +81,7 @@ def _bind(former: "Any", socket: _socket.socket, name: object) -> None:
     try:
         if address := _address(socket.family, name):
             is_shared = socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEPORT)
-            share("bind", descriptor, address, **({"reuse_port": "1"} if is_shared else {}))
+            share("bind", descriptor, address, name, **({"reuse_port": "1"} if is_shared else {}))
     except (OSError, TypeError, ValueError, LookupError):
         pass  # The real call says what is wrong with the address.
     if socket_inode(descriptor) == own:
@@ -90,6 +98,34 @@ def _listen(former: "Any", socket: _socket.socket, *backlog: int) -> None:
     former(socket, *backlog)
 
 
+def _is_left_by_last_process(socket: _socket.socket, name: object) -> bool:
+    """Some servers make sure that nothing listens on their address before they bind it."""
+    try:
+        is_candidate = isinstance(name, tuple) and any(e.endswith(f":{name[1]}") for e in _kept)
+        if not (is_candidate or (_kept and socket.family == _socket.AF_UNIX)):
+            return False
+        address = _address(socket.family, name) or ""
+    except (OSError, TypeError, ValueError, LookupError):
+        return False
+    host, _, port = address.rpartition(":")
+    is_local = host.startswith("127.") or host in ("[::1]", "0.0.0.0", "[::]")
+    names = {address, *([f"0.0.0.0:{port}", f"[::]:{port}"] if is_local else [])} & _kept
+    if any("refused" in ask({"op": "connect", "address": each})[0] for each in names):
+        return True
+    _kept.difference_update(names)
+    return False
+
+
+def _connect(former: "Any", socket: _socket.socket, name: object) -> None:
+    if _is_left_by_last_process(socket, name):
+        raise OSError(ECONNREFUSED, os.strerror(ECONNREFUSED))
+    former(socket, name)
+
+
+def _connect_ex(former: "Any", socket: _socket.socket, name: object) -> object:
+    return ECONNREFUSED if _is_left_by_last_process(socket, name) else former(socket, name)
+
+
 def _getsockname(former: "Any", socket: _socket.socket) -> object:
     if former_names:
         descriptor = descriptor_of(socket)
@@ -100,7 +136,7 @@ def _getsockname(former: "Any", socket: _socket.socket) -> object:
 def _unlink(former: "Any", path: "Any", *, dir_fd: int | None = None) -> None:
     """Servers remove their socket's path before they bind it, and when they end."""
     try:
-        is_socket = dir_fd is None and os.lstat(path).st_mode & _S_IFMT == _S_IFSOCK
+        is_socket = dir_fd is None and S_ISSOCK(os.lstat(path).st_mode)
     except (OSError, TypeError, ValueError):
         is_socket = False
     if (
@@ -111,7 +147,11 @@ def _unlink(former: "Any", path: "Any", *, dir_fd: int | None = None) -> None:
     former(path, dir_fd=dir_fd)
 
 
-def start() -> None:
+def start(kept: list[str]) -> None:
+    if kept:
+        _kept.update(kept)
+        wrap_method(_socket.socket, "connect", _connect)
+        wrap_method(_socket.socket, "connect_ex", _connect_ex)
     for descriptor in filter(is_listening, inherited_servers()):
         if address := address_of(descriptor):
             ask({"op": "inherit", "address": address}, descriptor)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from modcast._swap import syntax
 from modcast._swap.functions import KIND_FLAGS, Functions
-from modcast._swap.kinds import MISSING, CellType, CodeType, FunctionType, is_a, member
+from modcast._swap.kinds import MISSING, CellType, CodeType, FunctionType, is_a, member, nested_code
 from modcast._swap.loaded import Loaded
 from modcast._swap.source import Scope, Source
 
@@ -37,19 +37,13 @@ def differs(old: CodeType, new: CodeType) -> bool:
     return _behaviour(old) != _behaviour(new) or any(map(differs, *unnamed))
 
 
-def all_code(source: Source) -> list[CodeType]:
-    for each in (codes := [source.compiled()]):
-        codes += _nested(each)
-    return codes
-
-
 def _key(code: CodeType) -> tuple[str, int]:
     return code.co_name, code.co_firstlineno
 
 
 def is_compiled_from(code: CodeType, source: Source) -> bool:
     """Whether `code` is of this version of its file. A name and a line mean nothing otherwise."""
-    return code.co_filename == source.path or code in all_code(source)
+    return code.co_filename == source.path or code in nested_code(source.compiled())
 
 
 def find_static(namespace: dict[str, Any], qualname: str) -> Any:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import sys
 
+from modcast._run_record import ran_during_import
 from modcast._swap.heap import Heap, instances_of, with_subclasses
 from modcast._swap.imports import Graph
 from modcast._swap.journal import Journal
-from modcast._swap.kinds import CodeType, FunctionType, attributes, is_a, is_dunder, layers
+from modcast._swap.kinds import FunctionType, attributes, is_a, is_dunder, layers, nested_code
+from modcast._swap.loaded import top_of
 from modcast._swap.source import Scope
 
 TYPE_CHECKING = False
@@ -16,9 +18,7 @@ if TYPE_CHECKING:
 
 
 def _names_in(function: FunctionType) -> set[str]:
-    for code in (codes := [function.__code__]):
-        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
-    return {name for code in codes for name in (*code.co_names, *code.co_freevars)}
+    return {n for code in nested_code(function.__code__) for n in code.co_names + code.co_freevars}
 
 
 def _called_as(qualname: str) -> str:
@@ -55,8 +55,14 @@ class Caches:
         self._properties: dict[type, set[str]] = {}
         if not patched and not reruns:
             return
-        users = graph.dependents({*patched, *reruns}, lazy_too=True)
-        namespaces = [graph.loaded[name].globals for name in users]
+        # A base class or a registry can call a module that it does not import.
+        tops = set(map(top_of, {*patched, *reruns}))
+        libraries = tops - graph.source_tops
+        namespaces = [
+            graph.loaded[name].globals
+            for name, source in graph.sources.items()
+            if top_of(name) in tops | graph.source_tops or source.mentions(*libraries)
+        ]
         caches = [(c, layers(c)) for c in heap.caches()]
         homes = {id(f.__globals__): f for _, functions in caches for f in functions[-1:]}
         namespaces += [
@@ -82,11 +88,14 @@ class Caches:
         names = {name for scope in scopes for name in (scope.name, _called_as(scope.qualname))}
         names |= {key for name in reruns for key in graph.loaded[name].globals}
         stale = _find_stale(heap, namespaces, {name for name in names if not is_dunder(name)})
+        # With no arguments and a value from before, it is a singleton that others hold.
+        stale -= {f for f in stale if not f.__code__.co_argcount and ran_during_import(f.__code__)}
         stale.update(heap.functions_of(*(graph.loaded[name].globals for name in reruns)))
         self._wrappers = [cache for cache, functions in caches if not stale.isdisjoint(functions)]
         for cls, name, functions in properties:
-            for each in () if stale.isdisjoint(functions) else with_subclasses(cls):
-                self._properties.setdefault(each, set()).add(name)
+            if not stale.isdisjoint(functions):
+                for each in with_subclasses(cls):
+                    self._properties.setdefault(each, set()).add(name)
 
     def clear_functions(self) -> None:
         for cache in self._wrappers:

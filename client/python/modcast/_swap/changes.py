@@ -11,7 +11,14 @@ from modcast._swap.imports import imports_of
 from modcast._swap.loaded import Loaded, top_of
 from modcast._swap.source import Source
 from modcast._types import RestartRequired
-from modcast._view import View, directories_listed, metadata_sought, names_sought, read_range
+from modcast._view import (
+    View,
+    directories_listed,
+    metadata_sought,
+    names_sought,
+    path_in_release,
+    read_range,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -74,12 +81,10 @@ class Changes:
     def check_program(self, strays: frozenset[str]) -> None:
         """Raise RestartRequired if a file changed that has run, but not as a module."""
         main = _main_file()
-        for path in sorted(self.paths & {*strays, main.partition("/site-packages/")[2]}):
+        for path in sorted(self.paths & {*strays, path_in_release(main)}):
             raise RestartRequired(f"it changes {path}, which this process has run")
         directory, name = os.path.split(main)
-        if directory.startswith(self.views[0].site.rpartition("/views/")[0]) and directory.endswith(
-            "/bin"
-        ):
+        if directory.startswith(self.views[0].home) and directory.endswith("/bin"):
             self.views[1].require("script", name)
             if _contents(main) != _contents(f"{self.views[1].scripts}/{name}"):
                 raise RestartRequired(f"it changes the script {name}, which this process runs")
@@ -142,10 +147,10 @@ class Changes:
         libraries = [path for path in self.paths - self._new if ".so." in path + "."]
         if libraries:
             # It may have been loaded from any earlier view or layer of this cache.
-            cache = os.path.realpath(self.views[0].site.rpartition("/views/")[0])
+            cache = os.path.realpath(self.views[0].home + "..")
             with open("/proc/self/maps", "rb") as maps:
                 mapped = {
-                    line.partition("/site-packages/")[2].removesuffix(" (deleted)")
+                    path_in_release(line).removesuffix(" (deleted)")
                     for line in (
                         each.partition(cache)[2] for each in os.fsdecode(maps.read()).splitlines()
                     )

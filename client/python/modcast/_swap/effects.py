@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import time
+
 from modcast import _run_record as record
+from modcast._declared import abridge
 from modcast._swap import syntax
-from modcast._swap.bodies import all_code, differs
-from modcast._swap.frames import is_in_main_loop, loops_around, running_frames
+from modcast._swap.bodies import differs, find_static
+from modcast._swap.frames import is_in_main_loop, running_frames
 from modcast._swap.imports import Graph, absolute, imports_of
-from modcast._swap.kinds import CodeType, ast
-from modcast._swap.loaded import Loaded
+from modcast._swap.kinds import MISSING, CodeType, ast, nested_code
+from modcast._swap.loaded import Loaded, top_of
 from modcast._swap.source import Scope, Source
 from modcast._types import RestartRequired
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
+    from types import FrameType
 
 _CONSTRUCTORS = {"__init__", "__new__", "__post_init__", "__attrs_post_init__"}
+_LOOPS = (ast.While, ast.For, ast.AsyncFor)
+_WAITS = (ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFor)
 _MUTATORS = {"append", "add", "update", "extend", "insert", "setdefault"}
 _START_UP = "start-up, which lasts until the process serves a socket or opens a hold()"
 
@@ -29,20 +35,20 @@ def runs_in(loaded: Loaded, source: Source) -> dict[str, record.Runs]:
     return record.runs_in(loaded.path, {key: s.qualname for key, s in source.definitions().items()})
 
 
+def why_unrecorded(module: str) -> str | None:
+    return record.why_unrecorded(module, is_in_main_loop)
+
+
+def _functions(source: Source) -> dict[object, tuple[Scope, CodeType]]:
+    scopes = source.definitions()
+    pairs = [(scopes.get((c.co_name, c.co_firstlineno)), c) for c in nested_code(source.compiled())]
+    return {scope.site: (scope, code) for scope, code in pairs if scope}
+
+
 def changed_functions(old: Source, new: Source) -> set[Scope]:
     """Return the functions of `old` that `new` lacks, or has with another body."""
-    versions: list[dict[object, tuple[Scope, CodeType]]] = [{}, {}]
-    for found, source in zip(versions, () if old is new else (old, new), strict=False):
-        definitions = source.definitions()
-        for code in all_code(source):
-            if scope := definitions.get((code.co_name, code.co_firstlineno)):
-                found[scope.site] = scope, code
-    before, after = versions
-    return {
-        scope
-        for site, (scope, code) in before.items()
-        if site not in after or differs(code, after[site][1])
-    }
+    before, after = ({}, {}) if old is new else (_functions(old), _functions(new))
+    return {s for at, (s, code) in before.items() if at not in after or differs(code, after[at][1])}
 
 
 def _ran_at_start_up(runs: record.Runs | None) -> bool:
@@ -50,15 +56,18 @@ def _ran_at_start_up(runs: record.Runs | None) -> bool:
 
 
 def _check_none_is_looping(loaded: Loaded, changed: set[Scope]) -> None:
-    looping = [s for s in changed if any(isinstance(node, ast.While) for node in s.nodes)]
-    has_tasks = any(isinstance(scope.node, ast.AsyncFunctionDef) for scope in looping)
-    for frame in running_frames(has_tasks) if looping else ():
-        for scope in looping:
-            is_its = frame.f_globals is loaded.globals and frame.f_code.co_name == scope.name
-            if is_its and loops_around(scope.node, frame.f_lineno or 0):
-                raise RestartRequired(
-                    f"{loaded.name}.{scope.qualname} is running a loop, which would stay old"
-                )
+    """A frame keeps its code. One that is still in its loop a moment later may never end."""
+    looping = {s.name: s for s in changed if any(isinstance(node, _LOOPS) for node in s.nodes)}
+    may_wait = any(isinstance(node, _WAITS) for s in looping.values() for node in s.nodes)
+
+    def frames() -> set[FrameType]:
+        own = [f for f in running_frames(may_wait) if f.f_globals is loaded.globals]
+        return {frame for frame in own if frame.f_code.co_name in looping}
+
+    if looping and (first := frames()):
+        time.sleep(0.05)
+        if name := min((frame.f_code.co_name for frame in first & frames()), default=None):
+            raise RestartRequired(f"{loaded.name}.{name} is running a loop, which would stay old")
 
 
 def why_not_patched(loaded: Loaded, old: Source, changed: set[Scope]) -> str | None:
@@ -69,16 +78,34 @@ def why_not_patched(loaded: Loaded, old: Source, changed: set[Scope]) -> str | N
         if (runs := ran.get(scope.qualname)) and runs.importers:
             return f"its {scope.qualname} ran during the import of {min(runs.importers)}"
     _check_not_run_at_start_up(loaded, ran, changed)
-    names = {(s.parent if is_constructor(s) and s.parent else s).name for s in changed}
-    for scope in old.scopes:
-        # As in `if _client is None: _client = connect()`.
-        if scope.globals and (scope in changed or scope.words & names):
-            tests = [node.test for node in scope.nodes if isinstance(node, ast.If)]
-            tested = {syntax.last_name(part) for test in tests for part in syntax.walk(test)}
-            for name in sorted(scope.globals & tested):
-                if loaded.globals.get(name) is not None:
-                    return f"its {scope.qualname} keeps what the old code made, in {name}"
     return None
+
+
+def _filled_on_first_use(loaded: Loaded, scope: Scope) -> Iterator[str]:
+    """Yield the variables that a function has set as in `if _client is None: _client = make()`."""
+    tests = [node.test for node in scope.nodes if isinstance(node, ast.If)]
+    tested = {syntax.last_name(part) for test in tests for part in syntax.walk(test)}
+    owner = scope.parent.qualname if scope.parent else ""
+    on_class = {f"{owner}.{name}" for name in scope.stores(["cls", owner]) & tested}
+    for name in sorted((scope.globals & tested) | on_class):
+        value = find_static(loaded.globals, name)
+        if value is not None and value is not MISSING:
+            yield name
+
+
+def keepers(graph: Graph, module: str, names: set[str]) -> Iterator[tuple[str, str]]:
+    """Yield each module, with the reason, that has kept a result of these names of `module`."""
+    for other, source in graph.sources.items():
+        is_near = top_of(other) in graph.source_tops or top_of(other) == top_of(module)
+        if not is_near or not source.mentions("global", "cls"):
+            continue
+        if other == module or (
+            source.mentions(module.rpartition(".")[2]) and source.mentions(*names)
+        ):
+            for scope in source.scopes:
+                if scope.words & names or (other == module and scope.name in names):
+                    for name in _filled_on_first_use(graph.loaded[other], scope):
+                        yield other, f"its {scope.qualname} keeps what the old code made, in {name}"
 
 
 def _check_not_run_at_start_up(
@@ -106,8 +133,8 @@ def check_rerun(loaded: Loaded, old: Source, changed: set[Scope], has_hook: bool
     _check_none_is_looping(loaded, changed)
     ran = runs_in(loaded, old)
     _check_not_run_at_start_up(loaded, ran, changed)
-    for scope in () if has_hook else old.scopes:
-        runs = ran.get(scope.qualname)
+    for scope in old.scopes:
+        runs = None if has_hook else ran.get(scope.qualname)
         if runs and _changes_globals(scope, old.scopes[0].bound) and _ran_at_start_up(runs):
             raise RestartRequired(
                 f"{loaded.name}.{scope.qualname} set globals during start-up, which running "
@@ -117,7 +144,7 @@ def check_rerun(loaded: Loaded, old: Source, changed: set[Scope], has_hook: bool
 
 def callers_at_import(graph: Graph, module: str, scopes: Iterable[Scope]) -> list[str]:
     """Return the modules whose imports may have called these functions of `module`."""
-    if record.why_unrecorded(module):
+    if why_unrecorded(module):
         return [module]
     ran = runs_in(graph.loaded[module], graph.sources[module])
     callers = {name for s in scopes if s.qualname in ran for name in ran[s.qualname].importers}
@@ -143,32 +170,39 @@ def _names_taken(graph: Graph, module: str, importer: str) -> Iterator[tuple[Sco
 
 
 def takers(
-    graph: Graph, module: str, importer: str, new_sources: dict[str, Source]
+    graph: Graph, module: str, importer: str, kept: set[str], through: set[str] | None = None
 ) -> Iterator[tuple[str, str]]:
-    """Yield `importer`, with the reason, if its import or start-up took values from `module`.
+    """Yield the modules whose import or start-up took values from `module`, with the reason.
 
-    The functions and classes that it imported stay the module's own, and so are no such values.
+    `kept` are its functions and classes, which stay its own. If it only passes on those of
+    another module, they are `through`, and nothing else of it counts.
     """
     source, scopes = graph.sources[importer], graph.imported_by(importer)[module]
     taken = list(_names_taken(graph, module, importer))
-    versions = [sources[module] for sources in (graph.sources, new_sources) if module in sources]
+    computed = scopes - {scope for scope, _, _ in taken}
+    taken = [each for each in taken if through is None or each[2] in {"", "*", *through}]
     for scope, _, name in taken:
-        is_kept = all(name in {s.name for s in v.scopes[0].inner.values()} for v in versions)
-        if scope.runs_on_import and name and not is_kept:
+        if scope.runs_on_import and name and name not in kept:
             yield importer, f"it holds {name} of {module}"
     variables = {variable for _, variable, _ in taken}
-    # A scope that takes no variable imports it by a computed name.
-    users = {s for s in source.scopes if s.loads() & variables} | (scopes - {t[0] for t in taken})
+    users = computed | {scope for scope in source.scopes if scope.loads() & variables}
+    if through is not None:
+        words = through | {variable for _, variable, name in taken if name}
+        users = {scope for scope in users if scope.words & words}
     if any(scope.runs_on_import for scope in users):
-        yield importer, f"its import used {module}"
-    if not record.why_unrecorded(importer):
+        yield importer, f"its import used {abridge(sorted(variables)) or module}"
+    if passed_on := {variable for scope, variable, name in taken if name and scope.parent is None}:
+        for other, _ in graph.importers(importer):
+            if other != module and graph.sources[other].mentions(*passed_on):
+                yield from takers(graph, importer, other, passed_on, passed_on)
+    if not why_unrecorded(importer):
         ran = runs_in(graph.loaded[importer], source)
         for scope in sorted(users, key=lambda scope: scope.qualname):
             if (runs := ran.get(scope.qualname)) and (runs.importers or _ran_at_start_up(runs)):
                 yield importer, f"its {scope.qualname} used {module} while the process started"
     elif users:
         # With no record, a function has run unless nothing can have called it.
-        others = [graph.sources[name] for name in graph.dependents([importer], lazy_too=True)]
+        others = [graph.sources[name] for name in graph.dependents([importer])]
         nodes = [node for other in others for scope in other.scopes for node in scope.nodes]
         named = {syntax.last_name(n) for n in nodes if isinstance(n, ast.Name | ast.Attribute)}
         if any(s.decorators or s.name in named or s.name[:1] in "_<" for s in users):

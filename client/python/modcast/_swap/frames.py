@@ -6,7 +6,7 @@ import sys
 
 from modcast._swap import syntax
 from modcast._swap.heap import instances_of
-from modcast._swap.kinds import CoroutineType, ast
+from modcast._swap.kinds import SUSPENDED, ast
 from modcast._view import read_range
 
 TYPE_CHECKING = False
@@ -16,30 +16,40 @@ if TYPE_CHECKING:
     from modcast._call_places import Place
 
 
-def running_frames(with_tasks: bool) -> list[FrameType]:
+def running_frames(with_suspended: bool) -> list[FrameType]:
     frames = list(sys._current_frames().values())
     for frame in frames:
         frames += filter(None, [frame.f_back])
-    tasks = instances_of([CoroutineType]) if with_tasks else []
-    return frames + [task.cr_frame for task in tasks if task.cr_frame is not None]
+    suspended = instances_of(SUSPENDED) if with_suspended else []
+    return frames + [f for each in suspended if (f := getattr(each, SUSPENDED[type(each)]))]
 
 
-def loops_around(node: ast.AST, *lines: int) -> list[ast.AST]:
-    """Return the loops that have all of `lines` in them, in the innermost function that does."""
-    loops: list[ast.AST] = []
+def tree_of(file: str) -> ast.Module:
+    """Parse a file of the program, or its `-c` command. An empty tree if that cannot be done."""
+    try:
+        is_command = file == "<string>" and sys.argv[0] == "-c"
+        text = sys.orig_argv[-len(sys.argv)].encode() if is_command else read_range(file)
+        return syntax.parse(text, file)
+    except (OSError, SyntaxError, ValueError):
+        return syntax.parse(b"", file)
+
+
+def loop_around(node: ast.AST, line: int) -> range:
+    """Return the lines that repeat in the innermost loop that has `line`, in its own function."""
+    lines = range(0)
     for each in (nodes := [node]):
         if isinstance(each, syntax.FUNCTIONS):
-            loops.clear()
+            lines = range(0)
         elif isinstance(each, ast.While | ast.For | ast.AsyncFor):
-            loops.append(each)
+            first = each.lineno if isinstance(each, ast.While) else (each.iter.end_lineno or 0) + 1
+            lines = range(first, max(first, (each.body[-1].end_lineno or 0) + 1))
         nodes += [
             part
             for field in ("body", "orelse", "finalbody", "handlers", "cases")
             for part in getattr(each, field, ())
-            if getattr(part, "lineno", 0) <= min(lines)
-            if getattr(part, "end_lineno", sys.maxsize) >= max(lines)
+            if getattr(part, "lineno", 0) <= line <= getattr(part, "end_lineno", line)
         ]
-    return loops
+    return lines
 
 
 def is_in_main_loop(place: Place | None) -> bool:
@@ -52,11 +62,5 @@ def is_in_main_loop(place: Place | None) -> bool:
     marked = {id(frame.f_trace): frame for frame in frames}
     for each in path:
         if (frame := marked.get(id(each.mark))) is not None:
-            file = frame.f_code.co_filename
-            try:
-                is_command = file == "<string>" and sys.argv[0] == "-c"
-                text = sys.orig_argv[-len(sys.argv)].encode() if is_command else read_range(file)
-                return bool(loops_around(syntax.parse(text, file), each.line, frame.f_lineno or 0))
-            except (OSError, SyntaxError, ValueError):
-                return False
+            return each.line in loop_around(tree_of(frame.f_code.co_filename), frame.f_lineno or 0)
     return False

@@ -45,7 +45,9 @@ class Heap:
         self._caches: list[Any] = []
 
     def scan(self) -> None:
-        for one in () if self._functions else list(filter(callable, _all_objects())):
+        if self._functions:
+            return
+        for one in list(filter(callable, _all_objects())):
             if type(one) is FunctionType:
                 self._functions.append(one)
             elif type(one) is LruCache:

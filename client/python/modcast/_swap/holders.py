@@ -5,7 +5,9 @@ from __future__ import annotations
 import gc
 import sys
 
-from modcast._swap.kinds import MISSING, FunctionType, LruCache, ModuleType, is_a
+from modcast._swap import syntax
+from modcast._swap.frames import tree_of
+from modcast._swap.kinds import MISSING, FunctionType, LruCache, ModuleType, ast, is_a, namespace_of
 from modcast._types import RestartRequired
 
 TYPE_CHECKING = False
@@ -36,10 +38,12 @@ def _follows_its_module(value: object) -> bool:
     )
 
 
-def _module_namespaces() -> dict[str, dict[str, Any]]:
-    modules = sys.modules.copy().items()
-    read = vars(ModuleType)["__dict__"].__get__
-    return {name: read(module) for name, module in modules if is_a(module, ModuleType)}
+def _copied_by_main() -> set[str]:
+    """Return the names from which the main program has set variables, outside its loops."""
+    tree = tree_of(namespace_of(sys.modules["__main__"]).get("__file__", "<string>"))
+    copies = [s for s in tree.body if isinstance(s, ast.Assign | ast.AnnAssign | ast.ImportFrom)]
+    parts = [part for statement in copies for part in syntax.walk(statement)]
+    return {getattr(part, "attr", None) or getattr(part, "name", "") for part in parts}
 
 
 class Holders:
@@ -57,11 +61,10 @@ class Holders:
             names = self._find_held()
         self._held = [(m, name, reruns[m].loaded.globals[name]) for m, name in names]
         self._made = self._reach(self._own_values().values())
-        # A constant may be shared by chance, so only a namesake counts. Served modules that
-        # have one were found by the plan.
-        main = _module_namespaces().get("__main__", {})
+        # A constant may be shared by chance, so it goes by name, as in the plan.
+        main, copied = namespace_of(sys.modules["__main__"]), _copied_by_main()
         for (module, name), value in self._own_values().items():
-            if _is_constant(value) and main.get(name, MISSING) is value:
+            if _is_constant(value) and (name in copied or main.get(name, MISSING) is value):
                 self._held.append((module, name, value))
 
     def _own_values(self) -> dict[tuple[str, str], object]:
@@ -74,7 +77,8 @@ class Holders:
 
     def _reach(self, roots: Iterable[object]) -> dict[int, object]:
         """Return, by id, what `roots` lead to without going through another module."""
-        namespaces = set(map(id, _module_namespaces().values()))
+        modules = [each for each in sys.modules.copy().values() if is_a(each, ModuleType)]
+        namespaces = set(map(id, map(namespace_of, modules)))
         found: dict[int, object] = {}
         for each in (queue := list(roots)):
             owner = each.__module__ if is_a(each, type) else type(each).__module__

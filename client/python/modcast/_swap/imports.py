@@ -103,7 +103,7 @@ class Graph:
     ) -> None:
         self.loaded = loaded
         self.sources = sources
-        self._source_tops = source_tops
+        self.source_tops = source_tops
         self._known = loaded.keys() | set(added)
         self._edges: dict[str, dict[str, set[Scope]]] = {}
 
@@ -121,7 +121,7 @@ class Graph:
         top, tail = top_of(name), name.rpartition(".")[2]
         for other in sorted(self.sources, key=lambda other: top_of(other) != top):
             source, is_near = self.sources[other], top_of(other) == top
-            may_compute = is_near or top_of(other) in self._source_tops
+            may_compute = is_near or top_of(other) in self.source_tops
             if (
                 other in self._edges
                 or other.startswith(name + ".")
@@ -130,12 +130,12 @@ class Graph:
             ) and (scopes := self.imported_by(other).get(name)):
                 yield other, scopes
 
-    def dependents(self, names: Iterable[str], lazy_too: bool = False) -> set[str]:
+    def dependents(self, names: Iterable[str]) -> set[str]:
         """Return `names`, and all modules that import them, directly or not."""
         found = set(names)
         for name in (queue := list(found)):
-            for importer, scopes in self.importers(name):
-                if importer not in found and (lazy_too or any(s.runs_on_import for s in scopes)):
+            for importer, _ in self.importers(name):
+                if importer not in found:
                     found.add(importer)
                     queue.append(importer)
         return found
@@ -153,7 +153,7 @@ class Graph:
         """Return what a module may import by a name that cannot be told."""
         is_optional = not words.isdisjoint({"ImportError", "ModuleNotFoundError"})
         names = self._known if is_optional else self.loaded.keys()
-        if top_of(name) in self._source_tops:
+        if top_of(name) in self.source_tops:
             return list(names)
         # Most frameworks have such an import, and must not run again with every application.
         return [other for other in names if top_of(other) == top_of(name)]

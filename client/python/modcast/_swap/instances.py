@@ -7,7 +7,7 @@ import time
 from modcast._swap.bodies import find_static
 from modcast._swap.effects import is_constructor
 from modcast._swap.heap import Heap, instances_of, with_subclasses
-from modcast._swap.kinds import MISSING, ast, class_member, is_a, is_dunder
+from modcast._swap.kinds import MISSING, class_member, is_a, is_dunder
 from modcast._swap.loaded import Loaded
 from modcast._swap.source import Scope, Source
 from modcast._types import RestartRequired
@@ -17,19 +17,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
 
 
-def _stores(scope: Scope, owners: list[str] | None = None) -> set[str]:
-    """Return the attributes that a scope sets: on `owners`, or on anything."""
-    prefix = "_" + (scope.parent.name.lstrip("_") if scope.parent else "")
-    return {
-        prefix + node.attr if node.attr[:2] == "__" != node.attr[-2:] else node.attr
-        for node in scope.nodes
-        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
-        if owners is None or getattr(node.value, "id", None) in owners
-    }
-
-
 def _own_stores(methods: Iterable[Scope]) -> set[str]:
-    return set().union(*(_stores(method, method.parameters[:1]) for method in methods))
+    return set().union(*(method.stores(method.parameters[:1]) for method in methods))
 
 
 def _required_fields(cls: type) -> set[str]:
@@ -74,12 +63,15 @@ class Instances:
 
     def note_patch(self, loaded: Loaded, old: Source, new: Source, changed: set[Scope]) -> None:
         for cls, before, after in _classes(loaded, old, new):
-            if any(map(is_constructor, changed.intersection(before.inner.values()))):
+            constructors = list(filter(is_constructor, before.inner.values()))
+            helpers = set().union(*(scope.words for scope in constructors))
+            methods = changed.intersection(before.inner.values())
+            if any(is_constructor(method) or method.name in helpers for method in methods):
                 self._constructed += with_subclasses(cls)
             self._note_methods(cls, before, after)
 
     def note_rerun(self, loaded: Loaded, old: Source, new: Source) -> None:
-        set_on_import = set().union(*(_stores(s) for s in old.scopes if s.runs_on_import))
+        set_on_import = set().union(*(s.stores() for s in old.scopes if s.runs_on_import))
         for cls, before, after in _classes(loaded, old, new):
             self._note_methods(cls, before, after)
             self._fields.append((cls, _required_fields(cls)))
@@ -125,6 +117,10 @@ class Instances:
         needs = [need for need in needs if need[2]]
         families = [each for cls, _, _ in needs for each in with_subclasses(cls)]
         for instance in instances_of(families) if needs else ():
-            for cls, had, gained in () if id(instance) in ignored else needs:
-                if is_a(instance, cls) and all(_has(instance, name) for name in had):
+            for cls, had, gained in needs:
+                if (
+                    id(instance) not in ignored
+                    and is_a(instance, cls)
+                    and all(_has(instance, name) for name in had)
+                ):
                     yield from ((cls, name) for name in sorted(gained) if not _has(instance, name))

@@ -32,7 +32,9 @@ async def _nothing() -> None:
 
 
 (_coroutine := _nothing()).close()
-CoroutineType: Any = type(_coroutine)
+#: The kinds of object that keep a frame while they are not running, each with its attribute.
+SUSPENDED: dict[type, str] = {type(_coroutine): "cr_frame", type(_ for _ in ()): "gi_frame"}
+namespace_of = vars(ModuleType)["__dict__"].__get__  # Plain access would wake a lazy module.
 
 
 def is_a(value: object, kind: Any) -> bool:
@@ -60,6 +62,13 @@ def member(value: Any, name: str) -> Any:
         return class_member(value, name)
     found = attributes(value).get(name, MISSING)
     return class_member(type(value), name) if found is MISSING else found
+
+
+def nested_code(code: CodeType) -> list[CodeType]:
+    """Return `code`, and all that is inside it."""
+    for each in (codes := [code]):
+        codes += [constant for constant in each.co_consts if isinstance(constant, CodeType)]
+    return codes
 
 
 def layers(value: Any) -> list[FunctionType]:

@@ -6,7 +6,7 @@ import _frozen_importlib as _bootstrap
 import _thread
 import sys
 
-from modcast._swap.kinds import ModuleType
+from modcast._swap.kinds import ModuleType, namespace_of
 from modcast._view import names_sought, rebase_path
 
 TYPE_CHECKING = False
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from modcast._swap.journal import Journal
-
-_NAMESPACE_OF = vars(ModuleType)["__dict__"].__get__
 
 
 class Loaded:
@@ -48,7 +46,7 @@ def find_loaded(site: str) -> dict[str, Loaded]:
     for name, module in sys.modules.copy().items():
         if not issubclass(type(module), ModuleType):
             continue
-        namespace = _NAMESPACE_OF(module)  # Plain access would wake a lazy module.
+        namespace = namespace_of(module)
         spec = namespace.get("__spec__")
         # The main module is the program, and an alias is no module of its own.
         if getattr(spec, "name", None) != name:
@@ -95,8 +93,8 @@ def forget(loaded: Loaded, journal: Journal) -> None:
     """Make it as if a module had never been imported."""
     parent, _, tail = loaded.name.rpartition(".")
     package = sys.modules.get(parent)
-    if issubclass(type(package), ModuleType) and _NAMESPACE_OF(package).get(tail) is loaded.module:
-        journal.remove(_NAMESPACE_OF(package), tail)
+    if issubclass(type(package), ModuleType) and namespace_of(package).get(tail) is loaded.module:
+        journal.remove(namespace_of(package), tail)
     journal.remove(sys.modules, loaded.name)
     journal.on_undo(lambda: names_sought.add(loaded.name))
     names_sought.discard(loaded.name)

@@ -68,28 +68,14 @@ class Plan:
         self._called: dict[tuple[str, str], set[str]] = {}
 
         touched = changes.loaded_modules_in(loaded)
-        if undeclared := [each.name for each in touched if not self._may_change(each)]:
-            raise RestartRequired(
-                f"it changes {abridge(undeclared)}, which this process has loaded; "
-                f"{how_to_allow('patch', undeclared)} allows new function bodies, and "
-                f"{how_to_allow('reload', undeclared)} other changes"
-            )
+        self._check_declared(touched)
         self._old = sources_of(loaded, self._site)
         sought = changes.modules_sought() - loaded.keys()
         self._graph = Graph(loaded, self._old, sought, changes.source_tops)
         for module in sorted(touched, key=lambda each: self._size_of(each.name)):
             if reason := self._examine(module):
                 self._run_again(module.name, reason)
-        for path, readers in changes.files_read(loaded, self._old, bool(declared)):
-            if not readers:
-                raise RestartRequired(f"it changes {path}, which this process may have read")
-            for name in sorted(readers):
-                self._run_again(name, f"{path}, which it may have read, changed")
-        for name in sorted(sought):
-            if not (importers := dict(self._graph.importers(name))) or name in sys.modules:
-                raise RestartRequired(f"it adds or removes {name}, which this process looked for")
-            for importer in importers:
-                self._run_again(importer, f"it looked for {name}, which comes or goes")
+        self._follow_scans(sought)
         for name in self._to_run:  # It grows.
             self._follow(name)
         names = set(self._to_run) - {module.name for module in self.removed}
@@ -102,6 +88,27 @@ class Plan:
         self.instances.check_constructors(patience=0.02)
         changed = {name: patch.changed for name, patch in self.patches.items() if patch.changed}
         self.caches = Caches(heap, self._graph, changed, names)
+
+    def _check_declared(self, touched: list[Loaded]) -> None:
+        if undeclared := [each.name for each in touched if not self._may_change(each)]:
+            raise RestartRequired(
+                f"it changes {abridge(undeclared)}, which this process has loaded; "
+                f"{how_to_allow('patch', undeclared)} allows new function bodies, and "
+                f"{how_to_allow('reload', undeclared)} other changes"
+            )
+
+    def _follow_scans(self, sought: set[str]) -> None:
+        """Have the modules run again that read a file, or looked for a module, that changed."""
+        for path, readers in self._changes.files_read(self.loaded, self._old, bool(self._declared)):
+            if not readers:
+                raise RestartRequired(f"it changes {path}, which this process may have read")
+            for name in sorted(readers):
+                self._run_again(name, f"{path}, which it may have read, changed")
+        for name in sorted(sought):
+            if not (importers := dict(self._graph.importers(name))) or name in sys.modules:
+                raise RestartRequired(f"it adds or removes {name}, which this process looked for")
+            for importer in importers:
+                self._run_again(importer, f"it looked for {name}, which comes or goes")
 
     def _size_of(self, name: str) -> int:
         return len(self._old[name].text()) if name in self._old else 0
@@ -148,32 +155,39 @@ class Plan:
         new = self._new[name] = Source(name, spec.origin or "")
         if not _is_plain(loaded) or spec.origin != f"{self._view.site}/{loaded.path}":
             return "its file has moved, or a tool has loaded it"
-        if (unrecorded := record.why_unrecorded(name)) and not self._may_run_again(name):
+        if (unrecorded := effects.why_unrecorded(name)) and not self._may_run_again(name):
             raise RestartRequired(f"there is no record of what ran in {name}: {unrecorded}")
         patch = Patch(loaded, self._old[name], new)  # A syntax error stops the swap here.
         if not patch.is_enough:
-            return "more than the bodies of its functions changed"
+            return "more changed than the statements in its functions"
         if patch.changed and unrecorded:
             return "there is no record of what ran in it"
         if reason := effects.why_not_patched(loaded, self._old[name], patch.changed):
             return reason
         if self._may_run_again(name) and any(map(effects.is_constructor, patch.changed)):
             return "a constructor changed"
+        names = {name for scope in patch.changed for name in scope.qualname.split(".")}
+        for keeper, reason in effects.keepers(self._graph, name, names) if names else ():
+            self._run_again(keeper, reason)
         patch.aim(self.heap.functions_of(loaded.globals))
         self.patches[name] = patch
         return None if patch.is_enough else "a function uses other outer variables"
 
     def _follow(self, name: str) -> None:
         """Have the modules that took something from one that runs again run again too."""
+        kept: set[str] = set()
         if (old := self._old.get(name)) is not None:
             loaded, new = self.loaded[name], self._new.get(name, old)
+            kept = {s.qualname for s in old.scopes} & {s.qualname for s in new.scopes}
+            for keeper, reason in effects.keepers(self._graph, name, old.scopes[0].bound):
+                self._run_again(keeper, reason)
             changed = effects.changed_functions(old, new)
             effects.check_rerun(loaded, old, changed, self._has_hook(loaded))
             ran = effects.runs_in(loaded, old)
             for qualname, runs in ran.items():
                 for caller in sorted(runs.importers & sys.modules.keys()):
                     self._run_again(caller, f"its import called {name}.{qualname}")
-            for qualname in ran.keys() & {scope.qualname for scope in new.scopes}:
+            for qualname in ran.keys() & kept:
                 is_changed = any(scope.qualname == qualname for scope in changed)
                 self._called[name, qualname] = {
                     caller
@@ -184,7 +198,7 @@ class Plan:
             if importer in self._to_run:
                 continue
             if not self._may_run_again(importer):
-                for taker, reason in effects.takers(self._graph, name, importer, self._new):
+                for taker, reason in effects.takers(self._graph, name, importer, kept):
                     self._run_again(taker, reason)
             elif any(scope.runs_on_import for scope in scopes):
                 self._run_again(importer, f"it imports {name}")
@@ -237,7 +251,7 @@ class Plan:
         graph = Graph(self.loaded | imported, self._old | sources, tops, self._changes.source_tops)
         found = different | tops | {*self.reruns, *self.patches, *(m.name for m in self.removed)}
         while True:
-            found = graph.dependents(found, lazy_too=True)
+            found = graph.dependents(found)
             # A package that is imported anew would lack the submodules that stayed.
             gone = found & imported.keys()
             orphans = {name for name in imported if name.rpartition(".")[0] in gone} - gone

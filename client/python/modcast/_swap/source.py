@@ -21,8 +21,7 @@ _SCOPES = (*syntax.FUNCTIONS, ast.Lambda, ast.ClassDef)
 class Scope:
     """A module, class body, function or lambda."""
 
-    def __init__(self, module: str, node: ast.AST, parent: Scope | None, in_loop: bool) -> None:
-        self.module = module
+    def __init__(self, node: ast.AST, parent: Scope | None, in_loop: bool) -> None:
         self.node = node
         self.parent = parent
         self.name: str = getattr(node, "name", "<lambda>" if parent else "")
@@ -70,7 +69,7 @@ class Scope:
         elif isinstance(node, ast.Global | ast.Nonlocal):
             (self.globals if isinstance(node, ast.Global) else self._outer).update(node.names)
         elif isinstance(node, _SCOPES):
-            inner = self.inner[node] = Scope(self.module, node, self, in_loop)
+            inner = self.inner[node] = Scope(node, self, in_loop)
             self.bound.add(inner.name)
             self.words.add(inner.name)
             body = set(node.body) if isinstance(node.body, list) else {node.body}
@@ -82,6 +81,16 @@ class Scope:
         """Return the variables that it reads."""
         names = [node for node in self.nodes if isinstance(node, ast.Name)]
         return {name.id for name in names if isinstance(name.ctx, ast.Load)}
+
+    def stores(self, owners: list[str] | None = None) -> set[str]:
+        """Return the attributes that it sets: on the variables `owners`, or on anything."""
+        prefix = "_" + (self.parent.name.lstrip("_") if self.parent else "")
+        return {
+            prefix + node.attr if node.attr[:2] == "__" != node.attr[-2:] else node.attr
+            for node in self.nodes
+            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+            if owners is None or getattr(node.value, "id", None) in owners
+        }
 
     def family(self) -> list[Scope]:
         """Return this scope and all that are inside it, in the order of the source."""
@@ -125,7 +134,7 @@ class Source:
     def scopes(self) -> list[Scope]:
         """All its scopes. The first is the module's own."""
         if not self._scopes:
-            scopes = Scope(self.name, syntax.parse(self.text(), self.path), None, False).family()
+            scopes = Scope(syntax.parse(self.text(), self.path), None, False).family()
             seen: dict[str, int] = {}
             for scope in scopes:
                 seen[scope.qualname] = seen.get(scope.qualname, -1) + 1

@@ -14,7 +14,7 @@ from modcast._declared import Declared
 from modcast._gate import gate
 from modcast._swap import loaded as modules
 from modcast._swap.changes import Changes
-from modcast._swap.children import retire_fork_server
+from modcast._swap.children import check_no_worker_refused, note_refusal, retire_fork_server
 from modcast._swap.classes import Classes
 from modcast._swap.frames import running_frames
 from modcast._swap.functions import Functions
@@ -110,7 +110,7 @@ def _clear_frames(error: BaseException | None) -> None:
     """Whoever keeps the error must not keep the old globals: they would count as held."""
     entry = error and error.__traceback__
     while entry:
-        if entry.tb_frame not in running_frames(with_tasks=False):
+        if entry.tb_frame not in running_frames(with_suspended=False):
             entry.tb_frame.clear()
             len(entry.tb_frame.f_locals)  # This updates the copy that tracing has made.
         entry = entry.tb_next
@@ -165,6 +165,8 @@ class _Transaction:
             error = self._explain(cause, reply["release"])
             self._record(cause, reply["release"])
             _clear_frames(cause)
+            if not error.is_transient:
+                note_refusal(reply["release"])
             raise error from (cause.__cause__ if isinstance(cause, SwapError) else cause)
 
     def _record(self, cause: BaseException, release: str) -> None:
@@ -214,6 +216,8 @@ class _Transaction:
         if survey is None or time.monotonic() > survey.time + _SURVEY_LIFETIME:
             survey = _Survey(self._old_view)
         plan = self._plan(survey, reply)
+        if self._is_expected and not self._wanted and not (plan.patches or plan.reruns):
+            check_no_worker_refused(reply["release"])
         deadline = time.monotonic() + self._timeout
         try:
             while True:
