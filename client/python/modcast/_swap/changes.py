@@ -62,6 +62,7 @@ class Changes:
         self.paths = {entry[1:] for entry in entries}
         self._removed = {entry[1:] for entry in entries if entry[0] == "-"}
         self._new = {entry[1:] for entry in entries if entry[0] == "+"}
+        self._new_modules = set(map(_module_name, self._new))
         is_readable = os.path.isfile(_main_file())
         self._main = {"__main__": Source("__main__", _main_file())} if is_readable else {}
         self.tops = {top_of(path.partition("/")[0]) for path in self.paths}
@@ -129,12 +130,7 @@ class Changes:
             return (is_gone and not has_other_parts) or any(
                 stem + ending in self._new for ending in ("/__init__.py", ".py")
             )
-        if loaded.path in self.paths:
-            return True
-        stem = loaded.path.removesuffix(".py")
-        return any(
-            path.startswith(stem) and _module_name(path) == loaded.name for path in self._new
-        )
+        return loaded.path in self.paths or loaded.name in self._new_modules
 
     def _check_native(self, touched: list[Loaded]) -> None:
         """Raise RestartRequired if something changed that a process loads only once."""
