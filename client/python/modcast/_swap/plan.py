@@ -5,6 +5,7 @@ It changes nothing, and stops at the first reason to refuse: the cheapest are tr
 
 from __future__ import annotations
 
+import builtins
 import sys
 from _frozen_importlib_external import ExtensionFileLoader, SourceFileLoader
 
@@ -269,4 +270,5 @@ class Plan:
 
 def _is_plain(loaded: Loaded) -> bool:
     """Whether a module's code is just its source, compiled."""
-    return type(loaded.spec.loader) in (ReleaseLoader, SourceFileLoader)
+    has_builtins = loaded.globals.get("__builtins__") is vars(builtins)
+    return has_builtins and type(loaded.spec.loader) in (ReleaseLoader, SourceFileLoader)
