@@ -164,7 +164,8 @@ void Instance::Note(const Message& request, Message& reply) {
 
 void Instance::TrySwapTo(const Launch& launch) {
   std::vector<std::string> imports;
-  for (const std::string& address : signs_.served) {
+  for (const std::string& address :
+       signs_.served.empty() ? signs_.served_aside : signs_.served) {
     const std::vector<std::string>& late = signs_.late_imports[address];
     imports.insert(imports.end(), late.begin(), late.end());
   }

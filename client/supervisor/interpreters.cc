@@ -86,6 +86,7 @@ void Interpreters::SendOrders(Interpreter& interpreter) {
   } else if (IsBehind(interpreter) && interpreter.swapping_to.empty() &&
              refusal_.empty() && !(condition_ && interpreter.fails_condition)) {
     interpreter.swapping_to = target_;
+    interpreter.asked_at = absl::Now();
     Message order = condition_.value_or(Message());
     SendPacket(interpreter.connection,
                order.Add("op", "swap").Add("pin", target_).Encode());
@@ -114,7 +115,7 @@ void Interpreters::SwapTo(std::string pin, std::optional<Message> condition) {
 }
 
 Interpreters::SwapState Interpreters::swap_state() const {
-  if (std::ranges::any_of(interpreters_, &Interpreter::is_stuck)) {
+  if (std::ranges::any_of(interpreters_, &Interpreter::IsStuck)) {
     return SwapState::kStuck;
   }
   if (!refusal_.empty()) return SwapState::kRefused;
@@ -125,10 +126,8 @@ Interpreters::SwapState Interpreters::swap_state() const {
   return is_pending ? SwapState::kPending : SwapState::kDone;
 }
 
-void Interpreters::GiveUp() {
-  for (Interpreter& each : interpreters_) {
-    each.is_stuck = !each.swapping_to.empty();
-  }
+bool Interpreters::Interpreter::IsStuck() const {
+  return !swapping_to.empty() && absl::Now() - asked_at > kLongestSwap;
 }
 
 void Interpreters::Drain(Message order, std::vector<File> stand_ins) {
@@ -139,7 +138,7 @@ void Interpreters::Drain(Message order, std::vector<File> stand_ins) {
 
 bool Interpreters::are_drained() const {
   return std::ranges::all_of(interpreters_, [](const Interpreter& each) {
-    return each.is_drained || each.is_stuck;
+    return each.is_drained || each.IsStuck();
   });
 }
 

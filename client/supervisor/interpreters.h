@@ -14,6 +14,9 @@
 
 namespace modcast {
 
+// Longer than a swap waits for holds.
+inline constexpr absl::Duration kLongestSwap = absl::Seconds(15);
+
 // The Python processes of one start of the command. Each keeps a connection on
 // which it takes orders (docs/formats.md), and answers each in turn. Those that
 // join later get the orders that still stand.
@@ -45,8 +48,6 @@ class Interpreters {
   SwapState swap_state() const;
   // Why one refused.
   const std::string& refusal() const { return refusal_; }
-  // Takes those that have not answered for stuck.
-  void GiveUp();
 
   // Has all stop accepting, and wait for their connections. `order` says how.
   void Drain(Message order, std::vector<File> stand_ins);
@@ -54,12 +55,14 @@ class Interpreters {
 
  private:
   struct Interpreter {
+    bool IsStuck() const;
+
     File connection;
     std::string release;
     std::optional<std::string> resting_in;
     std::string swapping_to;  // Empty unless an answer is awaited.
+    absl::Time asked_at;
     bool fails_condition = false;
-    bool is_stuck = false;
     bool is_draining = false;
     bool is_drained = false;
   };

@@ -30,8 +30,6 @@ constexpr absl::Duration kLongestStopOfFailure = absl::Seconds(5);
 constexpr absl::Duration kProbation = absl::Seconds(10);
 // How long a move waits for the command to finish starting.
 constexpr absl::Duration kLongestWaitForStart = absl::Seconds(10);
-// Longer than a swap waits for holds.
-constexpr absl::Duration kLongestSwap = absl::Seconds(15);
 
 // Converges, step by step, on one ready instance of the wanted release. No
 // error ends it once the command has started: only the command's own end does.
@@ -174,7 +172,7 @@ class Supervisor {
     wanted_ = *std::move(update.launch);
     if (current_ && current_->interpreters().has_declared()) {
       current_->TrySwapTo(*wanted_);
-      swap_deadline_ = absl::Now() + kLongestSwap;
+      swap_deadline_ = absl::Now() + 2 * kLongestSwap;
     }
   }
 
@@ -191,13 +189,15 @@ class Supervisor {
     const bool is_late = absl::Now() > *swap_deadline_;
     if (state == SwapState::kPending && !is_late) return;
     swap_deadline_.reset();
-    if (state == SwapState::kDone) return Arrive("swapped to ");
+    if (state == SwapState::kDone) {
+      PutOnProbation();
+      return Arrive("swapped to ");
+    }
     if (state == SwapState::kRefused) {
       Say("modcast: " + current_->interpreters().refusal());
     } else {
       // It may be keeping its requests waiting, so it is replaced first.
       Say("modcast: a process did not finish its swap in time");
-      current_->interpreters().GiveUp();
       queued_ = std::exchange(wanted_, good_);
     }
     current_->SwapTo(good_);
@@ -254,7 +254,8 @@ class Supervisor {
   }
 
   void PutOnProbation() {
-    fallback_ = good_;
+    // A release that has not lasted its own probation is none to fall back on.
+    if (!fallback_ || absl::Now() >= probation_end_) fallback_ = good_;
     probation_end_ = absl::Now() + kProbation;
   }
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from modcast._declared import Globs
     from modcast._gate import Hold
     from modcast._middleware import ASGIMiddleware, WSGIMiddleware
-    from modcast._swap.watcher import Watcher
+    from modcast._watcher import Watcher
 else:
 
     def __getattr__(name):
@@ -37,9 +37,9 @@ else:
 
             return getattr(_middleware, name)
         if name == "Watcher":
-            from modcast._swap import watcher
+            from modcast import _watcher
 
-            return watcher.Watcher
+            return _watcher.Watcher
         raise AttributeError(f"module 'modcast' has no attribute {name!r}")
 
 
@@ -144,7 +144,7 @@ def watch(
     The callbacks run on that thread. Without `on_error`, errors go to stderr.
     """
     from modcast._declared import Declared
-    from modcast._swap.watcher import Watcher
+    from modcast._watcher import Watcher
 
     return Watcher(on_swap, on_error, Declared(patch, reload), timeout)
 

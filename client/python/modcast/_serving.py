@@ -79,6 +79,10 @@ class Borrowed(_socket.socket):
         self.detach()
 
 
+def is_main_thread() -> bool:
+    return get_ident() == _main_thread
+
+
 def open_descriptors() -> list[int]:
     return [int(name) for name in os.listdir("/proc/self/fd")]
 
@@ -145,7 +149,7 @@ def _note_waiting(file: "Any", will_listen: bool = False) -> None:
             _served.add(inode)
             try:
                 for callback in _callbacks:
-                    callback(descriptor, get_ident() == _main_thread)
+                    callback(descriptor, is_main_thread())
             finally:
                 _unserved.pop(inode, None)
 

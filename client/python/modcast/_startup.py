@@ -19,7 +19,7 @@ def activate(only_if_auto: bool = False) -> None:
         if getattr(sys.modules.get("modcast._session"), "active", None) is not None:
             return
         if attach({}, only_if_auto) and os.environ.get("MODCAST_ON_UPDATE") == "swap":
-            from modcast._swap.watcher import watch_for_program
+            from modcast._watcher import watch_for_program
 
             watch_for_program()
     except BaseException as error:

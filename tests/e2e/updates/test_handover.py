@@ -120,6 +120,7 @@ def test_server_on_a_side_thread_takes_no_request_until_it_has_settled(host, ser
     with Load(lambda: answers.add(get(port))):
         crash = "import time\ntime.sleep(0.5)\n1 / 0"
         assert "did not come up" in service.update(shop(2, __main__=SIDE_THREAD, start=crash))
+        assert "did not come up" in service.update(shop(2, __main__=SIDE_THREAD, pages="1 / 0"))
         assert service.update(shop(3, __main__=SIDE_THREAD)).startswith("handed over")
     assert answers == {(200, "1"), (200, "3")}
 
@@ -137,7 +138,9 @@ def test_process_that_fails_just_after_it_was_ready_gives_way_to_the_last_good_o
             os._exit(3)
         threading.Thread(target=crash).start()
     """
-    assert service.update(shop(2, start=start)).startswith(ARRIVED[mode])
+    for version in (2, 3):
+        assert service.update(shop(version, start=start)).startswith(ARRIVED[mode])
+    service.wait_until_alone()
     (host.cwd / "go").touch()
     service.wait_for("did not come up: it ended with exit code 3")
     assert get(port) == (200, "1")
@@ -326,3 +329,20 @@ def test_real_server_loses_no_request(host, serve, server_name, mode, module):
         assert service.update(web(3)).startswith(ARRIVED[mode])
         service.wait_until_alone()
     assert get(address) == (200, "3")
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("mode", ["handover", "swap"])
+def test_broken_release_never_reaches_a_server_that_keeps_replacing_its_workers(host, serve, mode):
+    publish_frameworks(host)
+    host.publish(web(1), "--update")
+    port = free_port()
+    command = SERVERS["gunicorn"].format("web").replace("PORT", str(port)).split()
+    service = serve(f"--on-update {mode} --patch web", *command, "--max-requests", "3")
+    assert first_answer(port) == (200, "1")
+    with http_load(port):
+        for version in range(2, 7):
+            short = host.publish({"web.py": f"{version} / 0"}, "--update")["release"][:12]
+            ends = f"{short} did not come up", f"{short} needs a restart: a process that shares"
+            service.wait_for(*ends)
+    assert "swapped to" not in service.log and get(port) == (200, "1")

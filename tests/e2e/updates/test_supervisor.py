@@ -12,7 +12,7 @@ import pytest
 from tests.bench.process import free_port
 from tests.e2e.harness import TIMEOUT, wait_until, write_tree
 from tests.e2e.updates.service import Load, first_answer, get, http_load
-from tests.e2e.updates.test_handover import ARRIVED, both_modes, shop, start_shop
+from tests.e2e.updates.test_handover import ARRIVED, PAGES, both_modes, shop, start_shop
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -335,7 +335,7 @@ def test_parent_stays_where_its_worker_does_with_no_supervisor_too(host, serve):
     try:
         assert first_answer(port) == (200, "1")
         host.publish({"m.py": "1 / 0"}, "--update")
-        service.wait_for("a process that this one forked could not swap")
+        service.wait_for("a process that shares a fork with this one could not")
         assert [get(port, "/last"), get(port)] == [(200, "1")] * 2
     finally:
         os.killpg(service.process.pid, signal.SIGKILL)
@@ -353,10 +353,21 @@ def test_worker_that_has_not_loaded_the_pages_does_not_vouch_for_them(host, serv
     assert get(port) == (200, "1")
 
 
-def test_process_that_hangs_in_a_swap_is_replaced(host, serve):
-    flags = "--on-update handover --reload shop.pages --ready-timeout 2"
-    service, port = start_shop(host, serve, flags)
+def test_process_that_hangs_in_a_swap_is_replaced_even_after_a_rollback(host, serve):
+    service, port = start_shop(host, serve, "--on-update handover --reload shop.pages")
     pid = service.wait_until_alone()
-    assert "did not come up" in service.update(shop(2, pages="import time\ntime.sleep(999)"))
+    host.publish(shop(2, pages="import time\nprint('stuck', flush=True)\ntime.sleep(999)"))
+    service.wait_for("stuck")
+    host.modcast("rollback", "main")
+    service.wait_for("handed over")
     assert service.wait_until_alone() != pid
+    assert get(port) == (200, "1")
+
+
+def test_crash_just_after_a_patch_brings_the_last_good_release_back(host, serve):
+    service, port = start_shop(host, serve, "--on-update handover --patch shop.pages")
+    fatal = PAGES.replace('return "%s"', "os._exit(3)")
+    assert service.update(shop(2, pages=fatal)).startswith("swapped to")
+    with pytest.raises(ConnectionError):
+        get(port)
     assert get(port) == (200, "1")

@@ -249,6 +249,22 @@ KEPT = {
             get = One.get
         """
     },
+    "or": {
+        "app.py": "import rules\nc = 0\ndef get():\n global c\n c = c or rules.make()\n return c"
+    },
+    "a framework's cached property": {
+        "app.py": """
+            import rules
+            class cached_property:
+                def __init__(self, func): self.func = func
+                def __get__(self, it, _): return vars(it).setdefault("total", self.func(it))
+            class A:
+                @cached_property
+                def total(self): return rules.make()
+            ONE = []
+            def get(): return ONE[0].total if ONE else ONE.append(A()) or get()
+        """
+    },
     "constructor's helper": {
         "rules.py": "class A:\n def __init__(s): s.set_up()\n def set_up(s): s.v = $",
         "app.py": "import rules\nALL = []\ndef get():\n ALL.append(rules.A())\n return ALL[0].v",
@@ -280,6 +296,29 @@ def test_value_made_on_first_use_does_not_stay_old(start, name, flags):
     live.publish(new)
     refusal = live("type(failure()).__name__")
     assert [refusal, live("app.get()")] in (["RestartRequired", 1], ["NoneType", 2])
+
+
+def test_value_that_an_instance_made_on_first_use_is_seen(start):
+    source = """
+        def make(): return %d
+        class A:
+            _c = None
+            def get(self):
+                if self._c is None:
+                    self._c = make()
+                return self._c
+    """
+    live = start("--patch m", {"m.py": source % 1}, "import m\nwith modcast.hold(): a = m.A()")
+    assert live.swap({"m.py": source % 2}) == patched("m")
+    assert live("a.get()") == 2
+    assert "A.get keeps what the old code made" in live.fail_to_swap({"m.py": source % 3})
+
+
+def test_class_that_gains_a_method_gains_its_abstract_base(live):
+    live.start({"m.py": "class C: pass"}, "import m; from collections.abc import Sized")
+    assert not live("isinstance(m.C(), Sized)")
+    live.swap({"m.py": "class C:\n def __len__(self): return 0"})
+    assert live("isinstance(m.C(), Sized)")
 
 
 def test_value_taken_through_a_package_or_by_the_program_is_seen(host, start):

@@ -170,7 +170,12 @@ def test_swap_answers_as_a_new_process_does(live, seed):
         for _ in range(package.random.choice([1, 1, 3])):
             package.edit()
         live.publish(publishable(live, package.files()))
-        live.run("modcast.refresh()")
+        if refusal := live("str(failure() or '')"):
+            # The edit took away the only call of a function that it changed.
+            assert "was called once, and would not be again" in refusal
+            live.stop()
+            live.start({}, OBSERVE + "observe()")
+            continue
         expected = in_new_process(live)
         assert live("observe()") == expected
         still_there = f"key in {expected}.get(name, ())"

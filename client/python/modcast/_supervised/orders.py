@@ -76,7 +76,7 @@ class _Link:
 def _tell_of_declaration() -> None:
     """Have the supervisor try each update in place first."""
     # Not on the thread that takes orders: a fork in the middle would leave the import locked.
-    __import__("modcast._swap.watcher")
+    __import__("modcast._watcher")
     supervisor.ask({"op": "declared"})
 
 
@@ -93,7 +93,7 @@ def _swap(order: Reply) -> dict[str, str]:
     op, reason = "swapped", "a process has left its release"
     try:
         if _is_fit_to_try(order):
-            from modcast._swap.watcher import swap_for_supervisor
+            from modcast._watcher import swap_for_supervisor
 
             swap_for_supervisor(order["pin"])
         else:

@@ -8,12 +8,12 @@ It tells only of imports that no such module made: the new code says what else i
 import atexit
 import os
 import sys
-from _thread import get_ident, start_new_thread
+from _thread import get_ident
 from time import monotonic, sleep
 
 from modcast import _session
 from modcast._import_spans import follow_imports
-from modcast._serving import call_before_serving
+from modcast._serving import call_before_serving, is_main_thread
 from modcast._supervised import sockets
 from modcast._supervised.supervisor import ask
 from modcast._view import path_in_release
@@ -32,8 +32,9 @@ class _State:
     #: The imports under way, by thread.
     importing: "dict[int, list[ModuleSpec]]" = {}  # noqa: RUF012
     last_import = monotonic()
-    #: The last socket that it began to serve.
+    #: The last socket that it began to serve, and whether the main thread did.
     address = ""
+    is_main = False
     #: The late import that each thread is in.
     late: "dict[int, ModuleSpec]" = {}  # noqa: RUF012
     #: While a late import is repeated, the module that made it in the last process.
@@ -49,12 +50,7 @@ def resting_in() -> str | None:
 
 
 def is_serving() -> bool:
-    return bool(_State.address)
-
-
-def _wait_until_settled(usual_import: str) -> None:
-    while resting_in() not in ("", usual_import):
-        sleep(0.05)
+    return _State.is_main
 
 
 def _served_path(file: object) -> str | None:
@@ -97,7 +93,8 @@ def _begin(spec: "ModuleSpec") -> None:
     thread = get_ident()
     _State.last_import = monotonic()
     _State.importing.setdefault(thread, []).append(spec)
-    if _State.address and thread not in _State.late and _served_path(spec.origin):
+    is_for_request = _State.address and (_State.is_main or not is_main_thread())
+    if is_for_request and thread not in _State.late and _served_path(spec.origin):
         _State.late[thread] = spec
 
 
@@ -172,20 +169,15 @@ def _before_serving(descriptor: int, is_main: bool) -> None:
         return
     previous = _State.address if is_main else ""
     reply = sockets.share("serve", descriptor, address, previous=previous)
+    # Beside a side thread, the main thread may still be starting the program.
+    if not is_main and "rest_in" in reply:
+        while resting_in() not in ("", reply["rest_in"]):
+            sleep(0.05)
+    if is_main or not _State.is_main:
+        _State.address, _State.is_main = address, is_main
     if is_main or "rest_in" in reply:
-        # Beside a side thread, the main thread may still be starting the program.
-        if not is_main:
-            _wait_until_settled(reply["rest_in"])
-        _State.address = address
         _import_or_exit(reply.get("imports", "").splitlines())
-    else:
-        start_new_thread(_follow_once_settled, (address,))
     ask({"op": "serving", "address": address} | ({} if is_main else {"aside": "1"}))
-
-
-def _follow_once_settled(address: str) -> None:
-    _wait_until_settled("")
-    _State.address = _State.address or address
 
 
 def _tell_why_it_ends() -> None:
@@ -196,7 +188,7 @@ def _tell_why_it_ends() -> None:
 def _begin_again_in_child() -> None:
     thread = get_ident()
     _State.importing = {t: specs for t, specs in _State.importing.items() if t == thread}
-    _State.address, _State.late = "", {}
+    _State.address, _State.is_main, _State.late = "", False, {}
 
 
 def start() -> None:

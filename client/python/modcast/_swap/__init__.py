@@ -6,7 +6,6 @@
     effects      what the functions that have run have left behind
     rerun        runs modules again, while `functions` and `classes` keep identities
     holders      refuses to replace what the program still holds; so does `instances`
-    watcher      swaps whenever the channel moves
 
 A program may have its own `types.py` or `token.py`. So this package imports only
 built-in modules and those that the interpreter has loaded already.

@@ -73,14 +73,13 @@ class Caches:
                 (sys.prefix + "/lib", sys.base_prefix + "/lib")
             )
         ]
-        cached_property = getattr(sys.modules.get("functools"), "cached_property", ())
         properties = [
             (cls, name, layers(value))
             for namespace in namespaces
             for cls in list(namespace.values())
             if is_a(cls, type) and cls.__module__ == namespace.get("__name__")
             for name, value in vars(cls).items()
-            if is_a(value, cached_property)
+            if type(value).__name__ == "cached_property"  # Frameworks have their own.
         ]
         if not properties and homes.keys().isdisjoint(map(id, namespaces)):
             return

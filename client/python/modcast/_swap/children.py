@@ -3,16 +3,15 @@
 import _thread
 import os
 import sys
-import time
 
 from modcast._recorder import standard_extension
 from modcast._types import RestartRequired
 
-_GRACE_SECONDS = 0.5
 # The last release that this process, or one that shares a fork with it, could not swap to.
 _refused = standard_extension("mmap").mmap(-1, 64)
-_has_forked: set[bool] = set()
-os.register_at_fork(after_in_parent=lambda: _has_forked.add(True), after_in_child=_has_forked.clear)
+#: Not empty once this process has forked, or has been forked.
+is_forked: set[bool] = set()
+os.register_at_fork(before=lambda: is_forked.add(True))
 
 
 def note_refusal(release: str) -> None:
@@ -20,11 +19,8 @@ def note_refusal(release: str) -> None:
 
 
 def check_no_worker_refused(release: str) -> None:
-    """A server's parent has loaded none of the application, but forks workers on its release."""
-    if _has_forked:
-        time.sleep(_GRACE_SECONDS)
-        if _refused[:] == release.encode():
-            raise RestartRequired("a process that this one forked could not swap to it")
+    if _refused[:] == release.encode():
+        raise RestartRequired("a process that shares a fork with this one could not swap to it")
 
 
 def retire_fork_server() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import gc
 import sys
 
@@ -219,6 +220,8 @@ class Classes:
 
     def finish(self) -> None:
         """Register again the virtual subclasses of abstract classes."""
+        # Any registration has them all forget which classes lacked their methods.
+        abc.ABCMeta("Abstract", (), {}).register(type("Concrete", (), {}))
         for abstract, registered in self._registrations:
             for subclass in filter(None, registered):
                 if subclass not in self.kept:  # Its own module has had its say.

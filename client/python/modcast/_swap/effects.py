@@ -9,8 +9,9 @@ from modcast._declared import abridge
 from modcast._swap import syntax
 from modcast._swap.bodies import differs, find_static
 from modcast._swap.frames import is_in_main_loop, running_frames
+from modcast._swap.heap import instances_of, with_subclasses
 from modcast._swap.imports import Graph, absolute, imports_of
-from modcast._swap.kinds import MISSING, CodeType, ast, nested_code
+from modcast._swap.kinds import CodeType, ast, attributes, is_a, nested_code
 from modcast._swap.loaded import Loaded, top_of
 from modcast._swap.source import Scope, Source
 from modcast._types import RestartRequired
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from types import FrameType
 
-_CONSTRUCTORS = {"__init__", "__new__", "__post_init__", "__attrs_post_init__"}
+CONSTRUCTORS = {"__init__", "__new__", "__post_init__", "__attrs_post_init__"}
 _LOOPS = (ast.While, ast.For, ast.AsyncFor)
 _WAITS = (ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFor)
 _MUTATORS = {"append", "add", "update", "extend", "insert", "setdefault"}
@@ -28,7 +29,7 @@ _START_UP = "start-up, which lasts until the process serves a socket or opens a 
 
 
 def is_constructor(scope: Scope) -> bool:
-    return scope.name in _CONSTRUCTORS
+    return scope.name in CONSTRUCTORS
 
 
 def runs_in(loaded: Loaded, source: Source) -> dict[str, record.Runs]:
@@ -81,31 +82,40 @@ def why_not_patched(loaded: Loaded, old: Source, changed: set[Scope]) -> str | N
     return None
 
 
+def _tested_for_absence(node: ast.AST) -> str:
+    match node:
+        case (
+            ast.Compare(value, _, [ast.Constant(None)])
+            | ast.UnaryOp(ast.Not(), value)
+            | ast.BoolOp(ast.Or(), [value, *_])
+        ):
+            return syntax.last_name(value)
+    return ""
+
+
 def _filled_on_first_use(loaded: Loaded, scope: Scope) -> Iterator[str]:
     """Yield the variables that a function has set as in `if _client is None: _client = make()`."""
-    tests = [node.test for node in scope.nodes if isinstance(node, ast.If)]
-    tested = {syntax.last_name(part) for test in tests for part in syntax.walk(test)}
-    owner = scope.parent.qualname if scope.parent else ""
-    on_class = {f"{owner}.{name}" for name in scope.stores(["cls", owner]) & tested}
-    for name in sorted((scope.globals & tested) | on_class):
-        value = find_static(loaded.globals, name)
-        if value is not None and value is not MISSING:
+    tested = set(map(_tested_for_absence, scope.nodes))
+    holders: dict[str, list[object]] = {name: [loaded.module] for name in scope.globals & tested}
+    cls = find_static(loaded.globals, scope.parent.qualname if scope.parent else "")
+    if is_a(cls, type) and (stored := scope.stores() & tested):
+        objects = [cls, *instances_of(with_subclasses(cls))]
+        holders.update(dict.fromkeys(stored, objects))
+    for name in sorted(holders):
+        if any(attributes(each).get(name) is not None for each in holders[name]):
             yield name
 
 
 def keepers(graph: Graph, module: str, names: set[str]) -> Iterator[tuple[str, str]]:
     """Yield each module, with the reason, that has kept a result of these names of `module`."""
+    tops, tail = {top_of(module), *graph.source_tops}, module.rpartition(".")[2]
     for other, source in graph.sources.items():
-        is_near = top_of(other) in graph.source_tops or top_of(other) == top_of(module)
-        if not is_near or not source.mentions("global", "cls"):
-            continue
-        if other == module or (
-            source.mentions(module.rpartition(".")[2]) and source.mentions(*names)
-        ):
-            for scope in source.scopes:
-                if scope.words & names or (other == module and scope.name in names):
-                    for name in _filled_on_first_use(graph.loaded[other], scope):
-                        yield other, f"its {scope.qualname} keeps what the old code made, in {name}"
+        is_own = other == module
+        if is_own or (top_of(other) in tops and source.mentions(tail) and source.mentions(*names)):
+            users = [s for s in source.scopes if s.words & names or (is_own and s.name in names)]
+            for scope in users:
+                for name in _filled_on_first_use(graph.loaded[other], scope):
+                    yield other, f"its {scope.qualname} keeps what the old code made, in {name}"
 
 
 def _check_not_run_at_start_up(

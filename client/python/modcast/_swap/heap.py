@@ -5,16 +5,14 @@ from __future__ import annotations
 import _imp
 import builtins
 import gc
-import sys
 from _operator import attrgetter
-from _weakref import ref
 from itertools import chain, compress, starmap, tee
 
 from modcast._swap.kinds import FunctionType, LruCache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
 
@@ -41,39 +39,28 @@ def instances_of(classes: Iterable[type]) -> list[Any]:
     return list(compress(objects, map(wanted.__contains__, map(id, map(type, twins)))))
 
 
-class _KnownCaches:
-    """Each cache refers to its class, so the class's count shows when there are others."""
-
-    references: Sequence[ref[Any]] = ()
-    count = 0
-
-
 class Heap:
-    """The functions that exist when they are first asked for, and the `functools` caches."""
+    """The functions and `functools` caches that exist when they are first asked for."""
 
     def __init__(self) -> None:
         self._functions: list[FunctionType] = []
+        self._caches: list[Any] = []
 
     def scan(self) -> None:
         if not self._functions:
             gc.unfreeze()
-            # Every function refers to the built-in names, and few other objects do.
-            users = gc.get_referrers(vars(builtins))
-            self._functions = [one for one in users if type(one) is FunctionType]
+            # Every function refers to the built-in names, and every cache to its class.
+            found = gc.get_referrers(vars(builtins), LruCache)
+            self._functions = [one for one in found if type(one) is FunctionType]
+            self._caches = [one for one in found if type(one) is LruCache]
 
     def collect_garbage(self) -> None:
-        self._functions = []  # Some of them may be garbage.
+        self._functions, self._caches = [], []  # Some of them may be garbage.
         gc.collect()
 
-    @staticmethod
-    def caches() -> list[Any]:
-        caches = [reference() for reference in _KnownCaches.references]
-        is_counted = "t" not in sys.abiflags  # A free-threaded Python does not count a class's.
-        if None in caches or not is_counted or _KnownCaches.count != sys.getrefcount(LruCache):
-            caches = instances_of([LruCache])
-            _KnownCaches.references = list(map(ref, caches))
-            _KnownCaches.count = sys.getrefcount(LruCache)
-        return caches
+    def caches(self) -> list[Any]:
+        self.scan()
+        return self._caches
 
     def functions_of(self, *namespaces: dict[str, Any]) -> list[FunctionType]:
         self.scan()

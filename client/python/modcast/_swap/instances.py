@@ -5,9 +5,9 @@ from __future__ import annotations
 import time
 
 from modcast._swap.bodies import find_static
-from modcast._swap.effects import is_constructor
+from modcast._swap.effects import CONSTRUCTORS, is_constructor
 from modcast._swap.heap import Heap, instances_of, with_subclasses
-from modcast._swap.kinds import MISSING, class_member, is_a, is_dunder
+from modcast._swap.kinds import MISSING, class_member, is_a, is_dunder, layers
 from modcast._swap.loaded import Loaded
 from modcast._swap.source import Scope, Source
 from modcast._types import RestartRequired
@@ -63,10 +63,12 @@ class Instances:
 
     def note_patch(self, loaded: Loaded, old: Source, new: Source, changed: set[Scope]) -> None:
         for cls, before, after in _classes(loaded, old, new):
-            constructors = list(filter(is_constructor, before.inner.values()))
-            helpers = set().union(*(scope.words for scope in constructors))
-            methods = changed.intersection(before.inner.values())
-            if any(is_constructor(method) or method.name in helpers for method in methods):
+            # What a constructor calls, and the hashes in tables, have left their mark too.
+            made = [
+                f for base in cls.__mro__ for n in CONSTRUCTORS for f in layers(vars(base).get(n))
+            ]
+            lasting = {*CONSTRUCTORS, "__hash__", *(n for f in made for n in f.__code__.co_names)}
+            if any(method.name in lasting for method in changed if method.parent is before):
                 self._constructed += with_subclasses(cls)
             self._note_methods(cls, before, after)
 
@@ -94,7 +96,7 @@ class Instances:
         for instance in instances_of(self._constructed):
             if id(instance) in found:
                 name = _name(type(instance))
-                raise RestartRequired(f"the old constructor of {name} made instances that live on")
+                raise RestartRequired(f"instances of {name} that the old code set up live on")
 
     def check_attributes(self, left_behind: Callable[[], set[int]]) -> None:
         """Call it when the new code is in place. `left_behind` gives the ids that do not count."""

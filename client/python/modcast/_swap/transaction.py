@@ -12,9 +12,9 @@ from modcast import _session
 from modcast._agent import Agent, Reply
 from modcast._declared import Declared
 from modcast._gate import gate
+from modcast._swap import children
 from modcast._swap import loaded as modules
 from modcast._swap.changes import Changes
-from modcast._swap.children import check_no_worker_refused, note_refusal, retire_fork_server
 from modcast._swap.classes import Classes
 from modcast._swap.frames import running_frames
 from modcast._swap.functions import Functions
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 _INHERITED = ("MODCAST_RELEASE", "MODCAST_CHANNEL")
 # After a longer fetch, the program may have made functions that a survey lacks.
 _SURVEY_LIFETIME = 0.05
+_DEFERRAL = 0.5
 
 
 class _State:
@@ -166,7 +167,7 @@ class _Transaction:
             self._record(cause, reply["release"])
             _clear_frames(cause)
             if not error.is_transient:
-                note_refusal(reply["release"])
+                children.note_refusal(reply["release"])
             raise error from (cause.__cause__ if isinstance(cause, SwapError) else cause)
 
     def _record(self, cause: BaseException, release: str) -> None:
@@ -216,24 +217,32 @@ class _Transaction:
         if survey is None or time.monotonic() > survey.time + _SURVEY_LIFETIME:
             survey = _Survey(self._old_view)
         plan = self._plan(survey, reply)
-        if self._is_expected and not self._wanted and not (plan.patches or plan.reruns):
-            check_no_worker_refused(reply["release"])
-        deadline = time.monotonic() + self._timeout
+        # A server's parent, or its new worker, has loaded none of the application and would
+        # take any release. So it leaves time for a worker that has to refuse.
+        may_defer = self._is_expected and not self._wanted and children.is_forked
+        defer_until = time.monotonic() + (_DEFERRAL if may_defer else 0)
+        deadline = defer_until + self._timeout
         try:
             while True:
-                importing = self._pause(deadline)
-                if not self._is_wanted():
-                    return None
-                if self._tops_in_use() <= self._tops and not survey.is_outdated():
-                    break
-                gate.reopen()  # Holds never wait for fetching or planning.
-                if time.monotonic() > deadline:
-                    raise SwapError("the process kept importing")
+                if time.monotonic() < defer_until and not (plan.patches or plan.reruns):
+                    time.sleep(0.01)
+                    children.check_no_worker_refused(reply["release"])
+                else:
+                    importing = self._pause(deadline)
+                    if not self._is_wanted():
+                        return None
+                    if self._tops_in_use() <= self._tops and not survey.is_outdated():
+                        break
+                    gate.reopen()  # Holds never wait for fetching or planning.
+                    if time.monotonic() > deadline:
+                        raise SwapError("the process kept importing")
                 began = time.monotonic()
                 if not self._tops_in_use() <= self._tops:
                     reply = self._prepare()
                     if reply["release"] == self._old.id:
                         return None
+                elif not survey.is_outdated():
+                    continue
                 survey = _Survey(self._old_view)
                 plan = self._plan(survey, reply)
                 deadline += time.monotonic() - began
@@ -310,7 +319,7 @@ class _Transaction:
                 raise RestartRequired(f"it failed, and undoing it raised {kind}") from error
             raise
         journal.commit()
-        retire_fork_server()
+        children.retire_fork_server()
         return Swap(self._old, session.release, runner.finished, sorted(plan.patches))
 
     def _take_back_imports(self, plan: Plan) -> None:

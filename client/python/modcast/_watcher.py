@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _FIRST_RETRY = 0.5
 _LONGEST_RETRY = 10.0
 _PATIENCE_AT_EXIT = 2.0
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + "/"
+_PACKAGE = os.path.dirname(__file__) + "/"
 
 _running: list[Watcher] = []
 
