@@ -158,12 +158,12 @@ class Supervisor {
     if (!update.launch.ok()) {
       return Report(update.release, update.launch.status().message());
     }
+    queued_.reset();
     if (wanted_ && ReleaseOf(*wanted_) == update.release) return;
     if (candidate_) Retire(std::move(candidate_));
     const bool was_swapping = swap_deadline_.has_value();
     swap_deadline_.reset();
     wanted_.reset();
-    queued_.reset();
     has_tried_to_mend_ = false;
     if (update.release == ReleaseOf(good_)) {
       if (was_swapping) current_->SwapTo(good_);
