@@ -34,12 +34,13 @@ Placement PrefixAt(const fs::path& prefix, const Interpreter& interpreter) {
 // Moves `from` to `to` in one step. What was at `to` is left at `from`, or
 // gone.
 absl::Status Replace(const fs::path& from, const fs::path& to) {
-  if (rename(from.c_str(), to.c_str()) == 0 ||
-      renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(),
-                RENAME_EXCHANGE) == 0) {
-    return absl::OkStatus();
-  }
-  return FileError("create", to);
+  if (rename(from.c_str(), to.c_str()) == 0) return absl::OkStatus();
+  // With nothing at `to`, the exchange would hide why that failed.
+  const absl::Status failure = FileError("create", to);
+  return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(),
+                   RENAME_EXCHANGE) == 0
+             ? absl::OkStatus()
+             : failure;
 }
 
 // Moves files one by one, since projects share directories such as bin.
