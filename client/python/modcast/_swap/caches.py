@@ -57,11 +57,11 @@ class Caches:
             return
         # A base class or a registry can call a module that it does not import.
         tops = set(map(top_of, {*patched, *reruns}))
-        libraries = tops - graph.source_tops
+        libraries, tops = tops - graph.source_tops, tops | graph.source_tops
         namespaces = [
             graph.loaded[name].globals
             for name, source in graph.sources.items()
-            if top_of(name) in tops | graph.source_tops or source.mentions(*libraries)
+            if top_of(name) in tops or (libraries and source.mentions(*libraries))
         ]
         caches = [(c, layers(c)) for c in heap.caches()]
         homes = {id(f.__globals__): f for _, functions in caches for f in functions[-1:]}

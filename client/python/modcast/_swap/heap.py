@@ -5,7 +5,6 @@ from __future__ import annotations
 import _imp
 import builtins
 import gc
-from _operator import attrgetter
 from itertools import chain, compress, starmap, tee
 
 from modcast._swap.kinds import FunctionType, LruCache
@@ -64,8 +63,10 @@ class Heap:
 
     def functions_of(self, *namespaces: dict[str, Any]) -> list[FunctionType]:
         self.scan()
-        homes = map(id, map(attrgetter("__globals__"), self._functions))
-        return list(compress(self._functions, map(set(map(id, namespaces)).__contains__, homes)))
+        if len(namespaces) == 1:  # As for each patch. It takes half the time.
+            return [f for f in self._functions if f.__globals__ is namespaces[0]]
+        wanted = set(map(id, namespaces))
+        return [f for f in self._functions if id(f.__globals__) in wanted]
 
     def rebase_code(self, old_site: str, new_site: str, changed: set[str]) -> None:
         """Have tracebacks through unchanged files name the new view."""
