@@ -3,7 +3,8 @@ import sys
 import pytest
 
 from tests.e2e.harness import EXTRA, Host, Server, make_bare_python
-from tests.e2e.rpc import Client
+from tests.e2e.rpc import Client, Relay
+from tests.e2e.swapping import Live
 
 OLDEST_AND_NEWEST = ["3.10", "3.15"]
 ALL_PYTHONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
@@ -79,3 +80,24 @@ def new_host(tmp_path, server, python):
 @pytest.fixture
 def host(new_host):
     return new_host()
+
+
+@pytest.fixture
+def relay(server):
+    with Relay(server) as relay:
+        yield relay
+
+
+@pytest.fixture
+def start():
+    """Return a function that starts a process on a host, to run until the test ends."""
+    started = []
+
+    def start(host, code, *flags, **options):
+        started.append(Live(host, "--reload", "*", *flags, **options))
+        started[-1].start({}, code)
+        return started[-1]
+
+    yield start
+    for live in started:
+        live.stop()

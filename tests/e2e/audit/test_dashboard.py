@@ -13,7 +13,7 @@ from selenium.webdriver.common.by import By
 
 from tests.e2e.audit.tools import HOSTILE, ago
 from tests.e2e.harness import Server, wait_until
-from tests.e2e.test_settings import make_certificate
+from tests.e2e.server.tools import make_certificate
 
 pytestmark = pytest.mark.xdist_group("browser")
 

@@ -20,7 +20,7 @@ from tests.e2e.deploying.balancer import (
     make_certificate,
 )
 from tests.e2e.harness import TIMEOUT, wait_until
-from tests.e2e.operating.tools import SHOW, publish
+from tests.e2e.releases import SHOW, publish
 from tests.e2e.rpc import Client, grpc
 
 # More than all the buffers between a server and a reader hold.

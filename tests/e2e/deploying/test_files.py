@@ -20,7 +20,7 @@ from tests.e2e.deploying.balancer import (
     make_certificate,
 )
 from tests.e2e.harness import BIN, EXTRA, ROOT, TIMEOUT
-from tests.e2e.operating.tools import publish
+from tests.e2e.releases import publish
 
 TOOLS = Path(sys.executable).parent
 MANIFESTS = sorted(DEPLOY.glob("kubernetes/*.yaml"))

@@ -13,7 +13,7 @@ from tests.e2e.audit.tools import send_all, unsent
 from tests.e2e.databases import Cluster
 from tests.e2e.deploying.balancer import Balancer, Tunnel, backend
 from tests.e2e.harness import TIMEOUT, wait_until
-from tests.e2e.operating.tools import SHOW, publish
+from tests.e2e.releases import SHOW, publish
 
 
 class Traffic:

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.e2e.audit.tools import Teller
-from tests.e2e.operating.tools import SHOW, publish
+from tests.e2e.releases import SHOW, publish
 from tests.e2e.rpc import Relay, grpc
 
 UNAVAILABLE = grpc.StatusCode.UNAVAILABLE

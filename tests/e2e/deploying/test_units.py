@@ -15,7 +15,7 @@ import pytest
 
 from tests.e2e.deploying.balancer import DEPLOY
 from tests.e2e.harness import BIN, TIMEOUT, Server, wait_for_address
-from tests.e2e.operating.tools import OFFLINE, SHOW, publish
+from tests.e2e.releases import OFFLINE, SHOW, publish
 
 UNITS = DEPLOY / "systemd"
 SERVER = "modcast-server.service"

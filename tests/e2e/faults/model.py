@@ -85,7 +85,7 @@ def is_alive(pid):
         return False
 
 
-def standbys(host):
+def watchdogs(host):
     """Return the ids of the processes that would replace the host's agent."""
     wanted = b"modcast\0--stand-by\0" + bytes(host.cache) + b"\0"
     found = []
@@ -99,7 +99,7 @@ def kill_agent(host):
     """Kill the host's agent so that none replaces it, and return once it has gone."""
     pid = host.agent()["pid"]
     os.kill(pid, signal.SIGSTOP)
-    for victim in [*standbys(host), pid]:
+    for victim in [*watchdogs(host), pid]:
         with contextlib.suppress(ProcessLookupError):
             os.kill(victim, signal.SIGKILL)
     wait_until(lambda: not is_alive(pid), "the agent is dead")

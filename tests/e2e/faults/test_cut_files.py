@@ -1,4 +1,4 @@
-"""Cached files that run without being imported. test_agent.py has modules."""
+"""Cached files that run without being imported. The agent's tests cover modules."""
 
 from pathlib import Path
 

@@ -126,7 +126,7 @@ def test_no_name_or_link_leads_outside(victim, stand_in, client, tmp_path):
     assert not list((victim.cwd / "deep/er").iterdir())
 
 
-def test_an_offer_is_verified_like_any_download(new_host, stand_in):
+def test_a_preload_is_verified_like_any_download(new_host, stand_in):
     release = stand_in.release = Bundled(app={"app.py": b"print('sound')"})
     tree = release.trees["app"]
 

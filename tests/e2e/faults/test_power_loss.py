@@ -12,7 +12,7 @@ from tests.e2e.audit.tools import imported
 from tests.e2e.faults.crash_loop import CrashLoop
 from tests.e2e.faults.model import MODULES, Version, kill_agent, run_program
 from tests.e2e.harness import Server, write_tree
-from tests.e2e.operating.tools import token
+from tests.e2e.releases import token
 
 
 @pytest.fixture

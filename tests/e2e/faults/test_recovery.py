@@ -14,7 +14,7 @@ import pytest
 
 from tests.e2e.audit.tools import imported, imports, send_all
 from tests.e2e.encodings_by_hand import blob
-from tests.e2e.faults.model import Version, is_alive, kill_agent, run_program, standbys
+from tests.e2e.faults.model import Version, is_alive, kill_agent, run_program, watchdogs
 from tests.e2e.harness import BIN, wait_until
 from tests.e2e.swapping import Live
 
@@ -78,25 +78,25 @@ def test_records_are_sent_after_the_agent_of_a_quiet_program_is_killed(host, sta
     host.publish({"app.py": "", "b.py": "", "c.py": ""})
     live = start("--fetch", "all")
     for name in "bc":
-        (standby,) = wait_until(lambda: standbys(host), "the agent has a standby")
+        (watchdog,) = wait_until(lambda: watchdogs(host), "the agent has a watchdog")
         pid = host.agent()["pid"]
         os.kill(pid, signal.SIGSTOP)
         live.run(f"import {name}")
         os.kill(pid, signal.SIGKILL)
         wait_until(lambda name=name: name in imported(host), "the import is in the log")
-        wait_until(lambda standby=standby: not is_alive(standby), "that standby has gone")
+        wait_until(lambda watchdog=watchdog: not is_alive(watchdog), "that watchdog has gone")
     assert imported(host) == ["app", "b", "c"]
     host.publish({"app.py": "V = 2", "b.py": "", "c.py": ""}, "--channel", "next")
     assert "all of 1 connected host" in host.modcast("promote", "next", "main", "--wait").stderr
 
     # An agent that is told to stop stays stopped.
-    wait_until(lambda: standbys(host), "the agent has a standby")
+    wait_until(lambda: watchdogs(host), "the agent has a watchdog")
     host.stop_agent()
-    wait_until(lambda: not standbys(host), "the standby has gone")
+    wait_until(lambda: not watchdogs(host), "the watchdog has gone")
     assert not (host.cache / "agent.sock").exists()
 
 
-def test_an_agent_that_an_import_started_has_a_standby_after_an_upgrade(host, start):
+def test_an_agent_that_an_import_started_has_a_watchdog_after_an_upgrade(host, start):
     host.publish({"app.py": "", "b.py": ""})
     live = start("--fetch", "used")
     kill_agent(host)
@@ -107,11 +107,11 @@ def test_an_agent_that_an_import_started_has_a_standby_after_an_upgrade(host, st
     Path(shutil.copy(program, host.home / "upgrade")).replace(program)
 
     live.run("import b")
-    wait_until(lambda: standbys(host), "the agent has a standby")
+    wait_until(lambda: watchdogs(host), "the agent has a watchdog")
     wait_until(lambda: "b" in imported(host), "the import is in the log")
     os.kill(pid, signal.SIGKILL)
     wait_until(lambda: not is_alive(pid), "the agent is dead")
-    wait_until(lambda: (host.agent() or {}).get("pid"), "the standby has started an agent")
+    wait_until(lambda: (host.agent() or {}).get("pid"), "the watchdog has started an agent")
     assert Path(f"/proc/{host.agent()['pid']}/exe").readlink() == program
 
 

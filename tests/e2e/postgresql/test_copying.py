@@ -7,7 +7,7 @@ import pytest
 
 from tests.e2e.databases import SqliteDatabase
 from tests.e2e.harness import BIN
-from tests.e2e.operating.tools import SHOW, publish, token
+from tests.e2e.releases import SHOW, publish, token
 
 pytestmark = pytest.mark.postgresql_only
 

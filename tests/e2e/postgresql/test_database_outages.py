@@ -9,7 +9,7 @@ from tests.e2e.audit.tools import Teller, imports
 from tests.e2e.databases import Cluster, PostgresDatabase
 from tests.e2e.encodings_by_hand import Release, blob
 from tests.e2e.harness import wait_until
-from tests.e2e.operating.tools import SHOW, publish
+from tests.e2e.releases import SHOW, publish
 from tests.e2e.rpc import Client
 
 pytestmark = pytest.mark.postgresql_only

@@ -8,7 +8,7 @@ import pytest
 
 from tests.e2e.audit.tools import Teller, imports
 from tests.e2e.harness import wait_until
-from tests.e2e.operating.tools import SHOW, publish, refusal, token
+from tests.e2e.releases import SHOW, publish, refusal, token
 from tests.e2e.rpc import Client
 
 pytestmark = pytest.mark.postgresql_only

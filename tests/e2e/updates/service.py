@@ -137,7 +137,7 @@ class Service:
         return self.wait_for(*ends, after=offset).partition("modcast: ")[2]
 
     def pids(self):
-        """Return the supervisor's children, less the agent and its stand-by."""
+        """Return the supervisor's children, less the agent and its watchdog."""
         pid = self.process.pid
         with open(f"/proc/{pid}/task/{pid}/children") as listed:
             children = list(map(int, listed.read().split()))

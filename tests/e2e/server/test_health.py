@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from tests.e2e.databases import Cluster
-from tests.e2e.front.tools import MIB, SMALL_WINDOW, bearer, get, publish_large_file
 from tests.e2e.harness import TIMEOUT, Server, wait_until
 from tests.e2e.rpc import Client, grpc
+from tests.e2e.server.tools import MIB, SMALL_WINDOW, bearer, get, publish_large_file
 
 
 def assert_stopping(stream):

@@ -7,9 +7,8 @@ import time
 
 import pytest
 
-from tests.e2e.front.tools import dashboard_port, get, metrics
 from tests.e2e.harness import TIMEOUT, Server, wait_until
-from tests.e2e.test_settings import make_certificate
+from tests.e2e.server.tools import dashboard_port, get, make_certificate, metrics
 
 pytestmark = pytest.mark.sqlite_only
 

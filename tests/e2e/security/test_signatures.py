@@ -7,9 +7,9 @@ import pytest
 
 from tests.e2e.encodings_by_hand import blob, digest
 from tests.e2e.harness import BIN, wait_until
-from tests.e2e.operating.signing import Key, assert_refused, tamper, trust
-from tests.e2e.operating.tools import OFFLINE, SHOW, publish, refusal, token
+from tests.e2e.releases import OFFLINE, SHOW, publish, refusal, token
 from tests.e2e.rpc import Client
+from tests.e2e.security.signing import Key, assert_refused, tamper, trust
 
 PACKAGE = BIN.parent / "share/modcast/python"
 INSTALL = """

@@ -1,4 +1,4 @@
-"""The files that the server sends to an empty cache, before the host knows the release."""
+"""The preload: the files that the server sends to an empty cache before it is asked for them."""
 
 import random
 import threading
@@ -49,7 +49,7 @@ def fetches_by(host, name):
     return [record["detail"] for record in host.reports("audit", "--kind", "fetch", "--on", name)]
 
 
-def offered(client, program, host_name="asker"):
+def preloaded(client, program, host_name="asker"):
     headers = [*client.headers, ("modcast-host-bin", host_name.encode())]
     answers = client.stream("GetSource", headers, ref="main", guess={"program": str(program)})
     return list(answers)
@@ -62,7 +62,7 @@ def test_a_known_program_needs_no_other_download(server, new_host, program):
         assert start(new_host(relay), program)[0] == f"1 {len(NOISE)}"
 
 
-def test_an_offer_that_is_cut_goes_on_from_there(server, new_host, program):
+def test_a_preload_that_is_cut_goes_on_from_there(server, new_host, program):
     with Relay(server) as relay:
         cuts = [3]  # After the list and two segments.
         relay.passes = lambda method, number: not (number in cuts and cuts.pop())
@@ -71,7 +71,7 @@ def test_an_offer_that_is_cut_goes_on_from_there(server, new_host, program):
     assert len(NOISE) < size < len(NOISE) + 20_000
 
 
-def test_a_host_that_has_files_is_offered_none(server, host, new_host, program):
+def test_a_host_that_has_files_gets_no_preload(server, host, new_host, program):
     with Relay(server) as relay:
         other = new_host(relay)
         other.modcast("prefetch")
@@ -83,11 +83,11 @@ def test_a_host_that_has_files_is_offered_none(server, host, new_host, program):
     assert size - before < 20_000
 
 
-def test_an_offer_is_what_the_program_needs_and_is_on_the_record(server, host, program):
+def test_a_preload_is_what_the_program_needs_and_is_on_the_record(server, host, program):
     with Client(server) as client:
-        assert offered(client, "/another/program.py") == []
+        assert preloaded(client, "/another/program.py") == []
         assert fetches_by(host, "asker") == []
-        first, *segments = offered(client, program)
+        first, *segments = preloaded(client, program)
     # The files and the metadata of two; no bytecode, since none was named.
     assert (len(first.offered_trees), len(segments)) == (4, 6)
     assert fetches_by(host, "asker") == ["app 1.0, lib 1.0"]
@@ -97,18 +97,18 @@ def test_what_is_too_large_is_left_out(server, host, program):
     large = make_wheel(host.home, "app", {"app/zeros": bytes(33 << 20)}, requires=["lib"])
     host.modcast("publish", "--update", large)
     with Client(server) as client:
-        offered(client, program)
+        preloaded(client, program)
     assert fetches_by(host, "asker") == ["app 1.0 (metadata), lib 1.0"]
 
 
-def test_a_yanked_release_is_not_offered(server, host, program):
+def test_a_yanked_release_is_not_preloaded(server, host, program):
     host.modcast("yank", "main", "--force")
     with Client(server) as client:
         failure = client.failure("GetSource", ref="main", guess={"program": str(program)})
     assert failure.startswith("PERMISSION_DENIED")
 
 
-def test_a_host_in_a_canary_is_offered_its_side(server, host, program):
+def test_a_host_in_a_canary_preloads_its_side(server, host, program):
     host.modcast(
         "publish", "--channel", "next", make_wheel(host.home, "app", {"app.py": ""}, version="2.0")
     )
@@ -117,13 +117,13 @@ def test_a_host_in_a_canary_is_offered_its_side(server, host, program):
     sides = {}
     with Client(server) as client:
         for name in "abcdefgh":
-            offered(client, program, name)
+            preloaded(client, program, name)
             (detail,) = fetches_by(host, name)
             sides[detail] = client.call("Resolve", ref="main", host=name).release == canary
     assert sides == {"app 2.0": True, "app 1.0, lib 1.0": False}
 
 
-def test_a_program_starts_while_its_offer_is_held_up(server, new_host, program):
+def test_a_program_starts_while_its_preload_is_held_up(server, new_host, program):
     started = threading.Event()
     with Relay(server) as relay:
         first = iter([True])

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from tests.e2e.harness import Server, write_tree
+from tests.e2e.server.tools import make_certificate
 
 UNSET = dict.fromkeys(("MODCAST_SERVER", "MODCAST_TOKEN_FILE", "MODCAST_CACHE_DIR"))
 
@@ -123,14 +124,6 @@ def test_an_address_may_be_spelled_in_several_ways(host, server):
     port = server.address.partition(":")[2]
     for address in (f"http://{server.address}/", f" LOCALHOST:{port} ", f"{server.address},"):
         assert host.report("status", "--server", address)["ok"]
-
-
-def make_certificate(host, name):
-    certificate, key = host.home / f"{name}.pem", host.home / f"{name}.key"
-    request = "openssl req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:P-256"
-    names = ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
-    host.execute(*request.split(), *names, "-out", certificate, "-keyout", key)
-    return certificate, key
 
 
 def test_tls(host, server):

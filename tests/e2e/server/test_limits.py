@@ -14,7 +14,9 @@ import pytest
 
 from tests.e2e.audit.tools import Teller
 from tests.e2e.encodings_by_hand import Release, blob
-from tests.e2e.front.tools import (
+from tests.e2e.harness import BIN, TIMEOUT, wait_for_address, wait_until
+from tests.e2e.rpc import Client, grpc
+from tests.e2e.server.tools import (
     MIB,
     SMALL_WINDOW,
     dashboard_port,
@@ -23,8 +25,6 @@ from tests.e2e.front.tools import (
     metrics,
     publish_large_file,
 )
-from tests.e2e.harness import BIN, TIMEOUT, wait_for_address, wait_until
-from tests.e2e.rpc import Client, grpc
 
 pytestmark = pytest.mark.sqlite_only
 

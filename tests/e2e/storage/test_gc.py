@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.e2e.harness import Server, wait_until
-from tests.e2e.operating.tools import SHOW, publish, refusal, token, wait_for_fleet
+from tests.e2e.releases import SHOW, publish, refusal, token, wait_for_fleet
 
 LARGE = random.Random(1).randbytes(1_200_000)  # Two chunks.
 FILES = {"app/__init__.py": "V = 'old'", "app/deep/er/large.bin": LARGE}

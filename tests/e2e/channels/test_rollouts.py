@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from tests.e2e.harness import wait_until
-from tests.e2e.operating.tools import (
+from tests.e2e.releases import (
     OFFLINE,
     SHOW,
     processes,

@@ -5,9 +5,9 @@ import threading
 import pytest
 
 from tests.e2e.harness import TIMEOUT
-from tests.e2e.operating.signing import Key, tamper, trust
-from tests.e2e.operating.tools import OFFLINE, SHOW, publish
+from tests.e2e.releases import OFFLINE, SHOW, publish
 from tests.e2e.rpc import Client, Relay, grpc
+from tests.e2e.security.signing import Key, tamper, trust
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import pytest
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from tests.e2e.encodings_by_hand import Release, blob, digest
-from tests.e2e.front.tools import get, metrics
 from tests.e2e.harness import ROOT, Server, wait_until
-from tests.e2e.operating.tools import OFFLINE, SHOW, publish, refusal, token
+from tests.e2e.releases import OFFLINE, SHOW, publish, refusal, token
+from tests.e2e.server.tools import get, metrics
 
 ROLES = {"read", "publish", "audit", "admin"}
 ALLOWED = {

@@ -1,6 +1,6 @@
 """Keys, hosts that trust them, and a server that lies."""
 
-from tests.e2e.operating.tools import refusal
+from tests.e2e.releases import refusal
 
 
 class Key:

@@ -1,4 +1,4 @@
-"""Ways to talk to a server's two ports as no modcast client would."""
+"""Certificates, and ways to talk to a server's two ports as no modcast client would."""
 
 import contextlib
 import http.client
@@ -51,3 +51,11 @@ def publish_large_file(host, size):
     data = random.Random(0).randbytes(size)
     host.publish({"app/__init__.py": "V = 1", "app/data": data})
     return data
+
+
+def make_certificate(host, name):
+    certificate, key = host.home / f"{name}.pem", host.home / f"{name}.key"
+    request = "openssl req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+    names = ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
+    host.execute(*request.split(), *names, "-out", certificate, "-keyout", key)
+    return certificate, key

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tests.e2e.front.tools import bearer, get
 from tests.e2e.harness import wait_until
+from tests.e2e.server.tools import bearer, get
 
 pytestmark = pytest.mark.sqlite_only
 

@@ -5,7 +5,7 @@ import grpc
 import pytest
 
 from tests.e2e.harness import TIMEOUT, write_tree
-from tests.e2e.operating.tools import SHOW, publish
+from tests.e2e.releases import SHOW, publish
 from tests.e2e.rpc import Relay
 from tests.e2e.wheels import make_wheel
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.harness import wait_until
-from tests.e2e.operating.tools import OFFLINE, SHOW
+from tests.e2e.releases import OFFLINE, SHOW
 from tests.e2e.wheels import make_wheel
 
 SIZE = 300_000

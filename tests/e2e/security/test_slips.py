@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from tests.e2e.harness import BIN, TIMEOUT, wait_until
-from tests.e2e.operating.tools import OFFLINE, SHOW, publish, refusal, token
+from tests.e2e.releases import OFFLINE, SHOW, publish, refusal, token
 from tests.e2e.rpc import Relay
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.e2e.harness import Server, wait_until
-from tests.e2e.operating.signing import Key, assert_refused, trust
-from tests.e2e.operating.tools import SHOW, publish, token
+from tests.e2e.releases import SHOW, publish, token
+from tests.e2e.security.signing import Key, assert_refused, trust
 
 
 @pytest.fixture
