@@ -2,6 +2,7 @@ import sys
 
 import pytest
 
+from tests.e2e.fast_clock import FastClock
 from tests.e2e.harness import EXTRA, Host, Server, make_bare_python
 from tests.e2e.rpc import Client, Relay
 from tests.e2e.swapping import Live
@@ -101,3 +102,13 @@ def start():
     yield start
     for live in started:
         live.stop()
+
+
+@pytest.fixture
+def fast_clock(tmp_path, server, host):
+    """The `FastClock` of the test's server and host."""
+    clock = FastClock(tmp_path)
+    server.stop()
+    clock.start(server)
+    host.env |= clock.env
+    return clock

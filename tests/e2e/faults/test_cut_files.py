@@ -6,6 +6,8 @@ import pytest
 
 from tests.e2e.wheels import make_wheel
 
+pytestmark = pytest.mark.sqlite_only
+
 
 def cut(path):
     """Leave the first part, which would run well by itself."""

@@ -2,9 +2,13 @@
 
 import itertools
 
+import pytest
+
 from tests.e2e.audit.tools import imported, send_all
 from tests.e2e.faults.model import MODULES, Version, run_program
 from tests.e2e.harness import wait_until
+
+pytestmark = pytest.mark.sqlite_only
 
 FULL = "No space left on device; make room"
 

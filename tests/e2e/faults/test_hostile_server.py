@@ -11,6 +11,8 @@ from google.protobuf import message_factory
 from tests.e2e.encodings_by_hand import Link, Release, _number, _string, blob
 from tests.e2e.rpc import Relay
 
+pytestmark = pytest.mark.sqlite_only
+
 SEGMENT_SIZE = 2 << 20
 
 

@@ -14,6 +14,8 @@ from tests.e2e.faults.model import MODULES, Version, kill_agent, run_program
 from tests.e2e.harness import Server, write_tree
 from tests.e2e.releases import token
 
+pytestmark = pytest.mark.sqlite_only
+
 
 @pytest.fixture
 def fragile(tmp_path, new_faults, new_disk):

@@ -18,6 +18,8 @@ from tests.e2e.faults.model import Version, is_alive, kill_agent, run_program, w
 from tests.e2e.harness import BIN, wait_until
 from tests.e2e.swapping import Live
 
+pytestmark = pytest.mark.sqlite_only
+
 NFS = 0x6969
 
 

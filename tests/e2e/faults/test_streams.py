@@ -8,6 +8,8 @@ import pytest
 from tests.e2e.faults.model import Version, run_program
 from tests.e2e.faults.wire import Wire
 
+pytestmark = pytest.mark.sqlite_only
+
 SIZE = 30_000_000
 CUT = SIZE * 9 // 10
 # Starting again would move SIZE + CUT. What was on its way at the cut moves twice in any case.

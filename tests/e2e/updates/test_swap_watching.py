@@ -1,7 +1,6 @@
 """watch(), hold(), and the two kinds of `modcast run --on-update`."""
 
 import signal
-import time
 
 import pytest
 
@@ -49,7 +48,7 @@ def test_watcher_outlives_the_server_and_the_agent(live, server):
     assert (next_event(live), live("m.V")) == ("Swap", 4)
 
 
-def test_quiet_watch_is_not_dropped_for_its_pings(live, server):
+def test_quiet_watch_is_not_dropped_for_its_pings(live, server, fast_clock):
     def connections():
         port = f":{int(server.address.rpartition(':')[2]):04X}"
         with open("/proc/net/tcp") as v4, open("/proc/net/tcp6") as v6:
@@ -59,8 +58,9 @@ def test_quiet_watch_is_not_dropped_for_its_pings(live, server):
     live.start(module(1), WATCH % 10)
     live.publish(module(2))
     assert next_event(live) == "Swap"
+    assert fast_clock.drives_agent_of(live.host)
     before = connections()
-    time.sleep(27)  # The silence is the input: five pings, and one of the agent's long waits.
+    fast_clock.sleep(27)  # The silence is the input: five pings, and one of the agent's long waits.
     assert before and before <= connections()  # The audit records may have opened one more.
     live.publish(module(3))
     assert (next_event(live), live("m.V")) == ("Swap", 3)
