@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from modcast._declared import Globs
-    from modcast._gate import Hold
+    from modcast._hold import Hold
     from modcast._middleware import ASGIMiddleware, WSGIMiddleware
     from modcast._watcher import Watcher
 else:
@@ -153,19 +153,19 @@ class hold:
     """Keep swaps out of a `with` or `async with` block. Holds may nest and overlap."""
 
     def __init__(self) -> None:
-        from modcast import _gate
+        from modcast import _hold
 
-        self._gate = _gate
+        self._module = _hold
         self._open: list[Hold] = []
 
     def __enter__(self) -> None:
-        self._open.append(self._gate.Hold().begin())
+        self._open.append(self._module.Hold().begin())
 
     def __exit__(self, *exception: object) -> None:
-        self._gate.end_innermost(self._open)
+        self._module.end_innermost(self._open)
 
     async def __aenter__(self) -> None:
-        self._open.append(await self._gate.Hold().begin_async())
+        self._open.append(await self._module.Hold().begin_async())
 
     async def __aexit__(self, *exception: object) -> None:
-        self._gate.end_innermost(self._open)
+        self._module.end_innermost(self._open)

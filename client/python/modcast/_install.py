@@ -58,7 +58,7 @@ def install(channel: str | None, settings: dict[str, object]) -> Release:
         if (trust := variables.get("MODCAST_TRUST")) is not None:
             _start_trusting(active, trust and os.path.abspath(os.path.expanduser(trust)))
         if declared := Declared(variables.get("MODCAST_PATCH"), variables.get("MODCAST_RELOAD")):
-            from modcast._run_record import declare
+            from modcast._call_history import declare
 
             declare(declared)
         return active.release

@@ -82,7 +82,7 @@ class ReleaseFinder:
                     return finder.find_spec(fullname, target, only_indexed=True)
             return None
         pending = fullname in view.pending
-        # runpy runs a module where the Observer does not see it.
+        # runpy runs a module where the ImportAuditor does not see it.
         if not (pending or (fullname in view.ready and "runpy" in sys.modules)):
             return None
         if self._is_shadowed(fullname) or not pending:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from modcast._gate import Hold
+from modcast._hold import Hold
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ import sys
 from _thread import RLock, get_ident
 from stat import S_ISSOCK
 
-from modcast._recorder import standard_extension
+from modcast._process_log import standard_extension
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ import sys
 from _frozen_importlib_external import ExtensionFileLoader
 
 from modcast._agent import Agent, Reply
+from modcast._import_auditor import ImportAuditor
 from modcast._meta_finder import ReleaseFinder
-from modcast._observer import Observer
 from modcast._path_finder import make_path_hook, place_for_hook
-from modcast._recorder import Recorder
+from modcast._process_log import ProcessLog
 from modcast._types import Error, Release
 from modcast._view import View, rebase_path, say
 
@@ -41,8 +41,8 @@ class Session:
         self.on_declare: Callable[[], object] = lambda: None
         self._program = program
         self.view = self.open_view(reply)
-        self.recorder = Recorder(agent, reply, self._program)
-        self.observer = Observer(self.view, self.recorder)
+        self.log = ProcessLog(agent, reply, self._program)
+        self.auditor = ImportAuditor(self.view, self.log)
         self._finder = ReleaseFinder(self.view)
         self._hook = make_path_hook(self.view)
         self._paths = [self.view.site]
@@ -56,9 +56,9 @@ class Session:
     ) -> None:
         """Have later imports, and children, use another view. Loaded modules are left alone."""
         old_site = self.view.site
-        self.recorder.swapped(release.id, ref)
+        self.log.swapped(release.id, ref)
         self.ref = ref
-        self.observer.move_to(view)
+        self.auditor.move_to(view)
         finder, hook = ReleaseFinder(view), make_path_hook(view)
         # Other threads may be importing: the old hook goes only when the paths have moved.
         position = sys.path_hooks.index(self._hook) if self._hook in sys.path_hooks else 0
@@ -72,8 +72,8 @@ class Session:
         self.export(variables)
 
     def hook(self) -> None:
-        self.recorder.start(self.release.id, self.ref)
-        self.observer.start()
+        self.log.start(self.release.id, self.ref)
+        self.auditor.start()
         sys.path_hooks.insert(place_for_hook(), self._hook)
         self._finder.install()
         self._forget_finders()
@@ -86,7 +86,7 @@ class Session:
         suffixes = (".pth", ".start") if sys.version_info >= (3, 15) else (".pth",)
         for name in os.listdir(self.view.site):
             if name.endswith(suffixes):
-                self.recorder.imported(name)
+                self.log.imported(name)
         known = set(sys.path)
         site.addsitedir(self.view.site)
         if self.view.failure is not None:
@@ -109,8 +109,8 @@ class Session:
                 os.environ[name] = value
 
     def unhook(self) -> None:
-        self.observer.stop()
-        self.recorder.stop()
+        self.auditor.stop()
+        self.log.stop()
         self.export(dict(self._old_environment))
         # First, while namespace packages can still work out their paths.
         for name in [name for name, module in list(sys.modules.items()) if self._owns(module)]:

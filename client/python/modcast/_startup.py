@@ -72,8 +72,8 @@ def attach(variables: dict[str, str | None], only_if_auto: bool = False) -> bool
 
         orders.start(supervised["kept"].splitlines())
     if "patch" in reply:
+        from modcast._call_history import declare
         from modcast._declared import Declared
-        from modcast._run_record import declare
 
         declare(Declared(reply["patch"], reply["reload"]))
     return True

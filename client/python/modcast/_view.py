@@ -60,9 +60,10 @@ def _pairs(text: str) -> dict[str, str]:
 
 
 class ModuleIndex:
-    """The module files of one group of distributions (docs/formats.md).
+    """The module files of one unit: the distributions that the agent lays out together.
 
-    A directory is decoded when it is searched, so a large package costs little.
+    docs/formats.md has the format. A directory is decoded when it is searched, so a
+    large package costs little.
     """
 
     def __init__(self, data: bytes, pack_directory: str) -> None:
@@ -109,13 +110,13 @@ class View:
         self.trace = bool(reply["trace"])
         #: The top-level names that the release has, but the disk may not.
         self.pending = set(reply["pending"].split("/")) - {""}
-        #: The group of each top-level name that is on disk with all that it needs.
+        #: The unit of each top-level name that is on disk with all that it needs.
         self.ready: dict[str, str] = {}
         #: The names that this process waited for the network to bring.
         self.downloaded: set[str] = set()
         #: The seconds that an import waited for its files, before its lookup.
         self.waited: dict[str, float] = {}
-        #: Is shown the specs of modules that may run without the Observer seeing it.
+        #: Is shown the specs of modules that may run without the ImportAuditor seeing it.
         self.notice_early: Callable[[ModuleSpec], None] = lambda spec: None
         #: The last error in getting files, for where a caller swallows it.
         self.failure: Error | None = None
@@ -162,20 +163,20 @@ class View:
 
     def test_bytecode(self, name: str, directory: str, file: str) -> tuple[str, int, int] | None:
         """Return where a test module's code is, if that was on disk when the view was opened."""
-        if (group := self._tests.get(self.ready[name])) is None:
+        if (unit := self._tests.get(self.ready[name])) is None:
             return None
         try:
-            index = self._read_index(group)
+            index = self._read_index(unit)
         except (FileNotFoundError, ValueError):
             return None  # The source serves, until the cache is next verified.
         row = index.rows_in(directory).get(file)
         return None if row is None else index.describe(row)[1]
 
-    def _read_index(self, group: str) -> ModuleIndex:
-        if group not in self._indexes:
-            data = read_range(f"{self._index_directory}/{group}")
-            self._indexes[group] = ModuleIndex(data, self._pack_directory)
-        return self._indexes[group]
+    def _read_index(self, unit: str) -> ModuleIndex:
+        if unit not in self._indexes:
+            data = read_range(f"{self._index_directory}/{unit}")
+            self._indexes[unit] = ModuleIndex(data, self._pack_directory)
+        return self._indexes[unit]
 
     def _ask(self, fields: dict[str, str], purpose: str) -> None:
         try:

@@ -7,9 +7,9 @@ import atexit
 import os
 import time
 
-from modcast import _run_record, _session
+from modcast import _call_history, _session
 from modcast._declared import Declared
-from modcast._gate import gate
+from modcast._hold import hold_lock
 
 # Not on the watcher's thread: a fork in the middle of that import would leave it locked.
 from modcast._swap import transaction
@@ -48,7 +48,7 @@ class Watcher:
         self._timeout = timeout
         self._declared = declared
         if declared:
-            _run_record.start(declared)
+            _call_history.start(declared)
             self._session.on_declare()
         _running.append(self)
         self._start()
@@ -57,7 +57,7 @@ class Watcher:
         """Make no more swaps. Unless it is called inside a hold, one under way ends first."""
         if self in _running:
             _running.remove(self)
-        if not gate.is_held_here():
+        if not hold_lock.is_held_here():
             with self._busy:
                 pass
 

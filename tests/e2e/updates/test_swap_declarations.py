@@ -403,17 +403,17 @@ def test_holds_never_wait_for_a_plan(live):
     live.publish(body(2))
     # An import comes between the plan and the pause, so the swap has to plan again.
     live.run("""
-        from modcast._gate import gate
+        from modcast._hold import hold_lock
         from modcast._swap import transaction
-        real, was_shut = transaction.Plan, []
+        real, was_blocking = transaction.Plan, []
         def plan(*arguments):
-            was_shut.append(gate._is_shut)
+            was_blocking.append(hold_lock._is_blocking)
             made = real(*arguments)
             __import__("late")
             return made
         transaction.Plan = plan
     """)
-    assert live("modcast.refresh().patched, was_shut") == [["p.m"], [False, False]]
+    assert live("modcast.refresh().patched, was_blocking") == [["p.m"], [False, False]]
 
 
 def test_refresh_goes_to_a_given_ref_and_children_follow(start):

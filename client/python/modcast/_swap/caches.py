@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from modcast._run_record import ran_during_import
+from modcast._call_history import ran_during_import
 from modcast._swap.heap import Heap, instances_of, with_subclasses
 from modcast._swap.imports import Graph
 from modcast._swap.journal import Journal

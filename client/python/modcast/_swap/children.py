@@ -4,7 +4,7 @@ import _thread
 import os
 import sys
 
-from modcast._recorder import standard_extension
+from modcast._process_log import standard_extension
 from modcast._types import RestartRequired
 
 # The last release that this process, or one that shares a fork with it, could not swap to.

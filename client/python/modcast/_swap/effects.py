@@ -1,10 +1,10 @@
-"""What the functions that have run have left behind, as far as the record and their source say."""
+"""What the functions that have run have left behind, by the call history and their source."""
 
 from __future__ import annotations
 
 import time
 
-from modcast import _run_record as record
+from modcast import _call_history
 from modcast._declared import abridge
 from modcast._swap import syntax
 from modcast._swap.bodies import differs, find_static
@@ -32,12 +32,14 @@ def is_constructor(scope: Scope) -> bool:
     return scope.name in CONSTRUCTORS
 
 
-def runs_in(loaded: Loaded, source: Source) -> dict[str, record.Runs]:
-    return record.runs_in(loaded.path, {key: s.qualname for key, s in source.definitions().items()})
+def runs_in(loaded: Loaded, source: Source) -> dict[str, _call_history.Runs]:
+    return _call_history.runs_in(
+        loaded.path, {key: s.qualname for key, s in source.definitions().items()}
+    )
 
 
 def why_unrecorded(module: str) -> str | None:
-    return record.why_unrecorded(module, is_in_main_loop)
+    return _call_history.why_unrecorded(module, is_in_main_loop)
 
 
 def _functions(source: Source) -> dict[object, tuple[Scope, CodeType]]:
@@ -52,7 +54,7 @@ def changed_functions(old: Source, new: Source) -> set[Scope]:
     return {s for at, (s, code) in before.items() if at not in after or differs(code, after[at][1])}
 
 
-def _ran_at_start_up(runs: record.Runs | None) -> bool:
+def _ran_at_start_up(runs: _call_history.Runs | None) -> bool:
     return runs is not None and not all(map(is_in_main_loop, runs.places))
 
 
@@ -119,7 +121,7 @@ def keepers(graph: Graph, module: str, names: set[str]) -> Iterator[tuple[str, s
 
 
 def _check_not_run_at_start_up(
-    loaded: Loaded, ran: dict[str, record.Runs], scopes: Iterable[Scope]
+    loaded: Loaded, ran: dict[str, _call_history.Runs], scopes: Iterable[Scope]
 ) -> None:
     for qualname in sorted(scope.qualname for scope in scopes):
         if _ran_at_start_up(ran.get(qualname)):
@@ -211,7 +213,7 @@ def takers(
             if (runs := ran.get(scope.qualname)) and (runs.importers or _ran_at_start_up(runs)):
                 yield importer, f"its {scope.qualname} used {module} while the process started"
     elif users:
-        # With no record, a function has run unless nothing can have called it.
+        # With no history, a function has run unless nothing can have called it.
         others = [graph.sources[name] for name in graph.dependents([importer])]
         nodes = [node for other in others for scope in other.scopes for node in scope.nodes]
         named = {syntax.last_name(n) for n in nodes if isinstance(n, ast.Name | ast.Attribute)}

@@ -9,7 +9,7 @@ import builtins
 import sys
 from _frozen_importlib_external import ExtensionFileLoader, SourceFileLoader
 
-from modcast import _run_record as record
+from modcast import _call_history
 from modcast._declared import Declared, abridge, how_to_allow
 from modcast._path_finder import DirectoryFinder, ReleaseLoader
 from modcast._swap import effects
@@ -211,7 +211,7 @@ class Plan:
         """A framework may call a function only once, however often it is asked to."""
         for (name, qualname), callers in self._called.items():
             path, function = self.loaded[name].path, qualname.rpartition(".")[2]
-            if callers.difference(self._to_run) and not record.has_just_run(path, function):
+            if callers.difference(self._to_run) and not _call_history.has_just_run(path, function):
                 raise RestartRequired(f"{name}.{qualname} was called once, and would not be again")
 
     def _in_order(self, names: set[str]) -> list[str]:

@@ -7,7 +7,7 @@ import _thread
 import builtins
 import sys
 
-from modcast import _run_record as record
+from modcast import _call_history
 from modcast._swap import namespace
 from modcast._swap.classes import Classes
 from modcast._swap.functions import Functions
@@ -168,11 +168,11 @@ class Runner:
         self._globals[loaded.name] = before, real
         self._journal.on_undo(lambda: namespace.show_all_attributes(loaded.module))
         namespace.hide_stale_attributes(loaded.module, fresh)
-        record.begin_import(rerun.spec)
+        _call_history.begin_import(rerun.spec)
         try:
             exec(code, real, fresh)
         finally:
-            record.end_import(rerun.spec)
+            _call_history.end_import(rerun.spec)
             namespace.show_all_attributes(loaded.module)
             del self._running[id(real)], self._namespaces[loaded.name]
             identities.release_guards()

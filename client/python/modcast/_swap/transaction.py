@@ -7,11 +7,10 @@ import os
 import sys
 import time
 
-from modcast import _run_record as record
-from modcast import _session
+from modcast import _call_history, _session
 from modcast._agent import Agent, Reply
 from modcast._declared import Declared
-from modcast._gate import gate
+from modcast._hold import hold_lock
 from modcast._swap import children
 from modcast._swap import loaded as modules
 from modcast._swap.changes import Changes
@@ -75,12 +74,12 @@ def refresh(
     session = _session.running()
     if _State.thread == _thread.get_ident():
         raise SwapError("cannot swap from inside a swap")
-    if gate.is_held_here():
+    if hold_lock.is_held_here():
         raise SwapError("cannot swap inside hold(), or on the thread of an open one")
     with _State.lock:
         _State.thread = _thread.get_ident()
         try:
-            record.start(declared)
+            _call_history.start(declared)
             declared |= session.declared or Declared()
             return _Transaction(session, declared, timeout, wanted, is_wanted).run()
         finally:
@@ -176,7 +175,7 @@ class _Transaction:
         if self._failed_module:
             reason += f", in {self._failed_module}"
         detail = f"release {release[:12]}: {reason}"
-        self._session.recorder.swap_failed(detail, isinstance(cause, RestartRequired))
+        self._session.log.swap_failed(detail, isinstance(cause, RestartRequired))
 
     def _explain(self, cause: BaseException, release: str) -> SwapError:
         staying = f"staying on {self._old.id[:12]}"
@@ -189,7 +188,7 @@ class _Transaction:
         return error
 
     def _tops_in_use(self) -> set[str]:
-        paths = self._session.observer.paths_run() | _State.strays
+        paths = self._session.auditor.paths_run() | _State.strays
         names = {modules.top_of(path.partition("/")[0]) for path in paths}
         return self._old_view.ready.copy().keys() & names.union(sys.modules.copy())
 
@@ -233,7 +232,7 @@ class _Transaction:
                         return None
                     if self._tops_in_use() <= self._tops and not survey.is_outdated():
                         break
-                    gate.reopen()  # Holds never wait for fetching or planning.
+                    hold_lock.admit_holds()  # Holds never wait for fetching or planning.
                     if time.monotonic() > deadline:
                         raise SwapError("the process kept importing")
                 began = time.monotonic()
@@ -250,7 +249,7 @@ class _Transaction:
                 raise SwapError(f"{name} is still being imported")
             swap = self._apply(plan, reply)
         finally:
-            gate.reopen()
+            hold_lock.admit_holds()
         plan.remember()
         _State.site = self._view.site
         time.sleep(0.002)  # The holds that waited go first: what follows keeps the GIL.
@@ -258,14 +257,14 @@ class _Transaction:
         return swap
 
     def _pause(self, deadline: float) -> list[str]:
-        """Shut the gate while no other thread is importing. Returns this thread's imports."""
+        """Block new holds while no other thread is importing. Returns this thread's imports."""
         while True:
-            gate.shut(deadline, self._timeout)
+            hold_lock.block_holds(deadline, self._timeout)
             mine, others = _imports_under_way(self._old_view)
             if not others:
                 return mine
             # That import would end with a module of the old release.
-            gate.reopen()
+            hold_lock.admit_holds()
             if time.monotonic() > deadline:
                 raise SwapError(f"the import of {others[0]} did not end")
             time.sleep(0.005)
@@ -275,7 +274,7 @@ class _Transaction:
         self._source_tops = set(reply["sources"].split("/"))
         views = (self._old_view, self._view)
         self._changes = Changes(reply["changes"], views, self._source_tops)
-        _State.strays |= self._session.observer.paths_run()
+        _State.strays |= self._session.auditor.paths_run()
         _State.strays -= {module.path for module in survey.loaded.values()}
         self._changes.check_program(_State.strays)
         return Plan(survey.loaded, self._changes, self._declared, survey.heap)
@@ -301,7 +300,7 @@ class _Transaction:
                 journal.snapshot(plan.loaded[name].globals)
                 spec = plan.specs[name]
                 plan.loaded[name].globals.update(__spec__=spec, __loader__=spec.loader)
-                session.recorder.imported(name)
+                session.log.imported(name)
                 patch.apply(functions)
             plan.caches.clear(journal)
             if plan.reruns:

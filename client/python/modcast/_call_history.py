@@ -1,9 +1,9 @@
-"""The record of which served functions ran during imports and start-up.
+"""The history of which served functions ran during imports and start-up.
 
 What those returned or stored is still in the heap, so new code for them would not give a new
 process's answers. Start-up lasts until the process serves a socket on its main thread or opens
 a hold. A program may do neither, so each call is kept with its `Place`, to tell later whether
-the main loop made it. Only a process that has declared something keeps a record.
+the main loop made it. Only a process that has declared something keeps one.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import os
 import sys
 from _thread import get_ident
 
-from modcast import _gate, _session
+from modcast import _hold, _session
 from modcast._call_places import Place, place_of
 from modcast._declared import Declared
 from modcast._import_spans import follow_imports
@@ -55,7 +55,7 @@ class _State:
     calls_left = _MOST_TRACED_CALLS
     #: Where the process, or a parent, was when those ran out. It had better be the main loop.
     cut_at: Sequence[Place | None] = ()
-    #: Why the record cannot be relied on, if it cannot.
+    #: Why the history cannot be relied on, if it cannot.
     flaw = ""
     #: The threads whose calls have nothing to do with the imports that are under way.
     bystanders: frozenset[int] = frozenset()
@@ -178,7 +178,7 @@ def _begin_again_in_child() -> None:
         del _importing[thread]
     # A server's worker loads the application after it has been forked.
     _State.is_starting, _State.calls_left = True, _MOST_TRACED_CALLS
-    _gate.at_next_hold.append(_end_start_up)
+    _hold.at_next_hold.append(_end_start_up)
     _keep_tracing()
     if _monitoring:
         _monitoring.restart_events()
@@ -194,7 +194,7 @@ def _stop() -> None:
 
 
 def start(declared: Declared) -> None:
-    """Keep a record from now on, unless nothing is declared."""
+    """Keep a history from now on, unless nothing is declared."""
     was_recording = bool(_State.declared)
     _State.declared |= declared
     _reloadable.clear()
@@ -213,7 +213,7 @@ def start(declared: Declared) -> None:
     _keep_tracing()
     follow_imports(begin_import, end_import)
     call_before_serving(lambda descriptor, is_main: _end_start_up() if is_main else None)
-    _gate.at_next_hold.append(_end_start_up)
+    _hold.at_next_hold.append(_end_start_up)
     atexit.register(_stop)
     os.register_at_fork(after_in_child=_begin_again_in_child)
 

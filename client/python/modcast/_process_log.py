@@ -56,7 +56,7 @@ _mmap = standard_extension("mmap")
 _mappings: "list[mmap]" = []
 
 
-class Recorder:
+class ProcessLog:
     """Logs one process's imports and swaps. It never raises, and no import waits for it.
 
     The Session has one. A swap is told to it with `swapped`, just before the new
@@ -74,13 +74,13 @@ class Recorder:
         self._release = self._ref = ""
         self._lock = _thread.RLock()
         self._path = ""
-        self._log: mmap | None = None
+        self._mapping: mmap | None = None
         self._own_mappings: list[mmap] = []
         self._broken = False
 
     def start(self, release: str, ref: str) -> None:
         self._release, self._ref = release, ref
-        _recorders.append(self)
+        _open_logs.append(self)
         self._open()
 
     def imported(self, name: str) -> None:
@@ -92,11 +92,11 @@ class Recorder:
 
     def shadowed(self, name: str, origin: str) -> None:
         """Log a served name that is loaded from somewhere else."""
-        self._log_event("shadowed", name, origin)
+        self._write_event("shadowed", name, origin)
 
     def swapped(self, release: str, ref: str) -> None:
         """Log that the process is on another release: later imports are of that one."""
-        self._log_event("swap", release, ref)
+        self._write_event("swap", release, ref)
         self._earlier_releases.add(self._release)
         self._release, self._ref = release, ref
 
@@ -106,26 +106,26 @@ class Recorder:
         `detail` should name the release and the cause. It must not quote the
         message of the program's own exception, which may hold secrets.
         """
-        self._log_event("restart-required" if restart_required else "swap-failed", detail)
+        self._write_event("restart-required" if restart_required else "swap-failed", detail)
 
     def stop(self) -> AwaitedReply | None:
         """End the log. If the agent may die soon, freeing the result waits for it to be sent."""
         with self._lock:
-            if self in _recorders:
-                _recorders.remove(self)
-            if self._log is not None:
-                self._log_event("exit", "")
+            if self in _open_logs:
+                _open_logs.remove(self)
+            if self._mapping is not None:
+                self._write_event("exit", "")
             self._close()
         return self._tell_agent({"op": "exit"}, wait=self._flush)
 
-    def _log_event(self, kind: str, *fields: str) -> None:
+    def _write_event(self, kind: str, *fields: str) -> None:
         texts = [field.translate(_SEPARATORS) for field in fields]
         self._write("\t".join([kind, str(time.time_ns()), *texts]) + "\n")
 
     def _write(self, entry: str) -> None:
         data = entry.encode("utf-8", "backslashreplace")
         with self._lock:
-            log = self._log
+            log = self._mapping
             if log is None or log.tell() + len(data) + _ROOM_FOR_GAP > len(log):
                 log = self._make_room(len(data))
             if log is not None:
@@ -134,18 +134,18 @@ class Recorder:
     def _make_room(self, size: int) -> "mmap | None":
         if self._broken:
             return None
-        if self._log is None:
+        if self._mapping is None:
             # Something is imported after the exit handlers have run.
             self._open()
-            return self._log
-        position = self._log.tell()
+            return self._mapping
+        position = self._mapping.tell()
         try:
-            self._map(os.O_RDWR, 2 * len(self._log) + size).seek(position)
+            self._map(os.O_RDWR, 2 * len(self._mapping) + size).seek(position)
         except OSError:
-            self._log.write(_GAP % time.time_ns())
-            self._log = None
+            self._mapping.write(_GAP % time.time_ns())
+            self._mapping = None
             self._broken = True
-        return self._log
+        return self._mapping
 
     def _open(self) -> None:
         self._path = f"{self._directory}/{os.urandom(16).hex()}"
@@ -158,7 +158,7 @@ class Recorder:
             self._tell_agent({"op": "gap", "detail": f"a process could not log: {error.strerror}"})
         else:
             fields = str(os.getpid()), self._release, self._ref, self._host, self._program
-            self._log_event("start", *fields)
+            self._write_event("start", *fields)
 
     def _map(self, flags: int, size: int) -> "mmap":
         descriptor = os.open(self._path, flags, 0o600)
@@ -173,12 +173,12 @@ class Recorder:
             os.close(descriptor)
         _mappings.append(log)
         self._own_mappings.append(log)
-        self._log = log
+        self._mapping = log
         return log
 
     def _close(self) -> None:
         """Let go of the log, through those descriptors that are still its own."""
-        mappings, self._own_mappings, self._log = self._own_mappings, [], None
+        mappings, self._own_mappings, self._mapping = self._own_mappings, [], None
         for mapping in mappings:
             try:
                 if mapping.size() == len(mappings[-1]):
@@ -206,20 +206,20 @@ class Recorder:
         self._open()
         self._write("\t".join(["inherited", str(time.time_ns()), *self._names]) + "\n")
         for release in self._earlier_releases:
-            self._log_event("used", release)
+            self._write_event("used", release)
 
 
-_recorders: list[Recorder] = []
+_open_logs: list[ProcessLog] = []
 
 
 def _give_the_child_its_own_logs(keep_until_the_very_end: object = _mappings) -> None:
-    for recorder in _recorders:
-        recorder._after_fork()
+    for log in _open_logs:
+        log._after_fork()
 
 
 def _stop_all() -> None:
     # The records travel while the interpreter frees its modules, of which sys is the last.
-    vars(sys)["_modcast_replies"] = [recorder.stop() for recorder in list(_recorders)]
+    vars(sys)["_modcast_replies"] = [log.stop() for log in list(_open_logs)]
 
 
 os.register_at_fork(after_in_child=_give_the_child_its_own_logs)

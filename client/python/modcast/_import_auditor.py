@@ -10,7 +10,7 @@ import os
 import sys
 from _frozen_importlib import ModuleSpec
 
-from modcast._recorder import Recorder
+from modcast._process_log import ProcessLog
 from modcast._view import View, path_in_release
 
 TYPE_CHECKING = False
@@ -24,13 +24,13 @@ _IMPORT = _machinery._find_and_load_unlocked.__code__
 _MODULE = type(sys)
 
 
-class Observer:
-    """Tells a Recorder of a view's modules, and of those that stand in for them."""
+class ImportAuditor:
+    """Writes a view's modules to the process log, and those that stand in for them."""
 
-    def __init__(self, view: View, recorder: Recorder) -> None:
+    def __init__(self, view: View, log: ProcessLog) -> None:
         self._view = view
         self._prefix = view.site + "/"
-        self._recorder = recorder
+        self._log = log
         self._seen: set[str] = set()
         self._shadowed: set[str] = set()
         self._active = False
@@ -91,18 +91,18 @@ class Observer:
         top = name.partition(".")[0]
         if origin.startswith(self._view.prefixes):
             self._seen.add(origin)
-            self._recorder.imported(name)
+            self._log.imported(name)
             if origin.startswith(self._prefix + top):
                 return
             in_view, in_layer = self._view.prefixes
             path = origin.removeprefix(in_view).removeprefix(in_layer).partition(".")[0]
             if not path.startswith(top):
                 # Searches go by its place in the release too.
-                self._recorder.imported(path.removesuffix("/__init__").replace("/", "."))
+                self._log.imported(path.removesuffix("/__init__").replace("/", "."))
         elif (top in self._view.ready or top in self._view.pending) and self._hides(name, top):
             self._seen.add(origin)
             self._shadowed.add(name)
-            self._recorder.shadowed(name, origin)
+            self._log.shadowed(name, origin)
 
     def notice_early(self, spec: ModuleSpec) -> None:
         """Record a spec that has just been found, if whoever asked is about to run it.

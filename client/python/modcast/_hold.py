@@ -23,7 +23,7 @@ _LONGEST_WAIT = 2.0
 _current: ContextVar[Hold | None] = ContextVar("modcast.hold", default=None)
 
 
-class _Gate:
+class _HoldLock:
     def __init__(self) -> None:
         self.open_holds: dict[Hold, int] = {}  # Each with its thread.
         #: How long a hold waits before it takes the swap to be stuck.
@@ -33,7 +33,7 @@ class _Gate:
     def reset(self) -> None:
         # Re-entrant, since a finalizer or a signal handler may end a hold at any time.
         self._lock = _thread.RLock()
-        self._is_shut = False
+        self._is_blocking = False
         self._swapper: int | None = None
         self._wakers: list[Callable[[], object]] = []
         self._drained: _thread.LockType | None = None
@@ -42,7 +42,7 @@ class _Gate:
         """Open a hold; or return False, and call `waker` when it is worth trying again."""
         thread = _thread.get_ident()
         with self._lock:
-            must_wait = self._is_shut and not (is_nested and self._swapper is None)
+            must_wait = self._is_blocking and not (is_nested and self._swapper is None)
             if must_wait and self._swapper != thread:
                 self._wakers.append(waker)
                 return False
@@ -53,34 +53,34 @@ class _Gate:
         with self._lock:
             self.open_holds.pop(hold, None)
             if not self.open_holds and (drained := self._drained) is not None:
-                self._drained, self._is_shut = None, True
+                self._drained, self._is_blocking = None, True
                 drained.release()
 
     def is_held_here(self) -> bool:
         return _thread.get_ident() in self.open_holds.copy().values()
 
-    def shut(self, deadline: float, timeout: float) -> None:
-        """Return once no hold is open and none can open. Call `reopen` in any case."""
+    def block_holds(self, deadline: float, timeout: float) -> None:
+        """Return once no hold is open and none can open. Call `admit_holds` in any case."""
         self.patience = min(max(timeout, 0) + _LONGEST_WAIT, _thread.TIMEOUT_MAX)
-        wait, shut = _FIRST_WAIT, True
+        wait, blocking = _FIRST_WAIT, True
         while True:
             drained = _thread.allocate_lock()
             drained.acquire()
             with self._lock:
                 if not self.open_holds:
-                    self._is_shut, self._swapper = True, _thread.get_ident()
+                    self._is_blocking, self._swapper = True, _thread.get_ident()
                     return
                 if (left := deadline - time.monotonic()) <= 0:
                     raise SwapError("a hold() stayed open too long")
-                if not shut:
-                    self.reopen()
-                self._is_shut, self._drained = shut, drained
+                if not blocking:
+                    self.admit_holds()
+                self._is_blocking, self._drained = blocking, drained
             drained.acquire(timeout=min(wait, left))
-            wait, shut = wait if shut else min(2 * wait, _LONGEST_WAIT), not shut
+            wait, blocking = wait if blocking else min(2 * wait, _LONGEST_WAIT), not blocking
 
-    def reopen(self) -> None:
+    def admit_holds(self) -> None:
         with self._lock:
-            self._is_shut, self._swapper, self._drained = False, None, None
+            self._is_blocking, self._swapper, self._drained = False, None, None
             wakers, self._wakers = self._wakers, []
         for wake in wakers:
             wake()
@@ -91,16 +91,16 @@ class _Gate:
         self.open_holds = {hold: t for hold, t in self.open_holds.items() if t == thread}
 
 
-gate = _Gate()
+hold_lock = _HoldLock()
 #: Each is called, and dropped, when the program next opens a hold for its work.
 at_next_hold: list[Callable[[], object]] = []
-os.register_at_fork(after_in_child=gate.keep_only_this_thread)
+os.register_at_fork(after_in_child=hold_lock.keep_only_this_thread)
 
 
 def _stuck() -> SwapError:
     """The swap may be waiting for the caller, who would see two releases if it were let in."""
     error = SwapError(
-        f"hold() waited {gate.patience:g} s for a swap; if import-time code needs a lock, "
+        f"hold() waited {hold_lock.patience:g} s for a swap; if import-time code needs a lock, "
         "take that lock inside the hold, and if it is slow, raise the swap's timeout"
     )
     error.is_transient = True
@@ -116,12 +116,14 @@ class Hold:
             for callback in callbacks:
                 callback()
         outer = _current.get()
-        while outer is not None and outer not in gate.open_holds:
+        while outer is not None and outer not in hold_lock.open_holds:
             outer = outer._outer
         self._outer: Hold | None = outer
 
     def _try(self, is_nested: bool, waker: Callable[[], object]) -> bool:
-        if entered := gate.enter(self, is_nested or self._outer in gate.open_holds, waker):
+        if entered := hold_lock.enter(
+            self, is_nested or self._outer in hold_lock.open_holds, waker
+        ):
             _current.set(self)
         return entered
 
@@ -129,8 +131,8 @@ class Hold:
         signal = _thread.allocate_lock()
         signal.acquire()
         # To block an event loop would keep its other tasks from ending their holds.
-        while not self._try(gate.is_held_here(), signal.release):
-            if not signal.acquire(timeout=gate.patience):
+        while not self._try(hold_lock.is_held_here(), signal.release):
+            if not signal.acquire(timeout=hold_lock.patience):
                 raise _stuck()
         return self
 
@@ -146,14 +148,14 @@ class Hold:
 
         while not self._try(False, wake):
             try:
-                await asyncio.wait_for(event.wait(), gate.patience)
+                await asyncio.wait_for(event.wait(), hold_lock.patience)
             except asyncio.TimeoutError:
                 raise _stuck() from None
             event.clear()
         return self
 
     def end(self) -> None:
-        gate.leave(self)
+        hold_lock.leave(self)
 
 
 def end_innermost(holds: list[Hold]) -> None:
