@@ -9,7 +9,6 @@ import time
 from _frozen_importlib import BuiltinImporter, FrozenImporter
 from _frozen_importlib_external import PathFinder
 
-from modcast._metadata import prepare_scan
 from modcast._path_finder import DirectoryFinder, keep_root_fetching
 from modcast._view import View, names_sought
 
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from importlib.metadata import Distribution, DistributionFinder
     from types import ModuleType
+    from typing import Any
 
 _IMPORT_MACHINERY = _bootstrap._find_spec.__code__  # type: ignore[attr-defined]
 _STANDARD_FINDERS: list[object] = [BuiltinImporter, FrozenImporter, PathFinder]
@@ -79,7 +79,7 @@ class ReleaseFinder:
             if type(path) is list and len(path) == 1 and type(path[0]) is str:
                 finder = sys.path_importer_cache.get(path[0])
                 if type(finder) is DirectoryFinder and self._is_before_standard_search():
-                    return finder.find_spec(fullname, target, only_indexed=True)
+                    return finder.search(fullname, only_indexed=True)
             return None
         pending = fullname in view.pending
         # runpy runs a module where the ImportAuditor does not see it.
@@ -139,6 +139,39 @@ class ReleaseFinder:
     def find_distributions(
         self, context: "DistributionFinder.Context | None" = None
     ) -> "Iterable[Distribution]":
-        """Fetch the metadata that `PathFinder`, which is asked later, will find."""
-        prepare_scan(self._view, context)
+        """Fetch the metadata that `PathFinder`, which is asked later, will find; but no code."""
+        view = self._view
+        if view.site not in map(os.fspath, getattr(context, "path", sys.path)):
+            return ()
+        fetched = view.require("metadata", getattr(context, "name", None) or "")
+        # Once a backport is imported, its finder answers the standard library too.
+        for name in {"importlib.metadata", *(type(finder).__module__ for finder in sys.meta_path)}:
+            library: Any = sys.modules.get(name)
+            if not hasattr(library, "MetadataPathFinder"):
+                continue
+            if fetched:
+                # Its listings are keyed by the directory's time, which is too coarse.
+                library.MetadataPathFinder().invalidate_caches()
+            _fetch_before_locating(view, library.PathDistribution)
         return ()
+
+
+def _fetch_before_locating(view: View, distribution_class: "Any") -> None:
+    """Have a distribution's files fetched when someone asks where they are.
+
+    Yielding a subclass from the finder would be tidier, but `PathFinder` would
+    then list each distribution a second time.
+    """
+    current = distribution_class.locate_file
+    if getattr(current, "modcast_view", None) is view:
+        return
+    original = getattr(current, "modcast_original", current)
+
+    def locate_file(self: "Any", path: object) -> object:
+        directory, name = os.path.split(str(self._path))
+        if directory == view.site:
+            view.require("project", name)
+        return original(self, path)
+
+    vars(locate_file).update(modcast_view=view, modcast_original=original)
+    distribution_class.locate_file = locate_file

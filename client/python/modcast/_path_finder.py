@@ -7,7 +7,6 @@ pkg_resources go by those, and supply only what differs.
 import _frozen_importlib_external as _external
 import _imp
 import marshal
-import os
 import posix
 import sys
 import time
@@ -19,7 +18,7 @@ from _frozen_importlib_external import (
     SourcelessFileLoader,
 )
 
-from modcast._view import ModuleIndex, View, directories_listed, read_range, say
+from modcast._view import View, directories_listed, read_range, say
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,20 +26,15 @@ if TYPE_CHECKING:
     from importlib.abc import Loader
     from types import CodeType, ModuleType
 
-    from _typeshed.importlib import PathEntryFinderProtocol
-
 _STANDARD_GET_CODE = _external.SourceLoader.get_code
-_LOADERS: "dict[str, Callable[[str, str], Loader]]" = {
+LOADERS: "dict[str, Callable[[str, str], Loader]]" = {
     **dict.fromkeys(_imp.extension_suffixes(), ExtensionFileLoader),
     ".py": SourceFileLoader,
     ".pyc": SourcelessFileLoader,
 }
-_STANDARD_LOADERS = list(_LOADERS.items())
 # What follows a module's path in its file's, in the order that CPython tries.
-_ENDINGS = [stem + suffix for stem in ("/__init__", "") for suffix in _LOADERS]
+_ENDINGS = [stem + suffix for stem in ("/__init__", "") for suffix in LOADERS]
 _LOADER_DETAILS = _external._get_supported_file_loaders()  # type: ignore[attr-defined]
-_FILE_HOOK = FileFinder.path_hook().__code__
-_ZIP_HOOK = getattr(sys.modules.get("zipimport"), "zipimporter", None)
 # What follows a module's name in that of its file in __pycache__.
 _CACHED_ENDING = _external.cache_from_source("/a.py").rpartition("/a.")[2]
 
@@ -79,7 +73,6 @@ class DirectoryFinder(FileFinder):
         self._directory = path + "/"
         self._in_site = self._directory[len(view.site) :]
         self._top = self._in_site.split("/", 2)[1]
-        self._indexed: dict[str, tuple[ModuleIndex, dict[str, int]]] = {}  # By top-level name.
 
     @property
     def path(self) -> str:
@@ -95,9 +88,10 @@ class DirectoryFinder(FileFinder):
     def _prepare_listing(self) -> None:
         directories_listed.add(self._in_site)
 
-    def find_spec(
-        self, fullname: str, target: "ModuleType | None" = None, only_indexed: bool = False
-    ) -> ModuleSpec | None:
+    def find_spec(self, fullname: str, target: "ModuleType | None" = None) -> ModuleSpec | None:
+        return self.search(fullname, only_indexed=False)
+
+    def search(self, fullname: str, only_indexed: bool) -> ModuleSpec | None:
         view = self._view
         started = time.perf_counter() if view.trace else 0
         tail = fullname.rpartition(".")[2]
@@ -108,7 +102,7 @@ class DirectoryFinder(FileFinder):
                 return None
         spec = self._find_indexed(fullname, tail, top)
         if spec is None and not only_indexed:
-            spec = self._find_on_disk(fullname, target)
+            spec = self._find_on_disk(fullname)
         if spec is None:
             return None
         if type(spec.loader) is ExtensionFileLoader or "runpy" in sys.modules:
@@ -117,14 +111,12 @@ class DirectoryFinder(FileFinder):
             _trace(view, top, spec, time.perf_counter() - started)
         return spec
 
-    def _find_on_disk(self, fullname: str, target: "ModuleType | None") -> ModuleSpec | None:
-        return super().find_spec(fullname, target)
+    def _find_on_disk(self, fullname: str) -> ModuleSpec | None:
+        return super().find_spec(fullname)
 
     def _find_indexed(self, fullname: str, tail: str, top: str) -> ModuleSpec | None:
-        if top not in self._indexed:
-            index = self._view.index(top)
-            self._indexed[top] = index, index.rows_in(self._in_site)
-        index, rows = self._indexed[top]
+        index = self._view.index(top)
+        rows = index.rows_in(self._in_site)
         for ending in _ENDINGS:
             if tail + ending in rows:
                 break
@@ -148,7 +140,7 @@ class DirectoryFinder(FileFinder):
             spec.submodule_search_locations = [directory + tail]
             directory, tail = f"{directory}{tail}/", "__init__"
         if bytecode is None:
-            spec.loader = _LOADERS[ending.removeprefix("/__init__")](fullname, origin)
+            spec.loader = LOADERS[ending.removeprefix("/__init__")](fullname, origin)
             return spec
         spec.loader = loader = ReleaseLoader(fullname, origin)
         loader.bytecode = bytecode
@@ -165,9 +157,9 @@ class RootFinder(DirectoryFinder):
         super()._prepare_listing()
         self._view.require("everything")
 
-    def _find_on_disk(self, fullname: str, target: "ModuleType | None") -> ModuleSpec | None:
+    def _find_on_disk(self, fullname: str) -> ModuleSpec | None:
         # A new finder each time, since one would cache the directory's listing.
-        return DirectoryFinder(self._view, self._view.site)._find_on_disk(fullname, target)
+        return DirectoryFinder(self._view, self._view.site)._find_on_disk(fullname)
 
     def __repr__(self) -> str:
         return f"FileFinder({self._view.site!r})"
@@ -180,9 +172,7 @@ class GuestFinder(RootFinder):
         super().__init__(view, view.site)
         self._guest = guest
 
-    def find_spec(
-        self, fullname: str, target: "ModuleType | None" = None, only_indexed: bool = False
-    ) -> ModuleSpec | None:
+    def find_spec(self, fullname: str, target: "ModuleType | None" = None) -> ModuleSpec | None:
         self._view.require_module(fullname.rpartition(".")[2])
         self._guest.invalidate_caches()
         spec = self._guest.find_spec(fullname, target)
@@ -201,79 +191,3 @@ def keep_root_fetching(view: View) -> None:
     finder = _external.PathFinder._path_importer_cache(view.site)  # type: ignore[attr-defined]
     if isinstance(finder, FileFinder) and not isinstance(finder, RootFinder):
         sys.path_importer_cache[view.site] = GuestFinder(view, finder)
-
-
-def _finder_from(hooks: "list[Callable[[str], PathEntryFinderProtocol]]", path: str) -> object:
-    for hook in hooks:
-        try:
-            return hook(path)
-        except ImportError:
-            continue
-    try:  # noqa: SIM105 (contextlib is not loaded)
-        posix.stat(path)  # A cache that cannot be read must not pass for absence.
-    except (FileNotFoundError, NotADirectoryError):
-        pass
-    return None
-
-
-def _is_standard(finder: object) -> bool:
-    return type(finder) is FileFinder and vars(finder)["_loaders"] == _STANDARD_LOADERS
-
-
-def _is_cpythons(hook: object) -> bool:
-    """Whether `hook` is `zipimporter`, or gives a `FileFinder` for every directory."""
-    return getattr(hook, "__code__", None) is _FILE_HOOK or hook is _ZIP_HOOK
-
-
-def place_for_hook() -> int:
-    """Return where in `sys.path_hooks` a view's hook goes: just before CPython's own."""
-    place = 0
-    for hook in sys.path_hooks:
-        if getattr(hook, "__code__", None) is _FILE_HOOK and _is_standard(hook("/")):
-            break
-        place += 1
-    return place - 1 if place and sys.path_hooks[place - 1] is _ZIP_HOOK else place
-
-
-def make_path_hook(view: View) -> "Callable[[str], FileFinder]":
-    """Return the entry of `sys.path_hooks` that gives a view's directories their finders.
-
-    It stands in only for CPython's own finder, so no tool's hook is skipped,
-    wherever that is in the list. It is a function because tools expect a name.
-    """
-    prefix = view.site + "/"
-
-    # The later hooks, if they are known to give the standard finder for any directory.
-    plain: list[object] | None = None
-
-    def later_hooks() -> "list[Callable[[str], PathEntryFinderProtocol]]":
-        hooks = sys.path_hooks
-        # If a tool has wrapped this hook, there is no telling which come after it.
-        if path_hook_for_release not in hooks:
-            return []
-        return hooks[hooks.index(path_hook_for_release) + 1 :]
-
-    def path_hook_for_release(path: str) -> FileFinder:
-        nonlocal plain
-        if isinstance(path, str) and (path + "/").startswith(prefix):
-            hooks = later_hooks()
-            directory = path[len(prefix) - 1 :] + "/"
-            top = directory.split("/", 2)[1]
-            if hooks == plain and top in view.ready and view.index(top).has_directory(directory):
-                return DirectoryFinder(view, path)
-            # A path such as a/../b leads into another package than it starts in.
-            normal = os.path.normpath(path)
-            top = (normal + "/").removeprefix(prefix).partition("/")[0]
-            view.require_module(top)
-            finder = _finder_from(hooks, path)
-            if normal == path and _is_standard(finder):
-                plain = list(hooks) if all(map(_is_cpythons, hooks)) else None
-                if path == view.site:
-                    return RootFinder(view, path)
-                if top in view.ready:
-                    return DirectoryFinder(view, path)
-            elif normal == view.site and view.pending and isinstance(finder, FileFinder):
-                return GuestFinder(view, finder)
-        raise ImportError("left to the next hook", path=path)
-
-    return path_hook_for_release

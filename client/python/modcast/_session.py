@@ -9,7 +9,7 @@ from _frozen_importlib_external import ExtensionFileLoader
 from modcast._agent import Agent, Reply
 from modcast._import_auditor import ImportAuditor
 from modcast._meta_finder import ReleaseFinder
-from modcast._path_finder import make_path_hook, place_for_hook
+from modcast._path_hook import make_path_hook, place_for_hook
 from modcast._process_log import ProcessLog
 from modcast._types import Error, Release
 from modcast._view import View, rebase_path, say
