@@ -14,9 +14,9 @@ import sys
 from _thread import get_ident
 
 from modcast import _hold, _session
-from modcast._call_places import Place, place_of
 from modcast._declared import Declared
-from modcast._import_spans import follow_imports
+from modcast._import_spans import ImportsUnderWay, follow_imports
+from modcast._inspection import Place, place_of
 from modcast._serving import call_before_serving
 from modcast._view import path_in_release
 
@@ -64,7 +64,7 @@ class _State:
 # By path in the release, and then by the name and line of the code or, after a swap, by `qualname`.
 _runs: dict[str, dict[object, Runs]] = {}
 _recorded_modules: set[str] = set()
-_importing: dict[int, list[str]] = {}  # By thread.
+_importing = ImportsUnderWay()
 # By id, the code that need not be looked at again: at all, and outside imports.
 _known: dict[int, CodeType] = {}
 _known_outside_imports: dict[int, CodeType] = {}
@@ -74,21 +74,19 @@ def _note(code: CodeType, frame: FrameType) -> bool:
     """Record a call. Returns whether later calls can be ignored, until the next import."""
     if not code.co_flags & _IS_FUNCTION or not code.co_filename.startswith(_State.views):
         return True
-    thread, stacks = get_ident(), _importing.copy()
-    if (stack := stacks.get(thread)) is None:
-        if stacks and thread in _State.bystanders:
-            return False
-        if not stacks and not _State.is_starting:
-            return True
-        stack = next(iter(stacks.values()), None)  # An import may have threads work for it.
+    importer = _importing.innermost(thread := get_ident())  # Threads may work for an import.
+    if importer and thread not in _importing and thread in _State.bystanders:
+        return False
+    if not importer and not _State.is_starting:
+        return True
     in_file = _runs.setdefault(path_in_release(code.co_filename), {})
     runs = in_file.setdefault((code.co_name, code.co_firstlineno), Runs())
-    if stack is None:
+    if not importer:
         if not runs.places:
             runs.places.append(place_of(frame, _count_call))
         _known_outside_imports[id(code)] = code
         return True
-    runs.importers.update(stack[-1:])
+    runs.importers.add(importer)
     runs.callers.add(str(frame.f_back and frame.f_back.f_globals.get("__name__")))
     if _may_run_again(frame.f_globals.get("__name__")):
         return False
@@ -149,18 +147,15 @@ def begin_import(spec: ModuleSpec) -> None:
         _State.bystanders = frozenset(() if _State.is_starting else sys._current_frames())
     if _monitoring and get_ident() not in _importing:
         _monitoring.restart_events()
-    _importing.setdefault(get_ident(), []).append(spec.name)
+    _importing.begin(spec)
     _recorded_modules.add(spec.name)
     _keep_tracing()
 
 
 def end_import(spec: ModuleSpec, error: BaseException | None = None) -> None:
-    if stack := _importing.get(get_ident()):
+    if get_ident() in _importing:
         _keep_tracing()
-        if len(stack) == 1:
-            del _importing[get_ident()]
-        else:
-            stack.pop()
+        _importing.end()
 
 
 def _end_start_up() -> None:
@@ -174,8 +169,6 @@ def _end_start_up() -> None:
 
 
 def _begin_again_in_child() -> None:
-    for thread in _importing.keys() - {get_ident()}:
-        del _importing[thread]
     # A server's worker loads the application after it has been forked.
     _State.is_starting, _State.calls_left = True, _MOST_TRACED_CALLS
     _hold.at_next_hold.append(_end_start_up)
@@ -220,9 +213,10 @@ def start(declared: Declared) -> None:
 
 def declare(declared: Declared) -> None:
     """Make a declaration for every swap of this process."""
-    _session.running().declared = declared | (_session.running().declared or Declared())
+    session = _session.running()
+    session.declared = declared | (session.declared or Declared())
     start(declared)
-    _session.running().on_declare()
+    session.on_declare()
 
 
 def why_unrecorded(module: str, is_work: Callable[[Place | None], bool]) -> str | None:

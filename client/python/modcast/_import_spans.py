@@ -1,6 +1,8 @@
 """Tells when each import begins and ends, in a process that has asked to know."""
 
 import _frozen_importlib as _bootstrap
+import os
+from _thread import get_ident
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +16,31 @@ if TYPE_CHECKING:
 _machinery: "Any" = _bootstrap
 _original = _machinery._load_unlocked
 _followers: "list[tuple[Begin, End]]" = []
+
+
+class ImportsUnderWay(dict[int, "list[ModuleSpec]"]):
+    """The imports that a follower has seen begin and not end: by thread, outermost first."""
+
+    def __init__(self) -> None:
+        os.register_at_fork(after_in_child=self._keep_only_this_thread)
+
+    def begin(self, spec: "ModuleSpec") -> None:
+        self[get_ident()] = [*self.get(get_ident(), ()), spec]  # No thread sees an empty list.
+
+    def end(self) -> None:
+        if len(stack := self.get(get_ident(), [])) > 1:
+            stack.pop()
+        else:
+            self.pop(get_ident(), None)
+
+    def innermost(self, thread: int = 0) -> str:
+        """Return the module that `thread` is importing, or else one that another is, or ""."""
+        stack = self.get(thread) or next(iter(self.copy().values()), None)
+        return stack[-1].name if stack else ""
+
+    def _keep_only_this_thread(self) -> None:
+        for thread in self.keys() - {get_ident()}:
+            del self[thread]
 
 
 def _load_unlocked(spec: "ModuleSpec") -> object:

@@ -10,6 +10,7 @@ import time
 from modcast import _call_history, _session
 from modcast._declared import Declared
 from modcast._hold import hold_lock
+from modcast._inspection import traceback_of
 
 # Not on the watcher's thread: a fork in the middle of that import would leave it locked.
 from modcast._swap import transaction
@@ -141,13 +142,9 @@ def _unexpected(cause: BaseException) -> Error:
 
 def _place_of(error: BaseException | None) -> str:
     """Return " (file:line)" for the last line of the program that an exception came through."""
-    place, entry = "", error.__traceback__ if error is not None else None
-    while entry is not None:
-        file = entry.tb_frame.f_code.co_filename
-        if not file.startswith(("<", _PACKAGE)):
-            place = f" ({file}:{entry.tb_lineno})"
-        entry = entry.tb_next
-    return place
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback_of(error)]
+    own = [f" ({file}:{line})" for file, line in places if not file.startswith(("<", _PACKAGE))]
+    return "".join(own[-1:])
 
 
 def _complain(error: Error) -> None:

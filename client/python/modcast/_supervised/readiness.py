@@ -12,7 +12,8 @@ from _thread import get_ident
 from time import monotonic, sleep
 
 from modcast import _session
-from modcast._import_spans import follow_imports
+from modcast._import_spans import ImportsUnderWay, follow_imports
+from modcast._inspection import nested_code, traceback_of
 from modcast._serving import call_before_serving, is_main_thread
 from modcast._supervised import sockets
 from modcast._supervised.supervisor import ask
@@ -20,17 +21,16 @@ from modcast._view import path_in_release
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
     from importlib.machinery import ModuleSpec
     from types import CodeType, FrameType
 
 _QUIET_SECONDS = 1.0
 _GUARDS = {"ImportError", "ModuleNotFoundError", "Exception"}
 
+_importing = ImportsUnderWay()
+
 
 class _State:
-    #: The imports under way, by thread.
-    importing: "dict[int, list[ModuleSpec]]" = {}  # noqa: RUF012
     last_import = monotonic()
     #: The last socket that it began to serve, and whether the main thread did.
     address = ""
@@ -43,10 +43,7 @@ class _State:
 
 def resting_in() -> str | None:
     """Return None if an import has just begun or ended; else the one under way, or ""."""
-    if monotonic() - _State.last_import < _QUIET_SECONDS:
-        return None
-    specs = [spec for under_way in _State.importing.copy().values() for spec in under_way[-1:]]
-    return specs[0].name if specs else ""
+    return None if monotonic() - _State.last_import < _QUIET_SECONDS else _importing.innermost()
 
 
 def is_serving() -> bool:
@@ -62,11 +59,7 @@ def _served_path(file: object) -> str | None:
 
 def _describe(error: BaseException) -> str:
     """Return an exception's type and place. Its message may hold secrets."""
-    places = []
-    entry = error.__traceback__
-    while entry is not None:
-        places.append((entry.tb_frame.f_code.co_filename, entry.tb_lineno))
-        entry = entry.tb_next
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback_of(error)]
     if isinstance(error, SyntaxError):
         places.append((error.filename or "", error.lineno or 0))
     served = [f" at {path}:{line}" for file, line in places if (path := _served_path(file))]
@@ -92,7 +85,7 @@ def _importer_of(module: str) -> str:
 def _begin(spec: "ModuleSpec") -> None:
     thread = get_ident()
     _State.last_import = monotonic()
-    _State.importing.setdefault(thread, []).append(spec)
+    _importing.begin(spec)
     is_for_request = _State.address and (_State.is_main or not is_main_thread())
     if is_for_request and thread not in _State.late and _served_path(spec.origin):
         _State.late[thread] = spec
@@ -101,29 +94,23 @@ def _begin(spec: "ModuleSpec") -> None:
 def _end(spec: "ModuleSpec", error: BaseException | None) -> None:
     thread = get_ident()
     _State.last_import = monotonic()
-    under_way = _State.importing.get(thread, [])
-    del under_way[-1:]
-    if not under_way:
-        _State.importing.pop(thread, None)
+    _importing.end()
     if _State.late.get(thread) is spec:
         del _State.late[thread]
         if error is None:
             importer = _importer_of(spec.name) if _State.importer is None else _State.importer
             ask({"op": "imported", "address": _State.address, "import": f"{spec.name} {importer}"})
-    elif isinstance(error, Exception) and not under_way:
+    elif isinstance(error, Exception) and thread not in _importing:
         ask({"op": "raised", "cause": _describe(error)})
     module = sys.modules.get(spec.name)
     if _session.active and type(module) is type(sys) and "__on_swap__" in vars(module):
         _session.running().on_declare()
 
 
-def _functions_importing(module: str, importer: str) -> "Iterator[CodeType]":
+def _functions_importing(module: str, importer: str) -> "list[CodeType]":
     spec = getattr(sys.modules.get(importer), "__spec__", None)
-    codes = [spec.loader.get_code(spec.name)] if spec and hasattr(spec.loader, "get_code") else []
-    for code in filter(None, codes):
-        codes += [each for each in code.co_consts if isinstance(each, type(code))]
-        if _names_module(code, module):
-            yield code
+    code = spec.loader.get_code(spec.name) if spec and hasattr(spec.loader, "get_code") else None
+    return [each for each in nested_code(code) if _names_module(each, module)] if code else []
 
 
 def _is_named_in_a_setting(module: str) -> bool:
@@ -137,7 +124,7 @@ def _is_named_in_a_setting(module: str) -> bool:
 
 
 def _import_if_still_wanted(module: str, importer: str) -> None:
-    functions = list(_functions_importing(module, importer))
+    functions = _functions_importing(module, importer)
     if importer and not functions:
         return
     _State.importer = importer
@@ -186,8 +173,6 @@ def _tell_why_it_ends() -> None:
 
 
 def _begin_again_in_child() -> None:
-    thread = get_ident()
-    _State.importing = {t: specs for t, specs in _State.importing.items() if t == thread}
     _State.address, _State.is_main, _State.late = "", False, {}
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from modcast._inspection import nested_code
 from modcast._swap import syntax
 from modcast._swap.functions import KIND_FLAGS, Functions
-from modcast._swap.kinds import MISSING, CellType, CodeType, FunctionType, is_a, member, nested_code
+from modcast._swap.kinds import MISSING, CellType, CodeType, FunctionType, is_a, member
 from modcast._swap.loaded import Loaded
 from modcast._swap.source import Scope, Source
 
@@ -31,10 +32,22 @@ def _behaviour(code: CodeType) -> list[object]:
     return [constants, *(getattr(code, field, None) for field in _BEHAVIOUR)]
 
 
-def differs(old: CodeType, new: CodeType) -> bool:
+def _differs(old: CodeType, new: CodeType) -> bool:
     """Whether two functions' code does different things, leaving aside the functions in it."""
     unnamed = [[each for each in _nested(code) if each.co_name[0] == "<"] for code in (old, new)]
-    return _behaviour(old) != _behaviour(new) or any(map(differs, *unnamed))
+    return _behaviour(old) != _behaviour(new) or any(map(_differs, *unnamed))
+
+
+def changed_functions(old: Source, new: Source) -> set[Scope]:
+    """Return the functions of `old` that `new` lacks, or has with another body.
+
+    Unlike a `Patch`, this takes versions that differ in more than their bodies.
+    """
+    if old is new:
+        return set()
+    after = {s.site: code for code in nested_code(new.compiled()) if (s := new.scope_of(code))}
+    before = {s: code for code in nested_code(old.compiled()) if (s := old.scope_of(code))}
+    return {s for s, code in before.items() if s.site not in after or _differs(code, after[s.site])}
 
 
 def _key(code: CodeType) -> tuple[str, int]:
@@ -62,7 +75,6 @@ class Patch:
         self._loaded = loaded
         self._old = old
         self._new = new
-        self._definitions = old.definitions()
         self._pairs: dict[tuple[str, int], list[tuple[CodeType, CodeType]]] = {}
         self._targets: list[tuple[FunctionType, CodeType]] = []
         #: The functions, in the old source, that now do something else.
@@ -78,7 +90,7 @@ class Patch:
             self.is_enough = False  # The compiler merged equal lambdas in just one of them.
             return
         for before, after in zip(olds, news, strict=True):
-            scope = self._definitions.get(_key(before))
+            scope = self._old.scope_of(before)
             if scope is not None and (before.co_flags ^ after.co_flags) & KIND_FLAGS:
                 self.is_enough = False  # Decorators treat a generator differently.
             self._pairs.setdefault(_key(before), []).append((before, after))
@@ -111,7 +123,7 @@ class Patch:
                 self.is_enough = False
 
     def _class_of(self, function: FunctionType) -> Any:
-        scope = self._definitions.get(_key(function.__code__))
+        scope = self._old.scope_of(function.__code__)
         if scope is None or scope.parent is None or not scope.is_static:
             return None
         return find_static(self._loaded.globals, scope.parent.qualname)
@@ -128,14 +140,7 @@ class Patch:
             closure = tuple(cells[name] for name in code.co_freevars)
             functions.forward(function, functions.copy(function, code, closure))
         # From Python 3.13 on, `inspect` finds a class's source by this number.
-        classes = [
-            [scope for scope in source.scopes if scope.is_class and scope.is_static]
-            for source in (self._old, self._new)
-        ]
-        for before, after in zip(*classes, strict=True):
-            self._move_class(before, after, functions)
-
-    def _move_class(self, before: Scope, after: Scope, functions: Functions) -> None:
-        cls = find_static(self._loaded.globals, before.qualname)
-        if is_a(cls, type) and vars(cls).get("__firstlineno__") == syntax.first_line(before.node):
-            functions.journal.assign(cls, "__firstlineno__", syntax.first_line(after.node))
+        for old, new in zip(self._old.static_classes(), self._new.static_classes(), strict=True):
+            cls = find_static(self._loaded.globals, old.qualname)
+            if is_a(cls, type) and vars(cls).get("__firstlineno__") == syntax.first_line(old.node):
+                functions.journal.assign(cls, "__firstlineno__", syntax.first_line(new.node))

@@ -5,10 +5,11 @@ from __future__ import annotations
 import sys
 
 from modcast._call_history import ran_during_import
+from modcast._inspection import nested_code
 from modcast._swap.heap import Heap, instances_of, with_subclasses
 from modcast._swap.imports import Graph
 from modcast._swap.journal import Journal
-from modcast._swap.kinds import FunctionType, attributes, is_a, is_dunder, layers, nested_code
+from modcast._swap.kinds import FunctionType, attributes, is_a, is_dunder, layers
 from modcast._swap.loaded import top_of
 from modcast._swap.source import Scope
 

@@ -6,6 +6,7 @@ import abc
 import gc
 import sys
 
+from modcast._swap.functions import cells_holding
 from modcast._swap.journal import Journal
 from modcast._swap.kinds import (
     MISSING,
@@ -14,6 +15,7 @@ from modcast._swap.kinds import (
     MemberDescriptorType,
     attributes,
     class_member,
+    full_name,
     is_a,
     is_enum,
     layers,
@@ -36,7 +38,7 @@ _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 
 def _cannot_keep(cls: type, reason: str) -> RestartRequired:
-    return RestartRequired(f"{reason} of class {cls.__module__}.{cls.__qualname__} changed")
+    return RestartRequired(f"{reason} of class {full_name(cls)} changed")
 
 
 def _is_layout(cls: type, value: Any) -> bool:
@@ -177,9 +179,8 @@ class Classes:
         self._begin(old, new.__bases__)
         contents = {name: v for name, v in vars(new).items() if not _is_layout(new, v)}
         for function in [f for value in contents.values() for f in layers(value)]:
-            for cell in function.__closure__ or ():
-                if repr(cell).endswith(f" at {id(new):#x}>"):  # An empty cell cannot be read.
-                    cell.cell_contents = old
+            for cell in cells_holding(function, new):
+                cell.cell_contents = old
         if is_enum(new):
             self._keep_members(old, new, contents)
         _set_contents(old, contents)

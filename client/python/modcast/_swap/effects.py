@@ -7,11 +7,11 @@ import time
 from modcast import _call_history
 from modcast._declared import abridge
 from modcast._swap import syntax
-from modcast._swap.bodies import differs, find_static
+from modcast._swap.bodies import find_static
 from modcast._swap.frames import is_in_main_loop, running_frames
 from modcast._swap.heap import instances_of, with_subclasses
-from modcast._swap.imports import Graph, absolute, imports_of
-from modcast._swap.kinds import CodeType, ast, attributes, is_a, nested_code
+from modcast._swap.imports import Graph, imports_of
+from modcast._swap.kinds import ast, attributes, is_a
 from modcast._swap.loaded import Loaded, top_of
 from modcast._swap.source import Scope, Source
 from modcast._types import RestartRequired
@@ -33,25 +33,12 @@ def is_constructor(scope: Scope) -> bool:
 
 
 def runs_in(loaded: Loaded, source: Source) -> dict[str, _call_history.Runs]:
-    return _call_history.runs_in(
-        loaded.path, {key: s.qualname for key, s in source.definitions().items()}
-    )
+    qualnames = {key: scope.qualname for key, scope in source.definitions.items()}
+    return _call_history.runs_in(loaded.path, qualnames)
 
 
 def why_unrecorded(module: str) -> str | None:
     return _call_history.why_unrecorded(module, is_in_main_loop)
-
-
-def _functions(source: Source) -> dict[object, tuple[Scope, CodeType]]:
-    scopes = source.definitions()
-    pairs = [(scopes.get((c.co_name, c.co_firstlineno)), c) for c in nested_code(source.compiled())]
-    return {scope.site: (scope, code) for scope, code in pairs if scope}
-
-
-def changed_functions(old: Source, new: Source) -> set[Scope]:
-    """Return the functions of `old` that `new` lacks, or has with another body."""
-    before, after = ({}, {}) if old is new else (_functions(old), _functions(new))
-    return {s for at, (s, code) in before.items() if at not in after or differs(code, after[at][1])}
 
 
 def _ran_at_start_up(runs: _call_history.Runs | None) -> bool:
@@ -165,20 +152,13 @@ def callers_at_import(graph: Graph, module: str, scopes: Iterable[Scope]) -> lis
 
 def _names_taken(graph: Graph, module: str, importer: str) -> Iterator[tuple[Scope, str, str]]:
     """Yield each scope's variables that lead to `module`, each with its name there or ""."""
-    for scope in graph.imported_by(importer)[module]:
-        for node in scope.nodes:
-            if isinstance(node, ast.Import):
-                for alias in node.names:
-                    if f"{module}.".startswith(f"{alias.name}."):
-                        yield scope, alias.asname or alias.name.partition(".")[0], ""
-            elif isinstance(node, ast.ImportFrom):
-                package = imports_of(graph.sources[importer]).package
-                base = absolute(node.module or "", node.level, package)
-                for alias in node.names:
-                    if f"{module}.".startswith(f"{base}.{alias.name}."):
-                        yield scope, alias.asname or alias.name, ""
-                    elif base == module:
-                        yield scope, alias.asname or alias.name, alias.name
+    scopes = graph.imported_by(importer)[module]
+    for scope, base, item, variable in imports_of(graph.sources[importer]).statements:
+        if variable and scope in scopes:
+            if f"{module}.".startswith(f"{base}.{item}." if item else f"{base}."):
+                yield scope, variable, ""
+            elif base == module:
+                yield scope, variable, item
 
 
 def takers(

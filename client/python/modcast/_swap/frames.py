@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
 
-    from modcast._call_places import Place
+    from modcast._inspection import Place
 
 
 def running_frames(with_suspended: bool) -> list[FrameType]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from _weakref import ref
 
@@ -75,6 +76,12 @@ def _set_state(function: FunctionType, code: CodeType, details: list[Any]) -> No
 
 def _details(function: FunctionType) -> list[Any]:
     return [getattr(function, name) for name in _DETAILS]
+
+
+def cells_holding(function: FunctionType, value: object) -> list[CellType]:
+    # Unlike `cell_contents`, this does not raise for an empty cell.
+    cells = function.__closure__ or ()
+    return [cell for cell in cells if any(held is value for held in gc.get_referents(cell))]
 
 
 class Functions:

@@ -8,7 +8,7 @@ import sys
 from modcast._swap import classes, syntax
 from modcast._swap.bodies import find_static, is_compiled_from
 from modcast._swap.classes import Classes
-from modcast._swap.functions import Functions, end_redirect, redirect
+from modcast._swap.functions import Functions, cells_holding, end_redirect, redirect
 from modcast._swap.kinds import MISSING, CodeType, FunctionType, ast, is_a, is_enum, layers
 from modcast._swap.loaded import Loaded
 from modcast._swap.source import Scope, Source
@@ -74,8 +74,7 @@ class Identities:
         self._successors = Successors(*sources)
         self._old_classes = {
             scope.qualname: cls
-            for scope in self._old.scopes
-            if scope.is_class and scope.is_static
+            for scope in self._old.static_classes()
             if is_a(cls := find_static(self._before, scope.qualname), type)
             if cls.__qualname__ == scope.qualname
         }
@@ -85,10 +84,9 @@ class Identities:
             for name, value in vars(cls).items()
         }
         self._held: dict[Site, list[FunctionType]] = {}
-        definitions = self._old.definitions()
         for function in live:
             code = function.__code__
-            scope = definitions.get((code.co_name, code.co_firstlineno))
+            scope = self._old.scope_of(code)
             is_ours = code.co_filename.endswith("/" + loaded.path)
             if scope and scope.is_static and is_ours and is_compiled_from(code, self._old):
                 self._held.setdefault(scope.site, []).append(function)
@@ -226,10 +224,8 @@ class Identities:
 
     def finish(self, live: list[FunctionType]) -> None:
         """Send the old functions that were not kept to their successors."""
-        definitions = self._new.definitions()
         for function in live:  # Those of a module that could not be instrumented.
-            code = function.__code__
-            scope = definitions.get((code.co_name, code.co_firstlineno))
+            scope = self._new.scope_of(function.__code__)
             if scope is not None and scope.is_static:
                 self._defined.setdefault(scope.site, function)
         done = set(self._defined.values())
@@ -295,8 +291,4 @@ def _is_made_by_assignment(scope: Scope, name: str) -> bool:
 
 def _leads_to(new: Any, old: FunctionType) -> bool:
     """Whether `new` wraps `old`, so that `old` must not call it."""
-    marker = f" at {id(old):#x}>"
-    return any(
-        layer is old or any(repr(cell).endswith(marker) for cell in layer.__closure__ or ())
-        for layer in layers(new)
-    )
+    return any(layer is old or cells_holding(layer, old) for layer in layers(new))

@@ -9,7 +9,7 @@ from modcast._swap.source import Scope, Source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable, Iterator
+    from collections.abc import Callable, Collection, Iterable, Iterator
 
 _BY_NAME = {"import_module", "__import__", "import_string", "resolve_name"}
 _BY_LISTING = {"iter_modules", "walk_packages"}
@@ -27,8 +27,9 @@ class Imports:
 
     def __init__(self, source: Source) -> None:
         self.package = source.name if source.is_package else source.name.rpartition(".")[0]
-        #: `import a.b` is (scope, "a.b", ""), and `from a import b` is (scope, "a", "b").
-        self.statements: list[tuple[Scope, str, str]] = []
+        #: `import a.b` is (scope, "a.b", "", "a"), and `from a import b as c` is
+        #: (scope, "a", "b", "c"). The last is the variable, which a computed import lacks.
+        self.statements: list[tuple[Scope, str, str, str]] = []
         #: How the names of the modules that it imports by computed names begin.
         self.prefixes: list[tuple[Scope, str]] = []
         #: The scopes that import by names of which nothing can be told.
@@ -41,10 +42,10 @@ class Imports:
     def _read(self, scope: Scope, node: ast.AST) -> None:
         match node:
             case ast.Import(names):
-                self.statements += [(scope, alias.name, "") for alias in names]
+                self.statements += [(scope, a.name, "", a.asname or top_of(a.name)) for a in names]
             case ast.ImportFrom(module, names, level):
                 base = absolute(module or "", level, self.package)
-                self.statements += [(scope, base, alias.name) for alias in names]
+                self.statements += [(scope, base, a.name, a.asname or a.name) for a in names]
             case ast.Call(ast.Name(function) | ast.Attribute(_, function), arguments):
                 if function in _BY_LISTING and self.package:
                     self.prefixes.append((scope, self.package + "."))
@@ -54,10 +55,12 @@ class Imports:
                     self.unresolved.add(scope)  # As in `map(import_module, names)`.
 
     def _read_computed(self, scope: Scope, call: ast.Call) -> None:
-        is_near = bool(self.package) and _mentions_own_name(call)
+        is_near = bool(self.package) and any(
+            getattr(node, "id", None) in _OWN_NAMES for node in syntax.walk(call)
+        )
         match call.args:
             case [ast.Constant(str(text)), *_] if is_near or not text.startswith("."):
-                self.statements.append((scope, self._resolve(text.partition(":")[0]), "*"))
+                self.statements.append((scope, self._resolve(text.partition(":")[0]), "*", ""))
             case [
                 ast.JoinedStr([ast.Constant(str(text)), *_]) | ast.BinOp(ast.Constant(str(text))),
                 *_,
@@ -68,7 +71,7 @@ class Imports:
             case _:
                 self.unresolved.add(scope)
                 if scope.runs_on_import:  # It is likely to be going through a list of names.
-                    self.statements += [(scope, word, "*") for word in scope.words if "." in word]
+                    self.statements += [(scope, w, "*", "") for w in scope.words if "." in w]
 
     def _resolve(self, text: str) -> str:
         name = text.lstrip(".")
@@ -79,16 +82,18 @@ def _is_name(node: ast.AST) -> bool:
     return isinstance(node, ast.Name | ast.Attribute)
 
 
-def _mentions_own_name(node: ast.AST) -> bool:
-    if isinstance(node, ast.Name):
-        return node.id in _OWN_NAMES
-    return any(map(_mentions_own_name, syntax.children(node)))
-
-
 def imports_of(source: Source) -> Imports:
     if source.imports is None:
         source.imports = Imports(source)
     return source.imports
+
+
+def _closure(names: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+    found = set(names)
+    for name in (queue := list(found)):
+        queue += (fresh := set(neighbours(name)) - found)
+        found |= fresh
+    return found
 
 
 class Graph:
@@ -132,22 +137,11 @@ class Graph:
 
     def dependents(self, names: Iterable[str]) -> set[str]:
         """Return `names`, and all modules that import them, directly or not."""
-        found = set(names)
-        for name in (queue := list(found)):
-            for importer, _ in self.importers(name):
-                if importer not in found:
-                    found.add(importer)
-                    queue.append(importer)
-        return found
+        return _closure(names, lambda name: (importer for importer, _ in self.importers(name)))
 
     def dependencies(self, names: Iterable[str], among: Collection[str]) -> set[str]:
         """Return `names`, and those of `among` that they import, directly or not."""
-        found = set(names)
-        for name in (queue := list(found)):
-            fresh = [one for one in self.imported_by(name) if one in among and one not in found]
-            found.update(fresh)
-            queue += fresh
-        return found
+        return _closure(names, lambda name: filter(among.__contains__, self.imported_by(name)))
 
     def _candidates(self, name: str, words: set[str]) -> list[str]:
         """Return what a module may import by a name that cannot be told."""
@@ -161,7 +155,7 @@ class Graph:
     def _find_edges(self, name: str) -> Iterable[tuple[Scope, str]]:
         source = self.sources[name]
         imports = imports_of(source)
-        for scope, base, item in imports.statements:
+        for scope, base, item, _ in imports.statements:
             if item == "*" and base not in self._known:
                 base = base.rpartition(".")[0]  # As in `import_string("module.attribute")`.
             if item and self._is_submodule(base, item):

@@ -7,7 +7,7 @@ import time
 from modcast._swap.bodies import find_static
 from modcast._swap.effects import CONSTRUCTORS, is_constructor
 from modcast._swap.heap import Heap, instances_of, with_subclasses
-from modcast._swap.kinds import MISSING, class_member, is_a, is_dunder, layers
+from modcast._swap.kinds import MISSING, class_member, full_name, is_a, is_dunder, layers
 from modcast._swap.loaded import Loaded
 from modcast._swap.source import Scope, Source
 from modcast._types import RestartRequired
@@ -38,17 +38,12 @@ def _has(instance: object, name: str) -> bool:
     return True
 
 
-def _name(cls: type) -> str:
-    return f"{cls.__module__}.{cls.__qualname__}"
-
-
 def _classes(loaded: Loaded, old: Source, new: Source) -> Iterator[tuple[type, Scope, Scope]]:
     after = {scope.qualname: scope for scope in new.scopes if scope.is_class}
-    for scope in old.scopes:
-        if scope.is_class and scope.is_static and scope.qualname in after:
-            cls = find_static(loaded.globals, scope.qualname)
-            if is_a(cls, type):
-                yield cls, scope, after[scope.qualname]
+    for scope in old.static_classes():
+        cls = find_static(loaded.globals, scope.qualname)
+        if scope.qualname in after and is_a(cls, type):
+            yield cls, scope, after[scope.qualname]
 
 
 class Instances:
@@ -95,20 +90,20 @@ class Instances:
         self._heap.collect_garbage()
         for instance in instances_of(self._constructed):
             if id(instance) in found:
-                name = _name(type(instance))
+                name = full_name(type(instance))
                 raise RestartRequired(f"instances of {name} that the old code set up live on")
 
     def check_attributes(self, left_behind: Callable[[], set[int]]) -> None:
         """Call it when the new code is in place. `left_behind` gives the ids that do not count."""
         for cls, names in self._added:
             for name in sorted(names - vars(cls).keys(), key=str):
-                raise RestartRequired(f"{_name(cls)}.{name} was set later, and would be lost")
+                raise RestartRequired(f"{full_name(cls)}.{name} was set later, and would be lost")
         needs = self._gained + [(c, set(), _required_fields(c) - had) for c, had in self._fields]
         if next(self._lacking(needs, set()), None):
             self._heap.collect_garbage()
             for cls, name in self._lacking(needs, left_behind()):
                 raise RestartRequired(
-                    f"live instances of {_name(cls)} lack its new attribute {name}; give the "
+                    f"live instances of {full_name(cls)} lack its new attribute {name}; give the "
                     "class a default for it, or set it in an __on_swap__"
                 )
 

@@ -64,13 +64,6 @@ def member(value: Any, name: str) -> Any:
     return class_member(type(value), name) if found is MISSING else found
 
 
-def nested_code(code: CodeType) -> list[CodeType]:
-    """Return `code`, and all that is inside it."""
-    for each in (codes := [code]):
-        codes += [constant for constant in each.co_consts if isinstance(constant, CodeType)]
-    return codes
-
-
 def layers(value: Any) -> list[FunctionType]:
     """Return the functions in a method, property or decorated function, outermost first."""
     found: list[FunctionType] = []
@@ -88,6 +81,10 @@ def layers(value: Any) -> list[FunctionType]:
             own = attributes(item)
             queue += [own[name] for name in ("__wrapped__", "func", "fget") if name in own]
     return found
+
+
+def full_name(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
 
 
 def is_dunder(name: str) -> bool:

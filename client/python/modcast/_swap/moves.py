@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from modcast._swap.kinds import is_a
+from modcast._swap.kinds import full_name, is_a
 from modcast._types import RestartRequired
 
 TYPE_CHECKING = False
@@ -22,7 +22,7 @@ def check_no_class_moved(modules: Globals, kept: list[type]) -> None:
             new: Any = after.get(name)
             if new is old or not is_a(old, type) or not is_a(new, type) or old in kept:
                 continue
-            was, now = (f"{cls.__module__}.{cls.__qualname__}" for cls in (old, new))
+            was, now = full_name(old), full_name(new)
             stands_for_it = old.__name__ == new.__name__ or was == f"{module}.{name}"
             if was != now and stands_for_it and _has_left_home(old, modules):
                 raise RestartRequired(f"class {was} has become {now}, a different class")

@@ -13,7 +13,7 @@ from modcast import _call_history
 from modcast._declared import Declared, abridge, how_to_allow
 from modcast._path_finder import DirectoryFinder, ReleaseLoader
 from modcast._swap import effects
-from modcast._swap.bodies import Patch
+from modcast._swap.bodies import Patch, changed_functions
 from modcast._swap.caches import Caches
 from modcast._swap.changes import Changes
 from modcast._swap.heap import Heap
@@ -182,7 +182,7 @@ class Plan:
             kept = {s.qualname for s in old.scopes} & {s.qualname for s in new.scopes}
             for keeper, reason in effects.keepers(self._graph, name, old.scopes[0].bound):
                 self._run_again(keeper, reason)
-            changed = effects.changed_functions(old, new)
+            changed = changed_functions(old, new)
             effects.check_rerun(loaded, old, changed, self._has_hook(loaded))
             ran = effects.runs_in(loaded, old)
             for qualname, runs in ran.items():
@@ -231,7 +231,7 @@ class Plan:
         assert spec is not None
         new = self._new.get(name, old)
         # A package that cannot be fetched stops the swap here.
-        for scope, imported, _ in imports_of(new).statements:
+        for scope, imported, _, _ in imports_of(new).statements:
             if scope.runs_on_import and top_of(imported) not in sys.modules:
                 self._view.require_module(top_of(imported))
         self.instances.note_rerun(loaded, old, new)

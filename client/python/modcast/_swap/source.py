@@ -118,6 +118,7 @@ class Source:
         self.imports: Imports | None = None
         self.code: CodeType | None = None
         self._scopes: list[Scope] = []
+        self._definitions: dict[tuple[str, int], Scope] | None = None
         self._mentions: dict[str, bool] = {}
 
     def text(self) -> bytes:
@@ -142,13 +143,19 @@ class Source:
             self._scopes = scopes
         return self._scopes
 
+    @property
     def definitions(self) -> dict[tuple[str, int], Scope]:
-        """Return its functions by their code's name and first line."""
-        return {
-            (scope.name, syntax.first_line(scope.node)): scope
-            for scope in self.scopes
-            if scope.is_function
-        }
+        """Its functions, by their code's name and first line."""
+        if self._definitions is None:
+            functions = [scope for scope in self.scopes if scope.is_function]
+            self._definitions = {(s.name, syntax.first_line(s.node)): s for s in functions}
+        return self._definitions
+
+    def scope_of(self, code: CodeType) -> Scope | None:
+        return self.definitions.get((code.co_name, code.co_firstlineno))
+
+    def static_classes(self) -> list[Scope]:
+        return [scope for scope in self.scopes if scope.is_class and scope.is_static]
 
     def compiled(self) -> CodeType:
         if self.code is None:

@@ -1,13 +1,27 @@
-"""Where a call was made from, in a form that keeps none of the program's objects alive."""
-
-from __future__ import annotations
+"""Reading code, tracebacks and frames, with neither `inspect` nor `traceback` loaded."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import FrameType
+    from types import CodeType, FrameType
 
 _IS_ASYNC = 0x80 | 0x200
+
+
+def nested_code(code: "CodeType") -> "list[CodeType]":
+    """Return `code`, and all that is inside it."""
+    for each in (codes := [code]):
+        codes += [constant for constant in each.co_consts if isinstance(constant, type(code))]
+    return codes
+
+
+def traceback_of(error: BaseException | None) -> "list[tuple[FrameType, int]]":
+    """Return the frames and lines that an exception came through, outermost first."""
+    entries, entry = [], getattr(error, "__traceback__", None)
+    while entry is not None:
+        entries.append((entry.tb_frame, entry.tb_lineno))
+        entry = entry.tb_next
+    return entries
 
 
 class _Mark:
@@ -18,7 +32,7 @@ class _Mark:
 
     __slots__ = ("caller", "on_event")
 
-    def __init__(self, on_event: Callable[[], object]) -> None:
+    def __init__(self, on_event: "Callable[[], object]") -> None:
         self.caller: Place | None = None
         self.on_event = on_event
 
@@ -27,16 +41,16 @@ class _Mark:
 
 
 class Place:
-    """The line of a frame that made a call."""
+    """The line of a frame that made a call. It keeps none of the program's objects alive."""
 
     __slots__ = ("is_async", "line", "mark")
 
-    def __init__(self, frame: FrameType, mark: _Mark) -> None:
+    def __init__(self, frame: "FrameType", mark: _Mark) -> None:
         self.mark, self.line = mark, frame.f_lineno or 0
         self.is_async = bool(frame.f_code.co_flags & _IS_ASYNC)
 
 
-def place_of(frame: FrameType, on_event: Callable[[], object]) -> Place | None:
+def place_of(frame: "FrameType", on_event: "Callable[[], object]") -> Place | None:
     """Return where `frame` was called from. An event loop is not the caller of its tasks."""
     callee = first = _Mark(on_event)
     while (caller := frame.f_back) is not None:
