@@ -50,7 +50,7 @@ def standard_extension(name: str) -> "Any":
 
 
 _fcntl = standard_extension("fcntl")
-_mmap = standard_extension("mmap")
+mmap_module = standard_extension("mmap")
 # A mapping keeps a descriptor, and closes it when it is freed. By then the program
 # may have closed that and reused its number, so no mapping is ever freed.
 _mappings: "list[mmap]" = []
@@ -168,7 +168,7 @@ class ProcessLog:
                 _fcntl.flock(descriptor, _fcntl.LOCK_EX)
             # Without the room set aside, a full disk would be a SIGBUS.
             os.posix_fallocate(descriptor, 0, size)
-            log: mmap = _mmap.mmap(descriptor, size)
+            log: mmap = mmap_module.mmap(descriptor, size)
         finally:
             os.close(descriptor)
         _mappings.append(log)

@@ -4,11 +4,11 @@ import _thread
 import os
 import sys
 
-from modcast._process_log import standard_extension
+from modcast._process_log import mmap_module
 from modcast._types import RestartRequired
 
 # The last release that this process, or one that shares a fork with it, could not swap to.
-_refused = standard_extension("mmap").mmap(-1, 64)
+_refused = mmap_module.mmap(-1, 64)
 #: Not empty once this process has forked, or has been forked.
 is_forked: set[bool] = set()
 os.register_at_fork(before=lambda: is_forked.add(True))

@@ -5,9 +5,11 @@ from __future__ import annotations
 import _frozen_importlib as _bootstrap
 import _thread
 import sys
+import time
 
+from modcast._swap.heap import Heap
 from modcast._swap.kinds import ModuleType, namespace_of
-from modcast._view import names_sought, rebase_path
+from modcast._view import View, names_sought, rebase_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -60,8 +62,9 @@ def find_loaded(site: str) -> dict[str, Loaded]:
     return found
 
 
-def imports_under_way(tops: Iterable[str]) -> tuple[list[str], list[str]]:
+def imports_under_way(view: View) -> tuple[list[str], list[str]]:
     """Return the served modules that this thread is importing, and those that others are."""
+    tops = view.ready.copy().keys() | view.pending
     mine: list[str] = []
     others: list[str] = []
     for name, reference in _bootstrap._module_locks.copy().items():  # type: ignore[attr-defined]
@@ -69,6 +72,26 @@ def imports_under_way(tops: Iterable[str]) -> tuple[list[str], list[str]]:
         if owner is not None and top_of(name) in tops:
             (mine if owner == _thread.get_ident() else others).append(name)
     return mine, others
+
+
+class Survey:
+    """What the process has loaded and made, at one moment."""
+
+    def __init__(self, view: View) -> None:
+        self._site = view.site
+        self._names = list(sys.modules)
+        self.loaded = find_loaded(view.site)
+        # A module that is still being imported has yet to make some of its functions.
+        self._is_partial = bool(imports_under_way(view)[1])
+        self.heap = Heap()
+        self.time = time.monotonic()
+
+    def is_outdated(self) -> bool:
+        if self._is_partial:
+            return True
+        if list(sys.modules) == self._names:
+            return False
+        return list(find_loaded(self._site)) != list(self.loaded)
 
 
 def rebase(modules: Iterable[Loaded], old_site: str, new_site: str) -> None:

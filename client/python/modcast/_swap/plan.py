@@ -16,11 +16,10 @@ from modcast._swap import effects
 from modcast._swap.bodies import Patch, changed_functions
 from modcast._swap.caches import Caches
 from modcast._swap.changes import Changes
-from modcast._swap.heap import Heap
 from modcast._swap.identities import instrument
 from modcast._swap.imports import Graph, imports_of
 from modcast._swap.instances import Instances
-from modcast._swap.loaded import Loaded, top_of
+from modcast._swap.loaded import Loaded, Survey, top_of
 from modcast._swap.rerun import Rerun
 from modcast._swap.source import Source
 from modcast._types import RestartRequired
@@ -51,14 +50,13 @@ def forget_sources() -> None:
 
 
 class Plan:
-    def __init__(
-        self, loaded: dict[str, Loaded], changes: Changes, declared: Declared, heap: Heap
-    ) -> None:
-        self.heap = heap
-        self.loaded = loaded
-        self._changes = changes
+    def __init__(self, survey: Survey, changes: Changes, declared: Declared) -> None:
+        self.survey = survey
+        self.heap = heap = survey.heap
+        self.loaded = loaded = survey.loaded
+        self.changes = changes
         self._declared = declared
-        self._site, self._view = changes.views[0].site, changes.views[1]
+        self._site, self.view = changes.views[0].site, changes.views[1]
         self._new: dict[str, Source] = {}
         self.specs: dict[str, ModuleSpec] = {}
         self.removed: list[Loaded] = []
@@ -100,7 +98,7 @@ class Plan:
 
     def _follow_scans(self, sought: set[str]) -> None:
         """Have the modules run again that read a file, or looked for a module, that changed."""
-        for path, readers in self._changes.files_read(self.loaded, self._old, bool(self._declared)):
+        for path, readers in self.changes.files_read(self.loaded, self._old, bool(self._declared)):
             if not readers:
                 raise RestartRequired(f"it changes {path}, which this process may have read")
             for name in sorted(readers):
@@ -117,7 +115,7 @@ class Plan:
     def _has_hook(self, loaded: Loaded) -> bool:
         if "__on_swap__" in loaded.globals:
             return True
-        spec = self._find_spec(loaded) if loaded.path in self._changes.paths else None
+        spec = self._find_spec(loaded) if loaded.path in self.changes.paths else None
         new = Source(loaded.name, (spec and spec.origin) or "")
         return b"__on_swap__" in new.text() and "__on_swap__" in new.scopes[0].bound
 
@@ -141,8 +139,8 @@ class Plan:
         stem = loaded.path.removesuffix("/")
         if loaded.spec.submodule_search_locations is not None and not loaded.is_namespace:
             stem = stem.rpartition("/")[0]
-        directory = f"{self._view.site}/{stem}".rpartition("/")[0]
-        return DirectoryFinder(self._view, directory).find_spec(loaded.name)
+        directory = f"{self.view.site}/{stem}".rpartition("/")[0]
+        return DirectoryFinder(self.view, directory).find_spec(loaded.name)
 
     def _examine(self, loaded: Loaded) -> str | None:
         """Find the new version of a module. Returns why it is no matter for a patch, if so."""
@@ -154,7 +152,7 @@ class Plan:
             raise RestartRequired(f"{name} has become an extension module")
         self.specs[name] = spec
         new = self._new[name] = Source(name, spec.origin or "")
-        if not _is_plain(loaded) or spec.origin != f"{self._view.site}/{loaded.path}":
+        if not _is_plain(loaded) or spec.origin != f"{self.view.site}/{loaded.path}":
             return "its file has moved, or a tool has loaded it"
         if (unrecorded := effects.why_unrecorded(name)) and not self._may_run_again(name):
             raise RestartRequired(f"there is no record of what ran in {name}: {unrecorded}")
@@ -193,7 +191,7 @@ class Plan:
                 self._called[name, qualname] = {
                     caller
                     for caller in ran[qualname].callers & sys.modules.keys()
-                    if is_changed or top_of(caller) not in self._changes.source_tops
+                    if is_changed or top_of(caller) not in self.changes.source_tops
                 }
         for importer, scopes in self._graph.importers(name):
             if importer in self._to_run:
@@ -233,7 +231,7 @@ class Plan:
         # A package that cannot be fetched stops the swap here.
         for scope, imported, _, _ in imports_of(new).statements:
             if scope.runs_on_import and top_of(imported) not in sys.modules:
-                self._view.require_module(top_of(imported))
+                self.view.require_module(top_of(imported))
         self.instances.note_rerun(loaded, old, new)
         rerun = Rerun(loaded, spec, old, new)
         if (_is_plain(loaded) or loaded.is_namespace) and new.path.endswith(".py"):
@@ -245,11 +243,9 @@ class Plan:
         """Return the imports of a failed swap that are `different`, or may have used what is."""
         if different == imported.keys():
             return different
-        sources = {
-            name: Source(name, f"{self._view.site}/{m.path}") for name, m in imported.items()
-        }
-        tops = self._changes.tops
-        graph = Graph(self.loaded | imported, self._old | sources, tops, self._changes.source_tops)
+        sources = {name: Source(name, f"{self.view.site}/{m.path}") for name, m in imported.items()}
+        tops = self.changes.tops
+        graph = Graph(self.loaded | imported, self._old | sources, tops, self.changes.source_tops)
         found = different | tops | {*self.reruns, *self.patches, *(m.name for m in self.removed)}
         while True:
             found = graph.dependents(found)
@@ -262,10 +258,10 @@ class Plan:
 
     def remember(self) -> None:
         """Keep the new sources for the next swap, now that this one has been made."""
-        for path in self._changes.paths:
+        for path in self.changes.paths:
             _sources.pop(path, None)
         for source in self._new.values():
-            _sources[source.path[len(self._view.site) + 1 :]] = source
+            _sources[source.path[len(self.view.site) + 1 :]] = source
 
 
 def _is_plain(loaded: Loaded) -> bool:

@@ -8,18 +8,19 @@ import sys
 import time
 
 from modcast import _call_history, _session
-from modcast._agent import Agent, Reply
+from modcast._agent import Agent
 from modcast._declared import Declared
 from modcast._hold import hold_lock
+from modcast._inspection import traceback_of
 from modcast._swap import children
 from modcast._swap import loaded as modules
 from modcast._swap.changes import Changes
 from modcast._swap.classes import Classes
 from modcast._swap.frames import running_frames
 from modcast._swap.functions import Functions
-from modcast._swap.heap import Heap
 from modcast._swap.holders import Holders
 from modcast._swap.journal import Journal
+from modcast._swap.loaded import Survey
 from modcast._swap.plan import Plan, forget_sources
 from modcast._swap.rerun import Runner
 from modcast._types import Error, RestartRequired, Swap, SwapError
@@ -27,8 +28,6 @@ from modcast._types import Error, RestartRequired, Swap, SwapError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-
-    from modcast._view import View
 
 # Of the variables for children, only these say which release.
 _INHERITED = ("MODCAST_RELEASE", "MODCAST_CHANNEL")
@@ -86,38 +85,13 @@ def refresh(
             _State.thread = None
 
 
-class _Survey:
-    """What the process has loaded and made, at one moment."""
-
-    def __init__(self, view: View) -> None:
-        self._site = view.site
-        self._names = list(sys.modules)
-        self.loaded = modules.find_loaded(view.site)
-        # A module that is still being imported has yet to make some of its functions.
-        self._is_partial = bool(_imports_under_way(view)[1])
-        self.heap = Heap()
-        self.time = time.monotonic()
-
-    def is_outdated(self) -> bool:
-        if self._is_partial:
-            return True
-        if list(sys.modules) == self._names:
-            return False
-        return list(modules.find_loaded(self._site)) != list(self.loaded)
-
-
 def _clear_frames(error: BaseException | None) -> None:
     """Whoever keeps the error must not keep the old globals: they would count as held."""
-    entry = error and error.__traceback__
-    while entry:
-        if entry.tb_frame not in running_frames(with_suspended=False):
-            entry.tb_frame.clear()
-            len(entry.tb_frame.f_locals)  # This updates the copy that tracing has made.
-        entry = entry.tb_next
-
-
-def _imports_under_way(view: View) -> tuple[list[str], list[str]]:
-    return modules.imports_under_way(view.ready.copy().keys() | view.pending)
+    running = running_frames(with_suspended=False)
+    for frame, _ in traceback_of(error):
+        if frame not in running:
+            frame.clear()
+            len(frame.f_locals)  # This updates the copy that tracing has made.
 
 
 class _Transaction:
@@ -135,7 +109,7 @@ class _Transaction:
         self._timeout = timeout
         self._is_expected = is_wanted is not None
         self._is_wanted = is_wanted or (lambda: True)
-        self._survey: _Survey | None = None
+        self._early_survey: Survey | None = None
         self._old = session.release
         self._old_ref = session.ref
         self._old_view = session.view
@@ -147,26 +121,23 @@ class _Transaction:
         if _State.site != session.view.site:
             forget_sources()
             _State.site = session.view.site
-        reply = self._prepare()
-        if reply["release"] == self._old.id:
-            session.release = _session.release_in(reply)
+        if not self._prepare():
+            session.release = _session.release_in(self._reply)
             return None
+        release = self._reply["release"]
         try:
-            return self._swap(reply)
+            return self._swap()
         except BaseException as cause:
             if isinstance(cause, KeyboardInterrupt) and not self._is_expected:
                 raise  # It is the user's. On a watcher's thread, only a module can raise it.
-            if (
-                isinstance(cause, Error)
-                and not isinstance(cause, SwapError)
-                and not self._has_run_code
-            ):
-                raise  # The agent's answer stands for itself.
-            error = self._explain(cause, reply["release"])
-            self._record(cause, reply["release"])
+            is_from_agent = isinstance(cause, Error) and not isinstance(cause, SwapError)
+            if is_from_agent and not self._has_run_code:
+                raise  # Its answer stands for itself.
+            error = self._explain(cause, release)
+            self._record(cause, release)
             _clear_frames(cause)
             if not error.is_transient:
-                children.note_refusal(reply["release"])
+                children.note_refusal(release)
             raise error from (cause.__cause__ if isinstance(cause, SwapError) else cause)
 
     def _record(self, cause: BaseException, release: str) -> None:
@@ -192,8 +163,11 @@ class _Transaction:
         names = {modules.top_of(path.partition("/")[0]) for path in paths}
         return self._old_view.ready.copy().keys() & names.union(sys.modules.copy())
 
-    def _prepare(self) -> Reply:
-        """Have the wanted release laid out, as far as this process has loaded its own."""
+    def _prepare(self) -> bool:
+        """Have the wanted release laid out, as far as this process has loaded its own.
+
+        Returns False if it is the one that the process is on.
+        """
         self._tops = self._tops_in_use()
         request = {"op": "prepare", "release": self._old.id, "loaded": "/".join(self._tops)}
         agent = self._session.agent
@@ -203,64 +177,81 @@ class _Transaction:
             agent = Agent({**agent.environment, "MODCAST_CHANNEL": self._wanted["ref"]})
         elif "pin" in self._wanted:
             request |= {"pin": self._wanted["pin"], "worker": "1"}
-        return agent.ask(
-            request, self._look_ahead if self._is_expected and self._declared else None
-        )
+        may_look_ahead = self._is_expected and self._declared
+        self._reply = agent.ask(request, self._look_ahead if may_look_ahead else None)
+        return self._reply["release"] != self._old.id
 
     def _look_ahead(self) -> None:
-        self._survey = _Survey(self._old_view)
-        self._survey.heap.scan()
+        self._early_survey = Survey(self._old_view)
+        self._early_survey.heap.scan()
 
-    def _swap(self, reply: Reply) -> Swap | None:
-        survey = self._survey
-        if survey is None or time.monotonic() > survey.time + _SURVEY_LIFETIME:
-            survey = _Survey(self._old_view)
-        plan = self._plan(survey, reply)
-        # A server's parent, or its new worker, has loaded none of the application and would
-        # take any release. So it leaves time for a worker that has to refuse.
-        may_defer = self._is_expected and not self._wanted and children.is_forked
-        defer_until = time.monotonic() + (_DEFERRAL if may_defer else 0)
-        deadline = defer_until + self._timeout
+    def _swap(self) -> Swap | None:
         try:
-            while True:
-                if time.monotonic() < defer_until and not (plan.patches or plan.reruns):
-                    time.sleep(0.01)
-                    children.check_no_worker_refused(reply["release"])
-                else:
-                    importing = self._pause(deadline)
-                    if not self._is_wanted():
-                        return None
-                    if self._tops_in_use() <= self._tops and not survey.is_outdated():
-                        break
-                    hold_lock.admit_holds()  # Holds never wait for fetching or planning.
-                    if time.monotonic() > deadline:
-                        raise SwapError("the process kept importing")
-                began = time.monotonic()
-                if not self._tops_in_use() <= self._tops:
-                    reply = self._prepare()
-                    if reply["release"] == self._old.id:
-                        return None
-                elif not survey.is_outdated():
-                    continue
-                survey = _Survey(self._old_view)
-                plan = self._plan(survey, reply)
-                deadline += time.monotonic() - began
-            for name in plan.reruns.keys() & importing:
-                raise SwapError(f"{name} is still being imported")
-            swap = self._apply(plan, reply)
+            if (plan := self._pause(self._defer(self._plan()))) is None:
+                return None
+            swap = self._apply(plan)
         finally:
             hold_lock.admit_holds()
         plan.remember()
-        _State.site = self._view.site
+        _State.site = plan.view.site
         time.sleep(0.002)  # The holds that waited go first: what follows keeps the GIL.
-        plan.heap.rebase_code(self._old_view.site, self._view.site, self._changes.paths)
+        plan.heap.rebase_code(self._old_view.site, plan.view.site, plan.changes.paths)
         return swap
 
-    def _pause(self, deadline: float) -> list[str]:
-        """Block new holds while no other thread is importing. Returns this thread's imports."""
+    def _plan(self) -> Plan:
+        survey, self._early_survey = self._early_survey, None
+        if survey is None or time.monotonic() > survey.time + _SURVEY_LIFETIME:
+            survey = Survey(self._old_view)
+        views = self._old_view, self._session.open_view(self._reply)
+        changes = Changes(self._reply["changes"], views, set(self._reply["sources"].split("/")))
+        _State.strays |= self._session.auditor.paths_run()
+        _State.strays -= {module.path for module in survey.loaded.values()}
+        changes.check_program(_State.strays)
+        return Plan(survey, changes, self._declared)
+
+    def _is_current(self, plan: Plan) -> bool:
+        return self._tops_in_use() <= self._tops and not plan.survey.is_outdated()
+
+    def _plan_again(self) -> Plan | None:
+        """Returns None if more had to be fetched, and the channel has moved back meanwhile."""
+        return self._plan() if self._tops_in_use() <= self._tops or self._prepare() else None
+
+    def _defer(self, plan: Plan | None) -> Plan | None:
+        """Leave time for a worker to refuse, if this process would take any release.
+
+        A server's parent, or its new worker, has loaded none of the application.
+        """
+        may_defer = self._is_expected and not self._wanted and children.is_forked
+        end = time.monotonic() + (_DEFERRAL if may_defer else 0)
+        while plan and not (plan.patches or plan.reruns) and time.monotonic() < end:
+            time.sleep(0.01)
+            children.check_no_worker_refused(self._reply["release"])
+            plan = plan if self._is_current(plan) else self._plan_again()
+        return plan
+
+    def _pause(self, plan: Plan | None) -> Plan | None:
+        """Block holds, and return a plan for what is loaded by then; None if none is wanted."""
+        deadline = time.monotonic() + self._timeout
+        while plan:
+            importing = self._block_between_imports(deadline)
+            if not self._is_wanted():
+                break
+            if self._is_current(plan):
+                for name in plan.reruns.keys() & importing:
+                    raise SwapError(f"{name} is still being imported")
+                return plan
+            hold_lock.admit_holds()  # Holds never wait for fetching or planning.
+            if (began := time.monotonic()) > deadline:
+                raise SwapError("the process kept importing")
+            plan = self._plan_again()
+            deadline += time.monotonic() - began
+        return None
+
+    def _block_between_imports(self, deadline: float) -> list[str]:
+        """Block holds while no other thread is importing. Returns this thread's imports."""
         while True:
             hold_lock.block_holds(deadline, self._timeout)
-            mine, others = _imports_under_way(self._old_view)
+            mine, others = modules.imports_under_way(self._old_view)
             if not others:
                 return mine
             # That import would end with a module of the old release.
@@ -269,19 +260,9 @@ class _Transaction:
                 raise SwapError(f"the import of {others[0]} did not end")
             time.sleep(0.005)
 
-    def _plan(self, survey: _Survey, reply: Reply) -> Plan:
-        self._view = self._session.open_view(reply)
-        self._source_tops = set(reply["sources"].split("/"))
-        views = (self._old_view, self._view)
-        self._changes = Changes(reply["changes"], views, self._source_tops)
-        _State.strays |= self._session.auditor.paths_run()
-        _State.strays -= {module.path for module in survey.loaded.values()}
-        self._changes.check_program(_State.strays)
-        return Plan(survey.loaded, self._changes, self._declared, survey.heap)
-
-    def _apply(self, plan: Plan, reply: Reply) -> Swap:
-        journal, session = _State.journal, self._session
-        old_site, new_site = self._old_view.site, self._view.site
+    def _apply(self, plan: Plan) -> Swap:
+        journal, session, reply = _State.journal, self._session, self._reply
+        old_site, new_site = self._old_view.site, plan.view.site
         functions = Functions(journal)
         plan.instances.check_constructors()
         holders = Holders(plan.reruns, plan.removed, plan.heap)
@@ -291,7 +272,7 @@ class _Transaction:
             was = {name: os.environ.get(name) for name in _INHERITED}
             journal.on_undo(lambda: session.move_to(self._old, self._old_ref, self._old_view, was))
             variables = {name: reply.environment.get(name) for name in _INHERITED}
-            session.move_to(_session.release_in(reply), reply["ref"], self._view, variables)
+            session.move_to(_session.release_in(reply), reply["ref"], plan.view, variables)
             journal.on_undo(lambda: modules.rebase(plan.loaded.values(), new_site, old_site))
             modules.rebase(plan.loaded.values(), old_site, new_site)
             for module in plan.removed:
@@ -323,15 +304,15 @@ class _Transaction:
 
     def _take_back_imports(self, plan: Plan) -> None:
         """Deal with the modules that a failed swap imported from the new release."""
-        found = modules.find_loaded(self._view.site)
+        found = modules.find_loaded(plan.view.site)
         imported = {name: module for name, module in found.items() if name not in plan.loaded}
         different = {
             name
             for name in imported
-            if (top := modules.top_of(name)) in self._source_tops
-            or self._old_view.ready.get(top) != self._view.ready.get(top, "")
+            if (top := modules.top_of(name)) in plan.changes.source_tops
+            or self._old_view.ready.get(top) != plan.view.ready.get(top, "")
         }
         # Many libraries cannot be imported twice, so those that saw nothing new stay.
         for name in plan.tainted(imported, different):
             modules.forget(imported.pop(name), Journal())
-        modules.rebase(imported.values(), self._view.site, self._old_view.site)
+        modules.rebase(imported.values(), plan.view.site, self._old_view.site)
