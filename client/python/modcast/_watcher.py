@@ -80,10 +80,8 @@ class Watcher:
         while self._is_wanted():
             moved_to = position
             try:
-                moved_to = self._session.agent.ask({"op": "await", "position": position})[
-                    "position"
-                ]
-                if moved_to != position:
+                reply = self._session.agent.ask({"op": "await", "position": position})
+                if (moved_to := reply["position"]) != position:
                     self._swap(moved_to)
                 position, reported, pause = moved_to, None, _FIRST_RETRY
             except BaseException as cause:
@@ -103,8 +101,8 @@ class Watcher:
                 return
             if position.endswith(self._session.release.id) and not self._session.release.stale:
                 return
-            swap = transaction.refresh(self._declared, self._timeout, {}, self._is_wanted)
-            if swap is not None:
+            wanted = {"position": position}
+            if swap := transaction.refresh(self._declared, self._timeout, wanted, self._is_wanted):
                 self._tell(swap)
 
     def _tell(self, swap: Swap) -> None:

@@ -185,6 +185,28 @@ def test_forked_child_keeps_watching_without_its_parents_holds(live):
     assert live("os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), m.V") == [2, 1]
 
 
+def test_release_that_a_worker_refused_is_taken_when_it_is_promoted_again(live):
+    live.start(module(1), "import os, warnings; modcast.watch(events.put, events.put)")
+    live.run(f"""
+        warnings.simplefilter("ignore")
+        reader, writer = os.pipe()
+        if (child := os.fork()) == 0:
+            import m
+            os.write(writer, b".")
+            failure(lambda: {NEXT_EVENT})
+            os._exit(0)
+        os.read(reader, 1)
+    """)
+    refused = live.publish(module("1 / 0"))
+    assert next_event(live) == "RestartRequired"
+    assert "shares a fork" in live("str(event)")
+    live.run("os.waitpid(child, 0)")
+    live.publish(module(3))
+    assert next_event(live) == "Swap"
+    live.host.modcast("promote", refused, "main")
+    assert (next_event(live), live("modcast.current().id")) == ("Swap", refused)
+
+
 def test_child_forked_in_the_middle_of_a_swap_has_none_of_it(live):
     live.start(
         module(1), "import m, os, threading; half, go = threading.Event(), threading.Event()"

@@ -7,19 +7,20 @@ import sys
 from modcast._process_log import mmap_module
 from modcast._types import RestartRequired
 
-# The last release that this process, or one that shares a fork with it, could not swap to.
-_refused = mmap_module.mmap(-1, 64)
+# The channel's position, as "GENERATION:RELEASE", at which a watcher last refused to swap, in this
+# process or one that shares a fork with it. A later move to the same release is another position.
+_refused = mmap_module.mmap(-1, 128)
 #: Not empty once this process has forked, or has been forked.
 is_forked: set[bool] = set()
 os.register_at_fork(before=lambda: is_forked.add(True))
 
 
-def note_refusal(release: str) -> None:
-    _refused[:] = release.encode()
+def note_refusal(position: str) -> None:
+    _refused[:] = position.encode().ljust(len(_refused))
 
 
-def check_no_worker_refused(release: str) -> None:
-    if _refused[:] == release.encode():
+def check_no_worker_refused(position: str) -> None:
+    if _refused[:] == position.encode().ljust(len(_refused)):
         raise RestartRequired("a process that shares a fork with this one could not swap to it")
 
 

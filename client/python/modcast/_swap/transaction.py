@@ -67,8 +67,8 @@ def refresh(
 ) -> Swap | None:
     """Swap to the "ref" or "pin" that is `wanted`, or else to the channel's release.
 
-    A watcher passes `is_wanted`, which has the last word. Since it has seen the
-    channel move, the process is then surveyed while the agent fetches.
+    A watcher wants the "position" that it saw the channel move to, and passes `is_wanted`,
+    which has the last word. The process is then surveyed while the agent fetches.
     """
     session = _session.running()
     if _State.thread == _thread.get_ident():
@@ -136,8 +136,8 @@ class _Transaction:
             error = self._explain(cause, release)
             self._record(cause, release)
             _clear_frames(cause)
-            if not error.is_transient:
-                children.note_refusal(release)
+            if not error.is_transient and "position" in self._wanted:
+                children.note_refusal(self._wanted["position"])
             raise error from (cause.__cause__ if isinstance(cause, SwapError) else cause)
 
     def _record(self, cause: BaseException, release: str) -> None:
@@ -221,11 +221,11 @@ class _Transaction:
 
         A server's parent, or its new worker, has loaded none of the application.
         """
-        may_defer = self._is_expected and not self._wanted and children.is_forked
+        may_defer = "position" in self._wanted and children.is_forked
         end = time.monotonic() + (_DEFERRAL if may_defer else 0)
         while plan and not (plan.patches or plan.reruns) and time.monotonic() < end:
             time.sleep(0.01)
-            children.check_no_worker_refused(self._reply["release"])
+            children.check_no_worker_refused(self._wanted["position"])
             plan = plan if self._is_current(plan) else self._plan_again()
         return plan
 
