@@ -80,7 +80,7 @@ def current() -> Release | None:
     """Return the release that this process imports from, if any."""
     from modcast import _session
 
-    return _session.current()
+    return None if _session.active is None else _session.active.release
 
 
 class use:

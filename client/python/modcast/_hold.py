@@ -121,9 +121,8 @@ class Hold:
         self._outer: Hold | None = outer
 
     def _try(self, is_nested: bool, waker: Callable[[], object]) -> bool:
-        if entered := hold_lock.enter(
-            self, is_nested or self._outer in hold_lock.open_holds, waker
-        ):
+        is_nested = is_nested or self._outer in hold_lock.open_holds
+        if entered := hold_lock.enter(self, is_nested, waker):
             _current.set(self)
         return entered
 

@@ -71,15 +71,14 @@ class ProcessLog:
         self._names: list[str] = []
         self._earlier_releases: set[str] = set()
         self._program = program
-        self._release = self._ref = ""
+        self._release, self._ref = reply["release"], reply["ref"]
         self._lock = _thread.RLock()
         self._path = ""
         self._mapping: mmap | None = None
         self._own_mappings: list[mmap] = []
         self._broken = False
 
-    def start(self, release: str, ref: str) -> None:
-        self._release, self._ref = release, ref
+    def start(self) -> None:
         _open_logs.append(self)
         self._open()
 

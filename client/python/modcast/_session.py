@@ -72,7 +72,7 @@ class Session:
         self.export(variables)
 
     def hook(self) -> None:
-        self.log.start(self.release.id, self.ref)
+        self.log.start()
         self.auditor.start()
         sys.path_hooks.insert(place_for_hook(), self._hook)
         self._finder.install()
@@ -164,10 +164,6 @@ def start(agent: Agent, reply: Reply, program: str, variables: dict[str, str | N
         except Error:
             uninstall()
             raise
-
-
-def current() -> Release | None:
-    return None if active is None else active.release
 
 
 def running() -> Session:

@@ -50,8 +50,7 @@ def _search(name: str) -> list[tuple[ModuleSpec, bool]]:
 
 def main(name: str, report: str) -> None:
     """Write two digits (used, served), the origin and a NUL to `report`, for each place."""
-    assert _session.active is not None
-    site = _session.active.view.site + "/"
+    site = _session.running().view.site + "/"
     try:
         found = _search(name)
     except Error as error:

@@ -100,8 +100,8 @@ def _swap(order: Reply) -> dict[str, str]:
             op = "unfit"
     except BaseException as error:
         reason = str(error) or type(error).__name__
-    release = _session.current()
-    return {"op": op, "release": release.id if release else "-", "reason": reason[:2000]}
+    session = _session.active
+    return {"op": op, "release": session.release.id if session else "-", "reason": reason[:2000]}
 
 
 def _drain(order: Reply, stand_ins: list[int]) -> dict[str, str]:

@@ -80,7 +80,7 @@ class Patch:
         #: The functions, in the old source, that now do something else.
         self.changed: set[Scope] = set()
         #: False if more than bodies changed.
-        self.is_enough = syntax.outline(old.scopes[0].node) == syntax.outline(new.scopes[0].node)
+        self.is_enough = old.differs_only_in_bodies(new)
         if self.is_enough:
             self._pair_nested(old.compiled(), new.compiled(), None)
 

@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    # The globals of the modules that ran again, before and after.
+    Globals = dict[str, tuple[dict[str, Any], dict[str, Any]]]
+
 _IMPLICIT: dict[str, Callable[[Any], object]] = {
     "__new__": staticmethod,
     "__init_subclass__": classmethod,
@@ -219,6 +222,21 @@ class Classes:
         for table in tables:
             table.update({key: kept[id(v)] for key, v in table.items() if id(v) in kept})
 
+    def check_none_moved(self, modules: Globals) -> None:
+        """Raise RestartRequired if a name has gone from a class that is no more to one elsewhere.
+
+        That is a new class, which the old one's holders do not know.
+        """
+        for module, (before, after) in modules.items():
+            for name, old in before.items():
+                new: Any = after.get(name)
+                if new is old or not is_a(old, type) or not is_a(new, type) or old in self.kept:
+                    continue
+                was, now = full_name(old), full_name(new)
+                stands_for_it = old.__name__ == new.__name__ or was == f"{module}.{name}"
+                if was != now and stands_for_it and _has_left_home(old, modules):
+                    raise RestartRequired(f"class {was} has become {now}, a different class")
+
     def finish(self) -> None:
         """Register again the virtual subclasses of abstract classes."""
         # Any registration has them all forget which classes lacked their methods.
@@ -227,6 +245,13 @@ class Classes:
             for subclass in filter(None, registered):
                 if subclass not in self.kept:  # Its own module has had its say.
                     type(abstract).register(abstract, subclass)
+
+
+def _has_left_home(cls: type, modules: Globals) -> bool:
+    if cls.__module__ not in modules:
+        return cls.__module__ not in sys.modules
+    before, after = modules[cls.__module__]
+    return before.get(cls.__qualname__) is cls and after.get(cls.__qualname__) is not cls
 
 
 def _retire(twin: type) -> None:

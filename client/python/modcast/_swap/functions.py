@@ -49,29 +49,18 @@ def _forwarder_code(kind: int, cells: int) -> CodeType:
     return _forwarder_codes[kind, cells]
 
 
-def _set_code(function: FunctionType, code: CodeType) -> None:
-    warnings = sys.modules.get("warnings")
-    if not (function.__code__.co_flags ^ code.co_flags) & KIND_FLAGS:
-        function.__code__ = code
-        return
+def _set_state(function: FunctionType, code: CodeType, *details: Any) -> None:
+    """Set a function's code, and its `_DETAILS` if they are given."""
     # From 3.13 on, turning a function into a generator warns, which may be an error.
-    filters = getattr(warnings, "filters", [])
+    may_warn = (function.__code__.co_flags ^ code.co_flags) & KIND_FLAGS
+    filters = getattr(sys.modules.get("warnings"), "filters", []) if may_warn else []
     filters.insert(0, ignore := ("ignore", None, DeprecationWarning, __name__, 0))
     try:
-        function.__code__ = code
-    finally:
-        filters.remove(ignore)
-
-
-def _set_state(function: FunctionType, code: CodeType, details: list[Any]) -> None:
-    if not (function.__code__.co_flags ^ code.co_flags) & KIND_FLAGS:
         # In one step, so that no thread gets the new code with the old defaults.
         names = ["__code__", *_DETAILS]
         list(map(setattr, [function] * len(names), names, [code, *details]))
-        return
-    for name, value in zip(_DETAILS, details, strict=True):
-        setattr(function, name, value)
-    _set_code(function, code)
+    finally:
+        filters.remove(ignore)
 
 
 def _details(function: FunctionType) -> list[Any]:
@@ -93,7 +82,7 @@ class Functions:
     @staticmethod
     def copy(function: FunctionType, code: CodeType, closure: Any) -> FunctionType:
         twin = FunctionType(code, function.__globals__, None, None, closure)
-        _set_state(twin, code, _details(function))
+        _set_state(twin, code, *_details(function))
         setattr(twin, _ANNOTATIONS, getattr(function, _ANNOTATIONS))
         vars(twin).update(vars(function))
         return twin
@@ -101,14 +90,14 @@ class Functions:
     def _remember(self, function: FunctionType) -> None:
         code, details = function.__code__, _details(function)
         annotations = getattr(function, _ANNOTATIONS)
-        self.journal.on_undo(lambda: _set_state(function, code, details))
+        self.journal.on_undo(lambda: _set_state(function, code, *details))
         self.journal.on_undo(lambda: setattr(function, _ANNOTATIONS, annotations))
         self.journal.snapshot(vars(function))
 
     def become(self, old: FunctionType, new: FunctionType) -> None:
         """Make `old` what `new` is, but for its closure, which must have the same shape."""
         self._remember(old)
-        _set_state(old, new.__code__, _details(new))
+        _set_state(old, new.__code__, *_details(new))
         setattr(old, _ANNOTATIONS, getattr(new, _ANNOTATIONS))
         replace_contents(vars(old), vars(new))
 
@@ -142,9 +131,9 @@ def redirect(function: FunctionType, target: Callable[..., object], like: Any) -
     """Make `function` call `target`, and be a generator or coroutine function if `like` is."""
     kind = like.__code__.co_flags & KIND_FLAGS if is_a(like, FunctionType) else 0
     function.__kwdefaults__ = {**(function.__kwdefaults__ or {}), _TARGET: target}
-    _set_code(function, _forwarder_code(kind, len(function.__closure__ or ())))
+    _set_state(function, _forwarder_code(kind, len(function.__closure__ or ())))
 
 
 def end_redirect(function: FunctionType, like: FunctionType) -> None:
-    _set_code(function, like.__code__)
+    _set_state(function, like.__code__)
     function.__kwdefaults__ = like.__kwdefaults__

@@ -10,7 +10,6 @@ from modcast._swap.bodies import find_static, is_compiled_from
 from modcast._swap.classes import Classes
 from modcast._swap.functions import Functions, cells_holding, end_redirect, redirect
 from modcast._swap.kinds import MISSING, CodeType, FunctionType, ast, is_a, is_enum, layers
-from modcast._swap.loaded import Loaded
 from modcast._swap.source import Scope, Source
 from modcast._swap.successors import Successors
 
@@ -18,6 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from modcast._swap.rerun import Rerun
     from modcast._swap.source import Site
 
 #: The built-in name, during a swap, of the decorator that `instrument` adds.
@@ -57,21 +57,14 @@ def instrument(source: Source, path: str) -> CodeType:
 class Identities:
     """Pairs what a module's new run defines with what its last run did."""
 
-    def __init__(
-        self,
-        loaded: Loaded,
-        sources: tuple[Source, Source],
-        live: list[FunctionType],
-        functions: Functions,
-        classes: Classes,
-    ) -> None:
-        self._loaded = loaded
-        self._old, self._new = sources
+    def __init__(self, rerun: Rerun, functions: Functions, classes: Classes) -> None:
+        self._loaded = loaded = rerun.loaded
+        self._old, self._new = rerun.sources
         self._functions = functions
         self._classes = classes
         self._before = loaded.globals.copy()
         self._old_scopes = {scope.site: scope for scope in self._old.scopes}
-        self._successors = Successors(*sources)
+        self._successors = Successors(*rerun.sources)
         self._old_classes = {
             scope.qualname: cls
             for scope in self._old.static_classes()
@@ -84,7 +77,7 @@ class Identities:
             for name, value in vars(cls).items()
         }
         self._held: dict[Site, list[FunctionType]] = {}
-        for function in live:
+        for function in rerun.live:
             code = function.__code__
             scope = self._old.scope_of(code)
             is_ours = code.co_filename.endswith("/" + loaded.path)

@@ -15,7 +15,6 @@ from modcast._swap.identities import HOOK, Identities
 from modcast._swap.imports import absolute
 from modcast._swap.kinds import MISSING, CodeType, FunctionType, ModuleType, is_a, layers
 from modcast._swap.loaded import Loaded
-from modcast._swap.moves import check_no_class_moved
 from modcast._swap.source import Source
 from modcast._types import RestartRequired
 
@@ -75,7 +74,7 @@ class Runner:
         try:
             while self._pending:
                 self._reach(next(iter(self._pending)))
-            check_no_class_moved(self._globals, self._classes.kept)
+            self._classes.check_none_moved(self._globals)
             self._classes.finish()
         finally:
             self._unhook()
@@ -147,7 +146,7 @@ class Runner:
 
     def _run(self, rerun: Rerun) -> None:
         loaded, real = rerun.loaded, rerun.loaded.globals
-        identities = Identities(loaded, rerun.sources, rerun.live, self._functions, self._classes)
+        identities = Identities(rerun, self._functions, self._classes)
         before = self._journal.snapshot(real)
         self._journal.on_undo(lambda: sys.modules.update({loaded.name: loaded.module}))
         code = rerun.code or self._load_code(rerun)

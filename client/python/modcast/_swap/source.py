@@ -154,6 +154,10 @@ class Source:
     def scope_of(self, code: CodeType) -> Scope | None:
         return self.definitions.get((code.co_name, code.co_firstlineno))
 
+    def differs_only_in_bodies(self, other: Source) -> bool:
+        old, new = self.scopes[0].node, other.scopes[0].node
+        return old is new or syntax.outline(old) == syntax.outline(new)
+
     def static_classes(self) -> list[Scope]:
         return [scope for scope in self.scopes if scope.is_class and scope.is_static]
 

@@ -17,13 +17,12 @@ class Successors:
     """Pairs definitions by name or, where one name is given to several, by their headers."""
 
     def __init__(self, old: Source, new: Source) -> None:
-        self._roots = old.scopes[0], new.scopes[0]
-        self._is_same_outline: bool | None = True if old is new else None
+        self._old, self._new = old, new
         #: An old definition is absent if it is gone, or if there is no telling which it became.
         self.new_of: dict[Scope, Scope] = {}
         #: The qualified names that do not say which definition is meant.
         self.reused: set[str] = set()
-        self._pair_members(*self._roots)
+        self._pair_members(old.scopes[0], new.scopes[0])
         self.old_of = {after: before for before, after in self.new_of.items()}
 
     def is_reused(self, qualname: str) -> bool:
@@ -58,15 +57,9 @@ class Successors:
         pairs = _pair_unique(olds, news, _header)
         if name not in _ANONYMOUS:  # Such as a property's setter, whose annotations may change.
             pairs = _pair_unique(olds, news, _decorators) | pairs
-        if len(pairs) < len(olds) == len(news) and self._only_bodies_differ():
+        if len(pairs) < len(olds) == len(news) and self._old.differs_only_in_bodies(self._new):
             return dict(zip(olds, news, strict=True))
         return pairs
-
-    def _only_bodies_differ(self) -> bool:
-        if self._is_same_outline is None:
-            old, new = (syntax.outline(root.node) for root in self._roots)
-            self._is_same_outline = old == new
-        return self._is_same_outline
 
 
 def _most_runs(nodes: Iterable[ast.AST], name: str) -> int:
