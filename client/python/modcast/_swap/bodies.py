@@ -5,13 +5,9 @@ from __future__ import annotations
 from modcast._inspection import nested_code
 from modcast._swap import syntax
 from modcast._swap.functions import KIND_FLAGS, Functions
-from modcast._swap.kinds import MISSING, CellType, CodeType, FunctionType, is_a, member
+from modcast._swap.kinds import MISSING, Any, CellType, CodeType, FunctionType, is_a, member
 from modcast._swap.loaded import Loaded
 from modcast._swap.source import Scope, Source
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 _BEHAVIOUR = (
     "co_code", "co_names", "co_varnames", "co_freevars", "co_cellvars", "co_flags",

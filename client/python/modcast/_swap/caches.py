@@ -9,13 +9,9 @@ from modcast._inspection import nested_code
 from modcast._swap.heap import Heap, instances_of, with_subclasses
 from modcast._swap.imports import Graph
 from modcast._swap.journal import Journal
-from modcast._swap.kinds import FunctionType, attributes, is_a, is_dunder, layers
+from modcast._swap.kinds import Any, FunctionType, attributes, is_a, is_dunder, layers
 from modcast._swap.loaded import top_of
 from modcast._swap.source import Scope
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 
 def _names_in(function: FunctionType) -> set[str]:

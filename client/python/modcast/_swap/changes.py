@@ -5,6 +5,7 @@ from __future__ import annotations
 import _imp
 import os
 import sys
+from _collections_abc import Iterator
 from _frozen_importlib_external import ExtensionFileLoader
 
 from modcast._swap.imports import imports_of
@@ -19,10 +20,6 @@ from modcast._view import (
     path_in_release,
     read_range,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _SUFFIXES = (*_imp.extension_suffixes(), ".py", ".pyc")
 _FINDS_FILES = {

@@ -5,11 +5,13 @@ from __future__ import annotations
 import abc
 import gc
 import sys
+from _collections_abc import Callable
 
 from modcast._swap.functions import cells_holding
 from modcast._swap.journal import Journal
 from modcast._swap.kinds import (
     MISSING,
+    Any,
     FunctionType,
     GetSetDescriptorType,
     MemberDescriptorType,
@@ -22,13 +24,8 @@ from modcast._swap.kinds import (
 )
 from modcast._types import RestartRequired
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    # The globals of the modules that ran again, before and after.
-    Globals = dict[str, tuple[dict[str, Any], dict[str, Any]]]
+# The globals of the modules that ran again, before and after.
+Globals = dict[str, tuple[dict[str, Any], dict[str, Any]]]
 
 _IMPLICIT: dict[str, Callable[[Any], object]] = {
     "__new__": staticmethod,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from _collections_abc import Iterable, Iterator
 
 from modcast import _call_history
 from modcast._declared import abridge
@@ -11,15 +12,10 @@ from modcast._swap.bodies import find_static
 from modcast._swap.frames import is_in_main_loop, running_frames
 from modcast._swap.heap import instances_of, with_subclasses
 from modcast._swap.imports import Graph, imports_of
-from modcast._swap.kinds import ast, attributes, is_a
+from modcast._swap.kinds import FrameType, ast, attributes, is_a
 from modcast._swap.loaded import Loaded, top_of
 from modcast._swap.source import Scope, Source
 from modcast._types import RestartRequired
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-    from types import FrameType
 
 CONSTRUCTORS = {"__init__", "__new__", "__post_init__", "__attrs_post_init__"}
 _LOOPS = (ast.While, ast.For, ast.AsyncFor)

@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import sys
 
+from modcast._inspection import Place
 from modcast._swap import syntax
 from modcast._swap.heap import instances_of
-from modcast._swap.kinds import SUSPENDED, ast
+from modcast._swap.kinds import SUSPENDED, FrameType, ast
 from modcast._view import read_range
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from types import FrameType
-
-    from modcast._inspection import Place
 
 
 def running_frames(with_suspended: bool) -> list[FrameType]:

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import gc
 import sys
+from _collections_abc import Callable
 from _weakref import ref
 
 from modcast._swap.journal import Journal, replace_contents
-from modcast._swap.kinds import CellType, CodeType, FunctionType, is_a
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
+from modcast._swap.kinds import Any, CellType, CodeType, FunctionType, is_a
 
 _GENERATOR, _COROUTINE, _ASYNC_GENERATOR = 0x20, 0x80, 0x200
 KIND_FLAGS = _GENERATOR | _COROUTINE | _ASYNC_GENERATOR

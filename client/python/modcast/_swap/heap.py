@@ -5,14 +5,10 @@ from __future__ import annotations
 import _imp
 import builtins
 import gc
+from _collections_abc import Iterable, Iterator
 from itertools import chain, compress, starmap, tee
 
-from modcast._swap.kinds import FunctionType, LruCache
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-    from typing import Any
+from modcast._swap.kinds import Any, FunctionType, LruCache
 
 
 def _all_objects() -> Iterator[Any]:

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import gc
 import sys
+from _collections_abc import Iterable
 
 from modcast._swap import syntax
 from modcast._swap.frames import tree_of
-from modcast._swap.kinds import MISSING, FunctionType, LruCache, ModuleType, ast, is_a, namespace_of
+from modcast._swap.heap import Heap
+from modcast._swap.kinds import (
+    MISSING,
+    Any,
+    FunctionType,
+    LruCache,
+    ModuleType,
+    ast,
+    is_a,
+    namespace_of,
+)
+from modcast._swap.loaded import Loaded
+from modcast._swap.rerun import Rerun
 from modcast._types import RestartRequired
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
-
-    from modcast._swap.heap import Heap
-    from modcast._swap.loaded import Loaded
-    from modcast._swap.rerun import Rerun
 
 _MOST_OBJECTS = 100_000
 _CONSTANTS = (type(None), bool, int, float, complex, str, bytes)

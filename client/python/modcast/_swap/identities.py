@@ -9,14 +9,12 @@ from modcast._swap import classes, syntax
 from modcast._swap.bodies import find_static, is_compiled_from
 from modcast._swap.classes import Classes
 from modcast._swap.functions import Functions, cells_holding, end_redirect, redirect
-from modcast._swap.kinds import MISSING, CodeType, FunctionType, ast, is_a, is_enum, layers
+from modcast._swap.kinds import MISSING, Any, CodeType, FunctionType, ast, is_a, is_enum, layers
 from modcast._swap.source import Scope, Source
 from modcast._swap.successors import Successors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from modcast._swap.rerun import Rerun
     from modcast._swap.source import Site
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+from _collections_abc import Callable, Collection, Iterable, Iterator
+
 from modcast._swap import syntax
 from modcast._swap.kinds import FunctionType, ModuleType, ast, attributes, is_a
 from modcast._swap.loaded import Loaded, top_of
 from modcast._swap.source import Scope, Source
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterable, Iterator
 
 _BY_NAME = {"import_module", "__import__", "import_string", "resolve_name"}
 _BY_LISTING = {"iter_modules", "walk_packages"}

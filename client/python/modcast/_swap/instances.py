@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from _collections_abc import Callable, Iterable, Iterator
 
 from modcast._swap.bodies import find_static
 from modcast._swap.effects import CONSTRUCTORS, is_constructor
@@ -11,10 +12,6 @@ from modcast._swap.kinds import MISSING, class_member, full_name, is_a, is_dunde
 from modcast._swap.loaded import Loaded
 from modcast._swap.source import Scope, Source
 from modcast._types import RestartRequired
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
 
 
 def _own_stores(methods: Iterable[Scope]) -> set[str]:

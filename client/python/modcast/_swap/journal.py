@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from modcast._swap.kinds import MISSING
+from _collections_abc import Callable
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
+from modcast._swap.kinds import MISSING, Any
 
 
 def replace_contents(mapping: dict[str, Any], contents: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""The parts of `types`, `ast` and `inspect` that a swap needs, without importing them."""
+"""The parts of `types`, `typing`, `ast` and `inspect` that a swap needs, without importing them."""
 
 from __future__ import annotations
 
@@ -8,18 +8,23 @@ from _functools import _lru_cache_wrapper  # type: ignore[import-not-found]
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ast
-    from types import CellType, CodeType, FunctionType, GetSetDescriptorType, ModuleType
+    from types import CellType, CodeType, FrameType, FunctionType, GetSetDescriptorType, ModuleType
     from typing import Any
 else:
     import _ast as ast
 
+    Any = object
+    FrameType = type(sys._getframe())
     FunctionType = type(lambda: None)
     CodeType = type((lambda: None).__code__)
     CellType = type((lambda cell: lambda: cell)(None).__closure__[0])
     GetSetDescriptorType = type(FunctionType.__code__)
     ModuleType = type(sys)
 
-__all__ = ["CellType", "CodeType", "FunctionType", "GetSetDescriptorType", "ModuleType", "ast"]
+__all__ = [
+    "Any", "CellType", "CodeType", "FrameType", "FunctionType", "GetSetDescriptorType",
+    "ModuleType", "ast",
+]  # fmt: skip
 
 LruCache: Any = _lru_cache_wrapper
 MemberDescriptorType: type = type(vars(FunctionType)["__globals__"])

@@ -6,17 +6,12 @@ import _frozen_importlib as _bootstrap
 import _thread
 import sys
 import time
+from _collections_abc import Iterable
 
 from modcast._swap.heap import Heap
-from modcast._swap.kinds import ModuleType, namespace_of
+from modcast._swap.journal import Journal
+from modcast._swap.kinds import Any, ModuleType, namespace_of
 from modcast._view import View, names_sought, rebase_path
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
-
-    from modcast._swap.journal import Journal
 
 
 class Loaded:

@@ -5,23 +5,14 @@ from __future__ import annotations
 import _thread
 import builtins
 import sys
-from _collections_abc import MutableMapping
+from _collections_abc import Callable, Iterator, MutableMapping
 
 from modcast._swap import syntax
-from modcast._swap.kinds import MISSING, ModuleType, ast
+from modcast._swap.kinds import MISSING, Any, ModuleType, ast
 from modcast._swap.source import Source
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-    from typing import Any
 
-    Base = MutableMapping[str, Any]
-else:
-    Base = MutableMapping
-
-
-class FreshGlobals(Base):
+class FreshGlobals(MutableMapping[str, Any]):
     """A module's globals, less the `stale` ones that this run has not yet bound."""
 
     def __init__(

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import builtins
 import sys
+from _frozen_importlib import ModuleSpec
 from _frozen_importlib_external import ExtensionFileLoader, SourceFileLoader
 
 from modcast import _call_history
@@ -23,10 +24,6 @@ from modcast._swap.loaded import Loaded, Survey, top_of
 from modcast._swap.rerun import Rerun
 from modcast._swap.source import Source
 from modcast._types import RestartRequired
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from importlib.machinery import ModuleSpec
 
 # What earlier swaps learned of the modules that are loaded, by path in site-packages.
 _sources: dict[str, Source] = {}

@@ -6,6 +6,7 @@ import _frozen_importlib as _bootstrap
 import _thread
 import builtins
 import sys
+from _frozen_importlib import ModuleSpec
 
 from modcast import _call_history
 from modcast._swap import namespace
@@ -13,15 +14,10 @@ from modcast._swap.classes import Classes
 from modcast._swap.functions import Functions
 from modcast._swap.identities import HOOK, Identities
 from modcast._swap.imports import absolute
-from modcast._swap.kinds import MISSING, CodeType, FunctionType, ModuleType, is_a, layers
+from modcast._swap.kinds import MISSING, Any, CodeType, FunctionType, ModuleType, is_a, layers
 from modcast._swap.loaded import Loaded
 from modcast._swap.source import Source
 from modcast._types import RestartRequired
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from importlib.machinery import ModuleSpec
-    from typing import Any
 
 _SET_BY_IMPORT = {
     "__name__", "__doc__", "__package__", "__loader__", "__spec__", "__file__", "__cached__",

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
+from _collections_abc import Callable, Iterable
+
 from modcast._swap import syntax
 from modcast._swap.kinds import ast
 from modcast._swap.source import Scope, Source
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
 
 _ANONYMOUS = ("_", "<lambda>")
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from modcast._swap.kinds import ast
+from _collections_abc import Iterator
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
+from modcast._swap.kinds import ast
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 

@@ -6,6 +6,7 @@ import _thread
 import os
 import sys
 import time
+from _collections_abc import Callable
 
 from modcast import _call_history, _session
 from modcast._agent import Agent
@@ -24,10 +25,6 @@ from modcast._swap.loaded import Survey
 from modcast._swap.plan import Plan, forget_sources
 from modcast._swap.rerun import Runner
 from modcast._types import Error, RestartRequired, Swap, SwapError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 # Of the variables for children, only these say which release.
 _INHERITED = ("MODCAST_RELEASE", "MODCAST_CHANNEL")
