@@ -1,6 +1,7 @@
 #ifndef MODCAST_BASE_STATUS_H_
 #define MODCAST_BASE_STATUS_H_
 
+#include <functional>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -33,7 +34,10 @@ namespace modcast {
 inline absl::Status Annotate(const absl::Status& status,
                              absl::string_view context) {
   if (status.ok()) return status;
-  return {status.code(), absl::StrCat(context, ": ", status.message())};
+  absl::Status longer(status.code(),
+                      absl::StrCat(context, ": ", status.message()));
+  status.ForEachPayload(std::bind_front(&absl::Status::SetPayload, &longer));
+  return longer;
 }
 
 template <typename T>

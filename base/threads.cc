@@ -83,7 +83,7 @@ void ThreadGroup::Start(std::function<void()> task) {
   const absl::MutexLock lock(&mu_);
   std::thread([this, task = std::move(task)]() mutable {
     task();
-    task = nullptr;  // What it captured must not outlive the group.
+    task = nullptr;  // What it captured must not outlive its ThreadGroup.
     const absl::MutexLock done(&mu_);
     --running_;
   }).detach();

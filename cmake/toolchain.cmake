@@ -7,9 +7,6 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 add_compile_options(
   "$<$<CXX_COMPILER_ID:Clang>:-Wno-missing-designated-field-initializers;-Wthread-safety>")
-# dtl has a member, never instantiated, that only GCC accepts.
-set_source_files_properties(base/line_diff.cc PROPERTIES COMPILE_OPTIONS
-  "$<$<CXX_COMPILER_ID:Clang>:-fdelayed-template-parsing;-Wno-delayed-template-parsing-in-cxx20>")
 
 # Only glibc stays dynamic: the programs then start in a few milliseconds, and
 # run on hosts that have nothing installed. A sanitizer intercepts parts of the

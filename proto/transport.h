@@ -7,36 +7,21 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/synchronization/mutex.h"
-#include "base/environment.h"
 
 namespace modcast {
-
-inline constexpr int kDefaultPort = 7411;
 
 inline constexpr char kAuthorizationHeader[] = "authorization";
 // A binary header, since a host's name need not be ASCII.
 inline constexpr char kHostHeader[] = "modcast-host-bin";
 inline constexpr char kInspectHeader[] = "modcast-inspect";
+// A trailer: the id of the yanked release that a call was refused for.
+inline constexpr char kYankedTrailer[] = "modcast-yanked";
 inline constexpr absl::string_view kBearerPrefix = "Bearer ";
 
-inline constexpr size_t kMaxHostNameSize = 255;
-// The most bytes in one text field of an audit record.
-inline constexpr size_t kMaxRecordTextSize = 2048;
-
 // The most bytes of files, before compression, that a server sends on a guess.
-inline constexpr uint64_t kMaxOfferSize = 32 << 20;
+inline constexpr uint64_t kMaxPreloadSize = 32 << 20;
 // The server drops a client that pings more often than this.
 inline constexpr int kMinPingIntervalMs = 5000;
-
-// A client with no settings finds the local server's admin token in this file,
-// in the default data directory.
-inline constexpr char kAdminTokenFile[] = "admin.token";
-
-inline std::optional<std::filesystem::path> DefaultDataDirectory(
-    const Environment& environment) {
-  const auto base = XdgDirectory(environment, "XDG_DATA_HOME", ".local/share");
-  return base ? std::optional(*base / "modcast") : std::nullopt;
-}
 
 // Sets what gRPC takes from the whole process. Call before any thread starts.
 inline void PrepareGrpc() {

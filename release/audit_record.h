@@ -40,7 +40,8 @@ class ModuleSet {
   Digest digest_;
 };
 
-// One entry of the audit log (docs/audit.md has what the fields mean).
+// One entry of the audit log (docs/reference/audit-records.md has what the
+// fields mean).
 struct AuditRecord {
   // This record's link of the chain. `previous` is all zeros for the first.
   Digest HashAfter(const Digest& previous) const;

@@ -13,8 +13,8 @@
 namespace modcast {
 
 // A bundle carries a tree to a host, less what the host has of another tree,
-// the base (docs/formats.md). It travels in segments of this size, each
-// compressed alone. The last one is shorter, and may be empty.
+// the base (docs/reference/formats.md). It travels in segments of this size,
+// each compressed alone. The last one is shorter, and may be empty.
 inline constexpr size_t kSegmentSize = size_t{2} << 20;
 
 // The most bytes that a bundle of `tree` can have.

@@ -53,6 +53,11 @@ class Hasher {
   std::unique_ptr<SHA256state_st> context_;
 };
 
+// The start of an id in hex, as Digest::ShortHex() gives it.
+inline std::string ShortId(const std::string& hex) {
+  return hex.substr(0, Digest::kShortHexSize);
+}
+
 }  // namespace modcast
 
 #endif  // MODCAST_RELEASE_DIGEST_H_

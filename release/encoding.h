@@ -11,8 +11,8 @@
 
 namespace modcast {
 
-// Writes the encoding that ids hash (docs/formats.md). A value has exactly one
-// encoding, which Protobuf does not promise.
+// Writes the encoding that ids hash (docs/reference/formats.md). A value has
+// exactly one encoding, which Protobuf does not promise.
 class Encoder {
  public:
   // `format` names what follows and its version, such as "modcast release 1".

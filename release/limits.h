@@ -20,6 +20,10 @@ inline constexpr size_t kMaxEncodingSize = size_t{64} << 20;
 // A larger blob is uploaded and stored in chunks of this size.
 inline constexpr size_t kChunkSize = size_t{1} << 20;
 
+inline constexpr size_t kMaxHostNameSize = 255;
+// The most bytes in one text field of an audit record.
+inline constexpr size_t kMaxRecordTextSize = 2048;
+
 }  // namespace modcast
 
 #endif  // MODCAST_RELEASE_LIMITS_H_

@@ -2,21 +2,22 @@
 
 #include <utility>
 
-#include "absl/strings/strip.h"
+#include "absl/strings/cord.h"
 #include "release/encoding.h"
 
 namespace modcast {
 
-absl::Status YankRefusal(const Digest& release, absl::string_view reason) {
-  return absl::PermissionDeniedError(
-      absl::StrCat("release ", release.Hex(), " is yanked", reason));
+constexpr absl::string_view kYankedPayload = "modcast/yanked-release";
+
+absl::Status WithYankedRelease(absl::Status refusal, const Digest& release) {
+  refusal.SetPayload(kYankedPayload, absl::Cord(release.Hex()));
+  return refusal;
 }
 
-std::optional<Digest> RefusedRelease(const absl::Status& refusal) {
-  const absl::StatusOr<Digest> id =
-      Digest::FromHex(absl::StripPrefix(refusal.message(), "release ")
-                          .substr(0, 2 * Digest::kSize));
-  return id.ok() ? std::optional(*id) : std::nullopt;
+std::optional<Digest> YankedRelease(const absl::Status& refusal) {
+  const auto hex = refusal.GetPayload(kYankedPayload);
+  if (!hex) return std::nullopt;
+  return Digest::FromHex(std::string(*hex)).value();
 }
 
 std::string Move::Encode() const {

@@ -30,10 +30,9 @@ struct ChannelState {
   std::optional<Canary> canary;
 };
 
-// The refusal of a yanked release, and the release that a refusal is of. The id
-// travels in the message, which every gRPC client and proxy hands on.
-absl::Status YankRefusal(const Digest& release, absl::string_view reason);
-std::optional<Digest> RefusedRelease(const absl::Status& refusal);
+// Marks a refusal as that of a yanked release, and reads that mark.
+absl::Status WithYankedRelease(absl::Status refusal, const Digest& release);
+std::optional<Digest> YankedRelease(const absl::Status& refusal);
 
 // The highest number that a move may skip to. It leaves room to count on.
 inline constexpr int64_t kMaxSkipTarget = 1'000'000'000;

@@ -13,7 +13,7 @@
 namespace modcast {
 namespace {
 
-constexpr absl::string_view kFormat = "modcast release 1";
+constexpr absl::string_view kReleaseFormat = "modcast release 1";
 
 auto Identity(const Distribution& distribution) {
   return std::tie(distribution.name, distribution.tags);
@@ -136,7 +136,7 @@ absl::StatusOr<ReleasePtr> Release::Create(
                    " have the same name and tags; a release can hold only one");
   }
   Release release;
-  Encoder out(kFormat);
+  Encoder out(kReleaseFormat);
   out.Number(distributions.size());
   for (const Distribution& distribution : distributions) {
     EncodeDistribution(distribution, out);
@@ -161,7 +161,7 @@ absl::StatusOr<ReleasePtr> Release::Decode(const Digest& id,
     return absl::DataLossError(absl::StrCat(
         "the manifest of release ", id.ShortHex(), " does not match its id"));
   }
-  Decoder in(kFormat, manifest);
+  Decoder in(kReleaseFormat, manifest);
   std::vector<Distribution> distributions;
   for (size_t n = in.Number(kMaxDistributions); n > 0 && in.ok(); --n) {
     distributions.push_back(DecodeDistribution(in));

@@ -10,6 +10,12 @@
 
 namespace modcast {
 
+// A kind of interpreter, with the bytecode that it runs.
+struct Target {
+  Interpreter interpreter;
+  BytecodeKey bytecode;
+};
+
 // The part of a release that one kind of interpreter takes: of each name, the
 // variant that fits it best.
 class Selection {

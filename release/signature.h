@@ -1,7 +1,8 @@
 #ifndef MODCAST_RELEASE_SIGNATURE_H_
 #define MODCAST_RELEASE_SIGNATURE_H_
 
-// Ed25519 keys, their files, and signatures of moves (docs/formats.md).
+// Ed25519 keys, their files, and signatures of moves
+// (docs/reference/formats.md).
 
 #include <compare>
 #include <map>

@@ -10,7 +10,7 @@
 namespace modcast {
 namespace {
 
-constexpr absl::string_view kFormat = "modcast dir 1";
+constexpr absl::string_view kDirectoryFormat = "modcast dir 1";
 
 }  // namespace
 
@@ -51,7 +51,7 @@ absl::StatusOr<Directory> Directory::Create(Entries entries) {
 }
 
 absl::StatusOr<Directory> Directory::Decode(absl::string_view bytes) {
-  Decoder in(kFormat, bytes);
+  Decoder in(kDirectoryFormat, bytes);
   Entries entries;
   for (size_t n = in.Count(); n > 0 && in.ok(); --n) {
     std::string name(in.String());
@@ -75,7 +75,7 @@ absl::StatusOr<Directory> Directory::Decode(absl::string_view bytes) {
 }
 
 std::string Directory::Encode() const {
-  Encoder out(kFormat);
+  Encoder out(kDirectoryFormat);
   out.Number(entries_.size());
   for (const auto& [name, node] : entries_) {
     out.String(name);

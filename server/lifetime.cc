@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "absl/time/clock.h"
-#include "server/log.h"
+#include "server/log/log.h"
 
 namespace modcast {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
-#include "server/health.h"
+#include "server/health/health.h"
 #include "server/rpc/rpc_server.h"
 
 namespace modcast {

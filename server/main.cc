@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "base/threads.h"
-#include "proto/transport.h"
+#include "release/local_server.h"
 #include "release/secrets.h"
 #include "release/version.h"
 #include "server/serve.h"

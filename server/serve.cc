@@ -7,14 +7,15 @@
 #include "base/file.h"
 #include "base/times.h"
 #include "proto/transport.h"
+#include "release/local_server.h"
 #include "release/version.h"
 #include "server/bundles/bundles.h"
-#include "server/certificate_keeper.h"
-#include "server/health.h"
+#include "server/health/health.h"
 #include "server/lifetime.h"
-#include "server/log.h"
-#include "server/own_certificate.h"
+#include "server/log/log.h"
 #include "server/rpc/rpc_server.h"
+#include "server/tls/certificate_keeper.h"
+#include "server/tls/own_certificate.h"
 #include "server/web/dashboard.h"
 
 namespace modcast {
@@ -128,9 +129,9 @@ absl::Status Serve(const ServeOptions& options) {
       const auto segments,
       SegmentCache::Open(directory / "bundles", options.bundle_cache_size));
   Bundles bundles(*store, *segments);
-  Recorder recorder(*store, retention);
+  AuditWriter audit_writer(*store, retention);
   Metrics metrics;
-  const Services services{*store, bundles, recorder, metrics, host_timeout};
+  const Services services{*store, bundles, audit_writer, metrics, host_timeout};
   if (!keeper && !secure.empty()) {
     ASSIGN_OR_RETURN(keeper, KeepOwnCertificate(directory / "tls", tls_hosts));
   }

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/status.h"
-#include "server/limits.h"
-#include "server/storage.h"
+#include "server/limits/limits.h"
+#include "server/storage/storage.h"
 
 namespace modcast {
 

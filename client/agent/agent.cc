@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "base/subprocess.h"
 #include "base/text.h"
@@ -22,207 +21,209 @@ constexpr absl::Duration kFlushTimeout = absl::Seconds(2);
 
 }  // namespace
 
-Agent::Agent(const fs::path& cache, Observer observer)
-    : cache_(cache), layout_(cache), observer_(std::move(observer)) {}
+Agent::Agent(const fs::path& cache, SenderListener listener)
+    : cache_(cache), layout_(cache), listener_(std::move(listener)) {}
+
+template <typename Request, typename... Requests>
+absl::StatusOr<Message> Agent::Dispatch(const Call& call,
+                                        const Message& message) {
+  if (message.Get("op") == Request::kOp) {
+    ASSIGN_OR_RETURN(const Request request, ReadFields<Request>(message));
+    ASSIGN_OR_RETURN(auto reply, On(call, request));
+    return EncodeReply(std::move(reply));
+  }
+  if constexpr (sizeof...(Requests) > 0)
+    return Dispatch<Requests...>(call, message);
+  return Invalid("the agent has no operation '", message.Get("op"), "'");
+}
 
 absl::StatusOr<Message> Agent::Answer(const Message& request,
                                       Installer::Progress progress) {
-  const std::string& op = request.Get("op");
-  if (op == "status") {
-    return Message()
-        .Add("pid", absl::StrCat(getpid()))
-        .Add("busy", busy() ? "1" : "");
+  if (request.Get("op") == kStatusOp) {
+    return EncodeReply(StatusReply{static_cast<uint64_t>(getpid()), busy()});
   }
-  const Environment environment = request.GetEnvironment("env");
+  ASSIGN_OR_RETURN(const Sender sender, ReadFields<Sender>(request));
   ASSIGN_OR_RETURN(const Settings settings,
-                   Settings::Load(environment, request.Get("cwd")));
-  if (request.Has("if_auto") && !settings.automatic) {
+                   Settings::Load(sender.env, sender.cwd));
+  if (sender.if_auto && !settings.automatic) {
     return Message().Add("inactive", "1");
   }
   // A Python process guesses where its agent is, without reading config files.
-  if (request.Has("guessed")) {
+  if (sender.guessed) {
     ASSIGN_OR_RETURN(const fs::path cache,
-                     ChooseCacheDirectory(settings, environment));
+                     ChooseCacheDirectory(settings, sender.env));
     if (cache != cache_) return Message().Add("elsewhere", "1");
   }
-  const Call call{request, environment, settings, ScopeFor(settings), progress};
-  const auto observe = [&] {
-    if (call.scope.ok()) observer_(request, ReporterFor(*call.scope, settings));
+  const Call call{sender, settings, UpstreamFor(settings), progress};
+  const auto announce = [&] {
+    if (call.upstream.ok())
+      listener_(sender, ReporterFor(*call.upstream, settings));
   };
-  observe();
-  const absl::Cleanup observe_again = observe;
-  if (op == "connect") return Connect(call);
-  if (op == "expect") return Expect(call);
-  if (op == "resolve") return Resolve(call);
-  if (op == "await") return AwaitMove(call);
-  if (op == "prepare") return PrepareSwap(call);
-  if (op == "attach") return Attach(call);
-  if (op == "require") return Require(call);
-  if (op == "trim") return Trim(call);
-  if (op == "exit" || op == "gap") return Report(call);
-  return Invalid("the agent has no operation '", op, "'");
+  announce();
+  const absl::Cleanup announce_again = announce;
+  return Dispatch<AttachRequest, RequireRequest, ResolveRequest, ExitRequest,
+                  AwaitRequest, PrepareRequest, ConnectRequest, GapRequest,
+                  TrimRequest>(call, request);
 }
 
-absl::StatusOr<std::shared_ptr<Scope>> Agent::ScopeFor(
+absl::StatusOr<std::shared_ptr<Upstream>> Agent::UpstreamFor(
     const Settings& settings) {
   ASSIGN_OR_RETURN(Access access, settings.LoadAccess());
   const std::pair key(access.Key(), settings.host);
-  if (std::shared_ptr<Scope> scope = scopes_.Find(key)) return scope;
-  std::shared_ptr<Scope> scope = scopes_.Insert(
-      key, std::make_shared<Scope>(std::move(access), settings.host, layout_,
-                                   manifests_));
+  if (std::shared_ptr<Upstream> upstream = upstreams_.Find(key))
+    return upstream;
+  std::shared_ptr<Upstream> upstream = upstreams_.Insert(
+      key, std::make_shared<Upstream>(std::move(access), settings.host, layout_,
+                                      manifests_));
   // Whoever has the token lets the records that are waiting for it be sent.
-  ReporterFor(scope, settings);
-  return scope;
+  ReporterFor(upstream, settings);
+  return upstream;
 }
 
-Reporter& Agent::ReporterFor(const std::shared_ptr<Scope>& scope,
+Reporter& Agent::ReporterFor(const std::shared_ptr<Upstream>& upstream,
                              const Settings& settings) {
-  return reporters_.For(std::shared_ptr<Server>(scope, &scope->server()),
-                        settings, [scope](const absl::Status& refusal) {
-                          scope->NoteFailure(Digest(), refusal).IgnoreError();
-                        });
+  return reporters_.For(
+      std::shared_ptr<Server>(upstream, &upstream->server()), settings,
+      [upstream](const absl::Status& refusal) {
+        upstream->chooser().NoteFailure(Digest(), refusal).IgnoreError();
+      });
 }
 
-absl::StatusOr<ReleasePtr> Agent::Choose(const Call& call, Message& reply) {
+absl::StatusOr<Choice> Agent::Choose(const Call& call,
+                                     const ResolveRequest& request,
+                                     ReleaseReply& reply) {
   const Settings& settings = call.settings;
-  const std::optional<Inheritance> inherited = call.Inherited();
-  ASSIGN_OR_RETURN(const std::shared_ptr<Scope> scope, call.scope);
-  const auto choose = [&] {
-    if (inherited) return scope->Inherit(inherited->release, settings);
-    const std::string ticket = FindTicket(call.environment);
-    return ticket.empty() ? scope->Resolve(settings.channel, settings)
-                          : early_choices_.Take(ticket, scope, settings);
-  };
-  ASSIGN_OR_RETURN(const Choice choice, choose());
-  const Inheritance own{choice.release->id(),
-                        inherited ? inherited->stale : choice.stale};
-  reply.Add("release", own.release.Hex())
-      .Add("ref", settings.channel.str())
-      .Add("channel",
-           settings.channel.channel() ? settings.channel.channel()->str() : "")
-      .Add("stale", own.stale ? "1" : "")
-      .Add("warning", choice.warning)
-      .Add("env", Bequeath(own, settings, call.environment,
-                           call.request.Get("bootstrap")));
+  const std::optional<Inheritance> inherited = call.Inherited(request.worker);
+  ASSIGN_OR_RETURN(const std::shared_ptr<Upstream> upstream, call.upstream);
+  ReleaseChooser& chooser = upstream->chooser();
+  ASSIGN_OR_RETURN(Choice choice,
+                   inherited ? chooser.Inherit(inherited->release, settings)
+                             : chooser.Resolve(settings.channel, settings));
+  reply.release = choice.release->id();
+  reply.ref = settings.channel.str();
+  if (const auto& name = settings.channel.channel())
+    reply.channel = name->str();
+  reply.stale = inherited ? inherited->stale : choice.stale;
+  reply.warning = choice.warning;
+  reply.env = Bequeath({reply.release, reply.stale}, settings, call.sender.env,
+                       request.bootstrap.value_or(""));
   // In a container or a batch job, an agent dies with those who started it.
   if (settings.flush_at_exit.value_or(IsNew())) {
-    reply.Add("env", "MODCAST_FLUSH_AT_EXIT=1").Add("flush", "1");
+    reply.env["MODCAST_FLUSH_AT_EXIT"] = "1";
+    reply.flush = true;
   }
   if (!settings.patch.empty() || !settings.reload.empty()) {
-    reply.Add("patch", absl::StrJoin(settings.patch, ","))
-        .Add("reload", absl::StrJoin(settings.reload, ","));
+    reply.patch = absl::StrJoin(settings.patch, ",");
+    reply.reload = absl::StrJoin(settings.reload, ",");
   }
   has_chosen_ = true;
-  const fs::path& logs = ReporterFor(scope, settings).logs();
+  reply.host = settings.host;
+  reply.logs = ReporterFor(upstream, settings).logs();
   // If this fails so will the process's log, and that is recorded as a gap.
-  MakeDirectories(logs).IgnoreError();
-  reply.Add("host", settings.host).Add("logs", logs.native());
-  return choice.release;
+  MakeDirectories(reply.logs).IgnoreError();
+  return choice;
 }
 
 bool Agent::IsNew() const {
   return !has_chosen_ || absl::Now() - started_ < absl::Milliseconds(200);
 }
 
-absl::StatusOr<Message> Agent::Report(const Call& call) {
-  ASSIGN_OR_RETURN(const auto scope, call.scope);
-  Reporter& reporter = ReporterFor(scope, call.settings);
-  if (call.request.Get("op") == "gap") {
-    reporter.NoteUnlogged(Printable(call.request.Get("detail")));
-  } else if (call.settings.flush_at_exit.value_or(IsNew()) &&
-             !call.settings.offline) {
-    reporter.Flush(absl::Now() + kFlushTimeout);
+Agent::ReplyTo<GapRequest> Agent::On(const Call& call,
+                                     const GapRequest& request) {
+  ASSIGN_OR_RETURN(const auto upstream, call.upstream);
+  ReporterFor(upstream, call.settings).NoteUnlogged(Printable(request.detail));
+  return NoFields();
+}
+
+Agent::ReplyTo<ExitRequest> Agent::On(const Call& call, const ExitRequest&) {
+  ASSIGN_OR_RETURN(const auto upstream, call.upstream);
+  if (call.settings.flush_at_exit.value_or(IsNew()) && !call.settings.offline) {
+    ReporterFor(upstream, call.settings).Flush(absl::Now() + kFlushTimeout);
   }
-  return Message();
+  return NoFields();
 }
 
-absl::StatusOr<Message> Agent::Trim(const Call& call) {
-  uint64_t capacity = 0;
-  if (!absl::SimpleAtoi(call.request.Get("size"), &capacity))
-    return Invalid("no size is given");
-  ASSIGN_OR_RETURN(const Evicted evicted, views_.TrimTo(capacity));
-  return Message()
-      .Add("views", absl::StrCat(evicted.views))
-      .Add("size", absl::StrCat(evicted.size));
+Agent::ReplyTo<TrimRequest> Agent::On(const Call&, const TrimRequest& request) {
+  ASSIGN_OR_RETURN(const Evicted evicted, views_.TrimTo(request.size));
+  return TrimRequest::Reply{evicted.views, evicted.size};
 }
 
-void Agent::SendRecords(const Message& request) {
-  const auto settings =
-      Settings::Load(request.GetEnvironment("env"), request.Get("cwd"));
-  if (request.Has("env") && settings.ok()) ScopeFor(*settings).IgnoreError();
+void Agent::SendRecords(const std::optional<Sender>& sender) {
+  if (sender) {
+    const auto settings = Settings::Load(sender->env, sender->cwd);
+    if (settings.ok()) UpstreamFor(*settings).IgnoreError();
+  }
   reporters_.FlushAll(absl::Now() + kFlushTimeout);
 }
 
-absl::StatusOr<Message> Agent::Expect(const Call& call) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Scope> scope, call.scope);
-  early_choices_.Prepare(call.request.Get("ticket"), scope, call.settings);
-  return Message();
-}
-
-absl::StatusOr<Message> Agent::Connect(const Call& call) {
-  if (!call.scope.ok() || call.settings.offline) return Message();
-  // A standby speaks for a Python that is running, and may ask nothing more.
-  if (const auto target = ReadTarget(call.request); target.ok()) {
+Agent::ReplyTo<ConnectRequest> Agent::On(const Call& call,
+                                         const ConnectRequest&) {
+  // A watchdog speaks for a Python that is running, and may ask nothing more.
+  if (call.upstream.ok() && !call.settings.offline && call.sender.target) {
     views_.set_capacity(call.settings.cache_size);
-    prefetcher_.Add({*call.scope, &ReporterFor(*call.scope, call.settings),
-                     call.settings, *target});
+    prefetcher_.Add({*call.upstream,
+                     &ReporterFor(*call.upstream, call.settings), call.settings,
+                     *call.sender.target});
   }
-  return Message();
+  return NoFields();
 }
 
 absl::Status Agent::PutScriptsOnPath(const Call& call, const Release& release,
-                                     Message& reply) {
+                                     ReleaseReply& reply) {
   ASSIGN_OR_RETURN(const std::optional<fs::path> launchers,
                    ProvideLaunchers(layout_, release, call.settings.python));
   if (launchers) {
-    reply.Add("env",
-              "PATH=" + PutFirst(SearchPath(call.environment), *launchers));
+    reply.env["PATH"] = PutFirst(SearchPath(call.sender.env), *launchers);
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Message> Agent::Resolve(const Call& call) {
-  Message reply;
-  ASSIGN_OR_RETURN(const ReleasePtr release, Choose(call, reply));
-  RETURN_IF_ERROR(PutScriptsOnPath(call, *release, reply));
+Agent::ReplyTo<ResolveRequest> Agent::On(const Call& call,
+                                         const ResolveRequest& request) {
+  ReleaseReply reply;
+  ASSIGN_OR_RETURN(const Choice choice, Choose(call, request, reply));
+  RETURN_IF_ERROR(PutScriptsOnPath(call, *choice.release, reply));
   return reply;
 }
 
 absl::StatusOr<std::shared_ptr<View>> Agent::ViewFor(const Digest& id,
                                                      const Call& call) {
-  ASSIGN_OR_RETURN(const Target target, ReadTarget(call.request));
+  if (!call.sender.target) return Invalid("only a Python has a view");
+  const Target& target = *call.sender.target;
   views_.set_capacity(call.settings.cache_size);
   if (std::shared_ptr<View> view = views_.Find(id, target)) return view;
   ReleasePtr release = manifests_.Find(id);
   if (!release) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Scope> scope, call.scope);
-    ASSIGN_OR_RETURN(const Choice choice, scope->Inherit(id, call.settings));
+    ASSIGN_OR_RETURN(const std::shared_ptr<Upstream> upstream, call.upstream);
+    ASSIGN_OR_RETURN(const Choice choice,
+                     upstream->chooser().Inherit(id, call.settings));
     release = choice.release;
   }
   return views_.Open(release, target);
 }
 
-absl::StatusOr<Message> Agent::Attach(const Call& call) {
+Agent::ReplyTo<AttachRequest> Agent::On(const Call& call,
+                                        const AttachRequest& request) {
   // The guess travels beside the call that picks the release.
-  const std::string& program = call.request.Get("program");
+  const std::string program = request.program.value_or("");
   Predictor::Guess guess;
-  if (call.scope.ok() && call.Predicts()) {
-    guess = predictor_.Ask(*call.scope, program);
+  if (call.upstream.ok() && call.Predicts()) {
+    guess = predictor_.Ask(*call.upstream, program);
   }
   // A process that inherits waits for no call, so it would wait for this one.
-  if (guess.names.valid() && !call.Inherited()) {
-    ASSIGN_OR_RETURN(const Target target, ReadTarget(call.request));
-    guess.offer = predictor_.AskForOffer(*call.scope, call.settings.channel,
-                                         program, target);
+  if (guess.names.valid() && call.sender.target &&
+      !call.Inherited(request.worker)) {
+    guess.preload = predictor_.AskForPreload(
+        *call.upstream, call.settings.channel, program, *call.sender.target);
   }
-  Message reply;
-  ASSIGN_OR_RETURN(const ReleasePtr release, Choose(call, reply));
-  ASSIGN_OR_RETURN(const auto view, ViewFor(release->id(), call));
+  ViewReply reply;
+  ASSIGN_OR_RETURN(const Choice choice, Choose(call, request, reply));
+  ASSIGN_OR_RETURN(const auto view, ViewFor(reply.release, call));
   if (guess.names.valid())
-    predictor_.Fetch(std::move(guess), {.view = view, .scope = call.scope});
-  if (!FindTicket(call.environment).empty()) {
-    RETURN_IF_ERROR(PutScriptsOnPath(call, *release, reply));
+    predictor_.Fetch(std::move(guess),
+                     {.view = view, .upstream = call.upstream});
+  if (Lookup(call.sender.env, kReleaseVariable).starts_with(kStartedByRun)) {
+    RETURN_IF_ERROR(PutScriptsOnPath(call, *choice.release, reply));
   }
   const ViewPlan& plan = view->plan();
   view->DistrustIfCut(plan.ForStartup());
@@ -232,53 +233,53 @@ absl::StatusOr<Message> Agent::Attach(const Call& call) {
                               : plan.Closure(plan.ForStartup()))
                       .status());
   DescribeView(layout_, *view, reply);
-  return reply.Add("trace", call.settings.trace ? "1" : "");
+  reply.trace = call.settings.trace;
+  return reply;
 }
 
-absl::StatusOr<Message> Agent::Require(const Call& call) {
-  ASSIGN_OR_RETURN(const Digest id,
-                   Digest::FromHex(call.request.Get("release")));
-  ASSIGN_OR_RETURN(const auto view, ViewFor(id, call));
+Agent::ReplyTo<RequireRequest> Agent::On(const Call& call,
+                                         const RequireRequest& request) {
+  ASSIGN_OR_RETURN(const auto view, ViewFor(request.release, call));
   ASSIGN_OR_RETURN(const std::vector<size_t> wanted,
-                   ReadWantedGroups(call.request, *view));
-  if (call.request.Has("script")) view->DistrustIfCut(wanted);
-  if (call.request.Has("repair")) {
-    for (const size_t group : wanted) view->Distrust(group);
+                   WantedUnits(request, *view));
+  if (request.script) view->DistrustIfCut(wanted);
+  if (request.repair) {
+    for (const size_t unit : wanted) view->Distrust(unit);
   }
-  const std::vector<size_t> groups = view->plan().Closure(wanted);
-  ASSIGN_OR_RETURN(const bool downloaded, Install(call, view, groups));
-  Message reply;
-  DescribeReady(view->plan(), groups, reply);
-  return reply.Add("downloaded", downloaded ? "1" : "");
+  const std::vector<size_t> units = view->plan().Closure(wanted);
+  ASSIGN_OR_RETURN(const bool downloaded, Install(call, view, units, request));
+  return RequireRequest::Reply{ReadyNames(view->plan(), units), downloaded};
 }
 
 absl::StatusOr<bool> Agent::Install(const Call& call,
                                     const std::shared_ptr<View>& view,
-                                    std::vector<size_t> groups) {
+                                    std::vector<size_t> units,
+                                    const RequireRequest& cause) {
   Installer::Order order{
       .view = view,
-      .groups = std::move(groups),
-      .scope = call.settings.offline
-                   ? absl::UnavailableError(
-                         "it is not in the cache, and MODCAST_OFFLINE is set")
-                   : call.scope};
-  ASSIGN_OR_RETURN(const Installer::Ticket ticket, installer_.Start(order));
-  if (ticket.started_any && order.scope.ok() && call.request.Has("module")) {
-    predictor_.NoteImport(call.Predicts() ? call.request.Get("program") : "",
-                          call.request.Get("module"), order);
+      .units = std::move(units),
+      .upstream =
+          call.settings.offline
+              ? absl::UnavailableError(
+                    "it is not in the cache, and MODCAST_OFFLINE is set")
+              : call.upstream};
+  ASSIGN_OR_RETURN(const Installer::Pending pending, installer_.Start(order));
+  if (pending.started_any && order.upstream.ok() && cause.module) {
+    predictor_.NoteImport(call.Predicts() ? cause.program.value_or("") : "",
+                          *cause.module, order);
   }
   absl::StatusOr<bool> downloaded =
-      installer_.Wait(ticket, [&](uint64_t done, uint64_t total) {
+      installer_.Wait(pending, [&](uint64_t done, uint64_t total) {
         completer_.NoteDemand();
         call.progress(done, total);
       });
-  if (!ticket.jobs.empty()) completer_.NoteDemand();
+  if (!pending.jobs.empty()) completer_.NoteDemand();
   const bool complete = call.settings.fetch != FetchMode::kUsed;
-  const std::shared_ptr<Scope> scope = order.scope.value_or(nullptr);
-  completer_.Add(view, complete ? scope : nullptr);
-  if (scope) {
-    prefetcher_.Add({scope, &ReporterFor(scope, call.settings), call.settings,
-                     view->plan().target()});
+  const std::shared_ptr<Upstream> upstream = order.upstream.value_or(nullptr);
+  completer_.Add(view, complete ? upstream : nullptr);
+  if (upstream) {
+    prefetcher_.Add({upstream, &ReporterFor(upstream, call.settings),
+                     call.settings, view->plan().target()});
   }
   return downloaded;
 }

@@ -11,30 +11,29 @@
 #include "absl/time/clock.h"
 #include "base/lru_cache.h"
 #include "base/threads.h"
-#include "client/agent/channel_watches.h"
-#include "client/agent/completer.h"
-#include "client/agent/early_choices.h"
-#include "client/agent/installer.h"
-#include "client/agent/predictor.h"
-#include "client/agent/prefetcher.h"
-#include "client/agent/scope.h"
 #include "client/audit/reporters.h"
+#include "client/choose/channel_watches.h"
+#include "client/choose/upstream.h"
+#include "client/fetch/completer.h"
+#include "client/fetch/installer.h"
+#include "client/fetch/predictor.h"
+#include "client/fetch/prefetcher.h"
 #include "client/launch/inheritance.h"
-#include "client/launch/message.h"
+#include "client/protocol/requests.h"
 
 namespace modcast {
 
-// Answers the requests of docs/formats.md for one cache. Each request carries
+// Answers the requests of requests.h for one cache. Each request carries
 // its sender's environment, so the agent has no settings of its own.
 // Thread-safe.
 class Agent {
  public:
-  // Is shown each request that has a token, before and after it is answered,
+  // Is shown each sender that has a token, before and after it is answered,
   // with that token's reporter, which lives as long as the agent.
-  using Observer = std::function<void(const Message&, const Reporter&)>;
+  using SenderListener = std::function<void(const Sender&, const Reporter&)>;
 
   // The cache's directories must exist.
-  Agent(const fs::path& cache, Observer observer);
+  Agent(const fs::path& cache, SenderListener listener);
 
   absl::StatusOr<Message> Answer(const Message& request,
                                  Installer::Progress progress);
@@ -46,70 +45,78 @@ class Agent {
   // Whether it could exit.
   bool idle() const { return !busy() && !has_processes(); }
 
-  // Sends the audit records that it can, within a short time. Those of the
-  // sender of `request` are included, even if they are an earlier agent's.
-  void SendRecords(const Message& request);
+  // Sends the audit records that it can, within a short time. Those of `sender`
+  // are included, even if they are an earlier agent's.
+  void SendRecords(const std::optional<Sender>& sender);
 
  private:
-  static constexpr size_t kMaxScopes = 16;
+  static constexpr size_t kMaxUpstreams = 16;
 
-  // A request, with its sender's settings.
+  // Who is asking, with their settings.
   struct Call {
     bool Predicts() const {
       return settings.fetch == FetchMode::kAuto && !settings.offline;
     }
 
-    std::optional<Inheritance> Inherited() const {
-      if (!settings.inherit && !request.Has("worker")) return std::nullopt;
-      return FindInheritance(environment, settings.channel);
+    std::optional<Inheritance> Inherited(bool worker) const {
+      if (!settings.inherit && !worker) return std::nullopt;
+      return FindInheritance(sender.env, settings.channel);
     }
 
-    const Message& request;
-    Environment environment;
+    Sender sender;
     const Settings& settings;
     // An error if there is no usable token, which not every request needs.
-    absl::StatusOr<std::shared_ptr<Scope>> scope;
+    absl::StatusOr<std::shared_ptr<Upstream>> upstream;
     Installer::Progress progress;
   };
 
-  absl::StatusOr<Message> Connect(const Call& call);
-  absl::StatusOr<Message> Expect(const Call& call);
-  absl::StatusOr<Message> Resolve(const Call& call);
-  absl::StatusOr<Message> Attach(const Call& call);
-  absl::StatusOr<Message> Require(const Call& call);
-  absl::StatusOr<Message> Report(const Call& call);
-  absl::StatusOr<Message> Trim(const Call& call);
+  template <typename Request>
+  using ReplyTo = absl::StatusOr<typename Request::Reply>;
+
+  // Answers the one of `Requests` that `message` is.
+  template <typename Request, typename... Requests>
+  absl::StatusOr<Message> Dispatch(const Call& call, const Message& message);
+
+  ReplyTo<ResolveRequest> On(const Call& call, const ResolveRequest& request);
+  ReplyTo<AttachRequest> On(const Call& call, const AttachRequest& request);
+  ReplyTo<RequireRequest> On(const Call& call, const RequireRequest& request);
+  ReplyTo<ConnectRequest> On(const Call& call, const ConnectRequest& request);
+  ReplyTo<ExitRequest> On(const Call& call, const ExitRequest& request);
+  ReplyTo<GapRequest> On(const Call& call, const GapRequest& request);
+  ReplyTo<TrimRequest> On(const Call& call, const TrimRequest& request);
+  // In swap_requests.cc.
+  ReplyTo<AwaitRequest> On(const Call& call, const AwaitRequest& request);
+  ReplyTo<PrepareRequest> On(const Call& call, const PrepareRequest& request);
 
   // Whether the sender may be the one that started this agent.
   bool IsNew() const;
 
-  // swap_requests.cc
-  absl::StatusOr<Message> AwaitMove(const Call& call);
-  absl::StatusOr<Message> PrepareSwap(const Call& call);
-
   // Picks the sender's release, and says so in `reply`.
-  absl::StatusOr<ReleasePtr> Choose(const Call& call, Message& reply);
+  absl::StatusOr<Choice> Choose(const Call& call, const ResolveRequest& request,
+                                ReleaseReply& reply);
   absl::Status PutScriptsOnPath(const Call& call, const Release& release,
-                                Message& reply);
-  absl::StatusOr<std::shared_ptr<Scope>> ScopeFor(const Settings& settings);
-  // It shares the connection of the first scope that has its token.
-  Reporter& ReporterFor(const std::shared_ptr<Scope>& scope,
+                                ReleaseReply& reply);
+  absl::StatusOr<std::shared_ptr<Upstream>> UpstreamFor(
+      const Settings& settings);
+  // It shares the connection of the first upstream that has its token.
+  Reporter& ReporterFor(const std::shared_ptr<Upstream>& upstream,
                         const Settings& settings);
   absl::StatusOr<std::shared_ptr<View>> ViewFor(const Digest& release,
                                                 const Call& call);
-  // Lays `groups` out. Returns whether anything came over the network.
+  // Lays `units` out. Returns whether anything came over the network.
+  // The server learns from `cause` what programs import.
   absl::StatusOr<bool> Install(const Call& call,
                                const std::shared_ptr<View>& view,
-                               std::vector<size_t> groups);
+                               std::vector<size_t> units,
+                               const RequireRequest& cause = {});
   const absl::Time started_ = absl::Now();
   std::atomic<bool> has_chosen_ = false;
   const fs::path cache_;
   const CacheLayout layout_;
-  const Observer observer_;
+  const SenderListener listener_;
   Manifests manifests_{layout_};
-  LruCache<std::pair<Digest, std::string>, Scope> scopes_{kMaxScopes};
+  LruCache<std::pair<Digest, std::string>, Upstream> upstreams_{kMaxUpstreams};
   Reporters reporters_{layout_};
-  EarlyChoices early_choices_;
   Views views_{layout_};
   ChannelWatches watches_;
   Installer installer_{layout_};

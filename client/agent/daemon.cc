@@ -16,9 +16,9 @@
 #include "absl/time/clock.h"
 #include "base/threads.h"
 #include "client/agent/agent.h"
-#include "client/agent/standby.h"
+#include "client/agent/watchdog.h"
 #include "client/launch/agent_client.h"
-#include "client/launch/socket.h"
+#include "client/protocol/socket.h"
 #include "proto/transport.h"
 #include "release/bundle.h"
 
@@ -31,8 +31,8 @@ class Daemon {
       : socket_path_(cache / kAgentSocket),
         socket_inode_(SocketInode()),
         idle_time_(idle_time),
-        standby_(cache, idle_time),
-        agent_(cache, std::bind_front(&Standby::Note, &standby_)) {}
+        watchdog_(cache, idle_time),
+        agent_(cache, std::bind_front(&Watchdog::Note, &watchdog_)) {}
 
   [[noreturn]] void Serve() {
     StartListening();
@@ -40,10 +40,10 @@ class Daemon {
       absl::SleepFor(std::min(idle_time_, absl::Milliseconds(500)));
       if (!OwnsSocket()) Exit();
       if (IsIdle()) {
-        agent_.SendRecords(Message());
+        agent_.SendRecords(std::nullopt);
         if (IsIdle()) Exit();  // A client may have come meanwhile.
       }
-      standby_.Update();
+      watchdog_.Update();
     }
   }
 
@@ -56,7 +56,7 @@ class Daemon {
   bool OwnsSocket() const { return SocketInode() == socket_inode_; }
 
   [[noreturn]] void Exit() {
-    standby_.Retire();
+    watchdog_.Retire();
     if (OwnsSocket()) unlink(socket_path_.c_str());
     _exit(0);
   }
@@ -101,18 +101,16 @@ class Daemon {
 
   Message Answer(const Message& request, const File& socket) {
     // Every version of the protocol can stop an agent.
-    if (request.Get("op") == "stop") {
-      agent_.SendRecords(request);
+    if (request.Get("op") == kStopOp) {
+      const absl::StatusOr<Sender> sender = ReadFields<Sender>(request);
+      agent_.SendRecords(sender.ok() ? std::optional(*sender) : std::nullopt);
       Exit();
     }
     // The version in this reply is all that such a client can use.
     if (request.Get("protocol") != Message::kProtocol) return {};
     const absl::StatusOr<Message> reply =
         agent_.Answer(request, [&](uint64_t done, uint64_t total) {
-          Send(socket, Message()
-                           .Add("done", absl::StrCat(done))
-                           .Add("total", absl::StrCat(total)))
-              .IgnoreError();
+          Send(socket, EncodeReply(FetchProgress{done, total})).IgnoreError();
         });
     return reply.ok() ? *reply : Message::Failure(reply.status());
   }
@@ -120,7 +118,7 @@ class Daemon {
   const fs::path socket_path_;
   const ino_t socket_inode_;
   const absl::Duration idle_time_;
-  Standby standby_;
+  Watchdog watchdog_;
   Agent agent_;
   const File listener_{kAgentListenerFd, socket_path_};
   absl::Mutex mu_;

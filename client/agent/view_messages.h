@@ -6,25 +6,21 @@
 #include <vector>
 
 #include "client/cache/view.h"
-#include "client/launch/message.h"
+#include "client/protocol/requests.h"
 
 namespace modcast {
 
-// The sender's kind of interpreter. Its glibc is the agent's own.
-absl::StatusOr<Target> ReadTarget(const Message& request);
-void WriteTarget(const Target& target, Message& request);
-
-// The groups that a "require" names. FailedPrecondition if the release has the
+// The units that a "require" names. FailedPrecondition if the release has the
 // module only for other interpreters.
-absl::StatusOr<std::vector<size_t>> ReadWantedGroups(const Message& request,
-                                                     View& view);
+absl::StatusOr<std::vector<size_t>> WantedUnits(const RequireRequest& request,
+                                                View& view);
 
 // Where the view is, and which of its names are ready and which pending.
-void DescribeView(const CacheLayout& layout, const View& view, Message& reply);
+void DescribeView(const CacheLayout& layout, const View& view,
+                  ViewReply& reply);
 
-// Says that the names of `groups` are ready.
-void DescribeReady(const ViewPlan& plan, absl::Span<const size_t> groups,
-                   Message& reply);
+// The top-level names of `units`, each followed by its unit's key.
+Names ReadyNames(const ViewPlan& plan, absl::Span<const size_t> units);
 
 }  // namespace modcast
 

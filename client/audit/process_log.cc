@@ -15,7 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/text.h"
-#include "proto/transport.h"
+#include "release/limits.h"
 
 namespace modcast {
 namespace {

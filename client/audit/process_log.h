@@ -13,7 +13,7 @@
 
 namespace modcast {
 
-// The directory of a scope that holds the logs.
+// The directory of an upstream that holds the logs.
 inline constexpr char kProcessLogs[] = "processes";
 
 // A record, with the names of its modules.
@@ -34,7 +34,8 @@ struct LogProgress {
 };
 
 // Reads the file in which one Python process marks what it does
-// (docs/formats.md). The process holds a lock on it for as long as it lives.
+// (docs/reference/host-formats.md). The process holds a lock on it for as long
+// as it lives.
 class ProcessLog {
  public:
   struct Harvest {

@@ -18,7 +18,7 @@
 namespace modcast {
 
 struct ReporterOptions {
-  fs::path directory;        // Of the scope.
+  fs::path directory;        // Of the upstream.
   std::string host;          // For the records of gaps.
   uint64_t spool_limit = 0;  // In bytes on disk.
   // Is told when the server refuses the token.

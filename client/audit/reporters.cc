@@ -14,7 +14,7 @@ Reporter& Reporters::For(const std::shared_ptr<Server>& server,
   const absl::MutexLock lock(&mu_);
   return reporters_
       .try_emplace(key, server,
-                   ReporterOptions{layout_.scope(key), settings.host,
+                   ReporterOptions{layout_.upstream(key), settings.host,
                                    settings.spool_size, std::move(on_refusal)})
       .first->second;
 }

@@ -2,14 +2,14 @@
 
 namespace modcast {
 
-fs::path CacheLayout::scope(const Digest& access_key) const {
-  return scopes() / CacheKey(access_key.bytes());
+fs::path CacheLayout::upstream(const Digest& access_key) const {
+  return upstreams() / CacheKey(access_key.bytes());
 }
 
 absl::Status CacheLayout::CreateDirectories() const {
   RETURN_IF_ERROR(MakeDirectories(root_, 0700));
   for (const fs::path& directory :
-       {manifests(), scopes(), trees(), bytecode(), indexes(), layers(),
+       {manifests(), upstreams(), trees(), bytecode(), indexes(), layers(),
         views(), launchers(), staging()}) {
     RETURN_IF_ERROR(MakeDirectories(directory));
   }

@@ -9,7 +9,7 @@
 
 namespace modcast {
 
-// Where things are in a cache (docs/formats.md).
+// Where things are in a cache (docs/reference/host-formats.md).
 class CacheLayout {
  public:
   // Its directories are not created.
@@ -19,8 +19,8 @@ class CacheLayout {
 
   const fs::path& root() const { return root_; }
   fs::path manifests() const { return root_ / "manifests"; }
-  fs::path scopes() const { return root_ / "scopes"; }
-  fs::path scope(const Digest& access_key) const;
+  fs::path upstreams() const { return root_ / "scopes"; }
+  fs::path upstream(const Digest& access_key) const;
   fs::path seen_moves() const { return root_ / "seen"; }
   fs::path trees() const { return root_ / "trees"; }
   fs::path bytecode() const { return root_ / "bytecode"; }

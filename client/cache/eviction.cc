@@ -13,7 +13,7 @@
 namespace modcast {
 namespace {
 
-constexpr absl::string_view kFormat = "modcast view note 1";
+constexpr absl::string_view kNoteFormat = "modcast view note 1";
 
 fs::path NotePath(const fs::path& view) { return view / ".modcast/note"; }
 
@@ -152,9 +152,9 @@ absl::StatusOr<size_t> DiscardSome(const CacheLayout& layout,
 ViewNote ViewNote::Of(const ViewPlan& plan) {
   ViewNote note{plan.selection().release().id(), plan.target(),
                 plan.layer_name()};
-  for (const Group& group : plan.groups()) {
-    note.files.push_back(group.key);
-    for (const Group::Member& member : group.members) {
+  for (const Unit& unit : plan.units()) {
+    note.files.push_back(unit.key);
+    for (const Unit::Member& member : unit.members) {
       note.files.insert(note.files.end(), {member.files.digest.Hex(),
                                            member.bytecode.digest.Hex()});
     }
@@ -163,7 +163,7 @@ ViewNote ViewNote::Of(const ViewPlan& plan) {
 }
 
 absl::Status ViewNote::Write(const fs::path& view) const {
-  Encoder out(kFormat);
+  Encoder out(kNoteFormat);
   out.Hash(release);
   out.String(target.interpreter.extension_suffix);
   out.Number(target.interpreter.glibc_minor);
@@ -176,7 +176,7 @@ absl::Status ViewNote::Write(const fs::path& view) const {
 
 absl::StatusOr<ViewNote> ViewNote::Read(const fs::path& view) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(NotePath(view)));
-  Decoder in(kFormat, bytes);
+  Decoder in(kNoteFormat, bytes);
   ViewNote note{.release = in.Hash()};
   const std::string suffix(in.String());
   ASSIGN_OR_RETURN(note.target.interpreter,

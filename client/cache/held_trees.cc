@@ -5,7 +5,7 @@
 namespace modcast {
 namespace {
 
-constexpr absl::string_view kFormat = "modcast held tree 1";
+constexpr absl::string_view kHeldTreeFormat = "modcast held tree 1";
 
 }  // namespace
 
@@ -25,7 +25,7 @@ std::optional<HeldTree> HeldTrees::FindNearest(const Digest& tree,
 
 absl::StatusOr<HeldTree> HeldTrees::Read(const fs::path& path) const {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  Decoder in(kFormat, bytes);
+  Decoder in(kHeldTreeFormat, bytes);
   HeldTree held;
   const Digest root = in.Hash();
   for (fs::path* place :
@@ -43,7 +43,7 @@ absl::StatusOr<HeldTree> HeldTrees::Read(const fs::path& path) const {
 
 absl::Status HeldTrees::Record(const std::string& slot,
                                const HeldTree& tree) const {
-  Encoder out(kFormat);
+  Encoder out(kHeldTreeFormat);
   out.Hash(tree.root.digest);
   // Relative paths, so that the cache can be moved.
   for (const fs::path& place :

@@ -8,7 +8,7 @@
 
 namespace modcast {
 
-// One member of a group, as it is on disk.
+// One member of a unit, as it is on disk.
 struct IndexedMember {
   const Listing* files;
   const Listing* bytecode;  // Null if it has none.
@@ -16,7 +16,8 @@ struct IndexedMember {
 };
 
 // The table from which the Python finder answers without a look at the disk:
-// each module file's size, and where its bytecode is (docs/formats.md).
+// each module file's size, and where its bytecode is
+// (docs/reference/host-formats.md).
 std::string EncodeModuleIndex(absl::Span<const IndexedMember> members);
 
 }  // namespace modcast

@@ -9,7 +9,7 @@
 namespace modcast {
 
 absl::StatusOr<RunnableFiles::Sizes> RunnableFiles::List(
-    const Group::Member& member) const {
+    const Unit::Member& member) const {
   std::optional<HeldTree> held =
       trees_.FindNearest(member.files.digest, member.slot);
   if (!held || held->root != member.files) {
@@ -28,9 +28,9 @@ absl::StatusOr<RunnableFiles::Sizes> RunnableFiles::List(
   return sizes;
 }
 
-bool RunnableFiles::AreIntact(const Group& group, const Placement& placement) {
+bool RunnableFiles::AreIntact(const Unit& unit, const Placement& placement) {
   const absl::MutexLock lock(&mu_);
-  for (const Group::Member& member : group.members) {
+  for (const Unit::Member& member : unit.members) {
     if (!by_tree_.contains(member.files.digest)) {
       absl::StatusOr<Sizes> sizes = List(member);
       // Without its record a tree cannot be checked, and may well be sound.

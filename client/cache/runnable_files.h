@@ -19,15 +19,15 @@ class RunnableFiles {
  public:
   explicit RunnableFiles(CacheLayout layout) : trees_(std::move(layout)) {}
 
-  // False if one of `group`, which has been laid out at `placement`, has been
+  // False if one of `unit`, which has been laid out at `placement`, has been
   // deleted or has another size.
-  bool AreIntact(const Group& group, const Placement& placement)
+  bool AreIntact(const Unit& unit, const Placement& placement)
       ABSL_LOCKS_EXCLUDED(mu_);
 
  private:
   using Sizes = std::vector<std::pair<std::string, uint64_t>>;  // By path.
 
-  absl::StatusOr<Sizes> List(const Group::Member& member) const;
+  absl::StatusOr<Sizes> List(const Unit::Member& member) const;
 
   const HeldTrees trees_;
   absl::Mutex mu_;

@@ -159,17 +159,18 @@ absl::Status StagedTree::FillFromBase(const HeldTree& base,
   if (needs_bundle()) {
     ASSIGN_OR_RETURN(other, ListTree(base.root, directories_));
   }
+  for (size_t i = 0; i < other.size(); ++i) positions[other[i].path] = i;
   const Listing& held = needs_bundle() ? other : listing_;
-  for (size_t i = 0; i < held.size(); ++i) positions[held[i].path] = i;
   std::vector<std::pair<size_t, size_t>> reused;
   for (size_t i = 0; i < listing_.size(); ++i) {
     const auto& [path, node] = listing_[i];
     if (!node.is_file() || included[i]) continue;
     const auto it = positions.find(path);
-    if (it == positions.end() || held[it->second].node != node) {
+    if (needs_bundle() &&
+        (it == positions.end() || other[it->second].node != node)) {
       return absl::DataLossError("the base lacks " + path);
     }
-    reused.emplace_back(i, it->second);
+    reused.emplace_back(i, needs_bundle() ? it->second : i);
   }
   if (reused.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(OpenBase(base, held));

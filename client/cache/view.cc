@@ -64,8 +64,8 @@ View::View(const CacheLayout& layout, ViewPlan plan)
           plan_.target().interpreter)),
       layer_(PrefixAt(layout.layers() / plan_.layer_name(),
                       plan_.target().interpreter)),
-      states_(plan_.groups().size()),
-      growth_(Group::kMostBesideBytes * (plan_.groups().size() + 8)),
+      states_(plan_.units().size()),
+      growth_(Unit::kMostBesideBytes * (plan_.units().size() + 8)),
       runnable_(layout) {}
 
 absl::StatusOr<std::shared_ptr<View>> View::Open(const CacheLayout& layout,
@@ -80,24 +80,24 @@ absl::StatusOr<std::shared_ptr<View>> View::Open(const CacheLayout& layout,
     RETURN_IF_ERROR(MakeDirectories(home->data / kMarkers));
   }
   RETURN_IF_ERROR(ViewNote::Of(view->plan_).Write(view->view_.data));
-  for (const size_t group : view->plan_.All()) {
+  for (const size_t unit : view->plan_.All()) {
     // A new view gets its links to the layer as they are wanted.
-    if (is_new && !view->plan_.groups()[group].members.empty()) continue;
-    ASSIGN_OR_RETURN(view->states_[group], view->LinkIfMarked(group));
+    if (is_new && !view->plan_.units()[unit].members.empty()) continue;
+    ASSIGN_OR_RETURN(view->states_[unit], view->LinkIfMarked(unit));
   }
   RETURN_IF_ERROR(view->LinkPrefix());
   return view;
 }
 
-Placement View::PlacementOf(size_t group) const {
+Placement View::PlacementOf(size_t unit) const {
   // Only projects have scripts and data, so those always go in the layer.
   Placement placement = layer_;
-  if (!plan_.groups()[group].in_layer) placement.site = view_.site;
+  if (!plan_.units()[unit].in_layer) placement.site = view_.site;
   return placement;
 }
 
-fs::path View::MarkerOf(size_t group) const {
-  const Group& planned = plan_.groups()[group];
+fs::path View::MarkerOf(size_t unit) const {
+  const Unit& planned = plan_.units()[unit];
   return (planned.in_layer ? layer_ : view_).data / kMarkers / planned.key;
 }
 
@@ -107,21 +107,21 @@ std::vector<bool> View::Usable() const {
   return plan_.Usable(std::move(present));
 }
 
-absl::StatusOr<bool> View::Look(size_t group) {
-  if (Has(group)) return true;
-  ASSIGN_OR_RETURN(const State state, LinkIfMarked(group));
+absl::StatusOr<bool> View::Look(size_t unit) {
+  if (Has(unit)) return true;
+  ASSIGN_OR_RETURN(const State state, LinkIfMarked(unit));
   if (state == State::kAbsent) return false;
-  if (!plan_.groups()[group].members.empty()) RETURN_IF_ERROR(LinkPrefix());
-  states_[group] = state;
+  if (!plan_.units()[unit].members.empty()) RETURN_IF_ERROR(LinkPrefix());
+  states_[unit] = state;
   return true;
 }
 
-absl::StatusOr<View::State> View::LinkIfMarked(size_t group) const {
-  const Group& planned = plan_.groups()[group];
+absl::StatusOr<View::State> View::LinkIfMarked(size_t unit) const {
+  const Unit& planned = plan_.units()[unit];
   std::error_code absent;
   const fs::path marker = planned.members.empty()
                               ? kSynced
-                              : fs::read_symlink(MarkerOf(group), absent);
+                              : fs::read_symlink(MarkerOf(unit), absent);
   if (marker != kSynced && marker != BootId()) return State::kAbsent;
   if (planned.in_layer) {
     for (const std::string& entry : planned.entries) {
@@ -151,9 +151,9 @@ absl::Status View::LinkPrefix() const {
   return absl::OkStatus();
 }
 
-absl::Status View::MoveIn(size_t group, const Placement& staged) {
-  const Placement home = PlacementOf(group);
-  for (const std::string& entry : plan_.groups()[group].entries) {
+absl::Status View::MoveIn(size_t unit, const Placement& staged) {
+  const Placement home = PlacementOf(unit);
+  for (const std::string& entry : plan_.units()[unit].entries) {
     RETURN_IF_ERROR(Replace(staged.site / entry, home.site / entry));
   }
   if (Exists(staged.scripts)) {
@@ -163,30 +163,30 @@ absl::Status View::MoveIn(size_t group, const Placement& staged) {
   return absl::OkStatus();
 }
 
-absl::Status View::Mark(size_t group) {
-  growth_ += plan_.groups()[group].MostOnDisk();
-  RETURN_IF_ERROR(ReplaceSymlink(MarkerOf(group), BootId()));
-  return Look(group).status();
+absl::Status View::Mark(size_t unit) {
+  growth_ += plan_.units()[unit].MostOnDisk();
+  RETURN_IF_ERROR(ReplaceSymlink(MarkerOf(unit), BootId()));
+  return Look(unit).status();
 }
 
-void View::Distrust(size_t group) {
+void View::Distrust(size_t unit) {
   ++repairs_;
-  const fs::path marker = MarkerOf(group);
+  const fs::path marker = MarkerOf(unit);
   if (unlink(marker.c_str()) == 0) {
     // Or a power cut could bring it back, to vouch for files that were not
     // flushed.
     const auto markers = File::Open(marker.parent_path(), O_RDONLY);
     if (markers.ok()) markers->Sync().IgnoreError();
   }
-  states_[group] = State::kAbsent;
+  states_[unit] = State::kAbsent;
 }
 
-void View::DistrustIfCut(absl::Span<const size_t> groups) {
-  for (const size_t group : groups) {
+void View::DistrustIfCut(absl::Span<const size_t> units) {
+  for (const size_t unit : units) {
     // Another view may have laid it out since this one was opened.
-    if (Look(group).value_or(false) &&
-        !runnable_.AreIntact(plan_.groups()[group], PlacementOf(group))) {
-      Distrust(group);
+    if (Look(unit).value_or(false) &&
+        !runnable_.AreIntact(plan_.units()[unit], PlacementOf(unit))) {
+      Distrust(unit);
     }
   }
 }
@@ -199,19 +199,18 @@ bool View::IsSynced() const {
 absl::Status View::Sync() {
   const uint64_t repairs = repairs_;
   std::vector<size_t> unsynced = plan_.All();
-  std::erase_if(unsynced, [&](size_t group) {
-    return states_[group] != State::kUnsynced;
-  });
+  std::erase_if(unsynced,
+                [&](size_t unit) { return states_[unit] != State::kUnsynced; });
   if (unsynced.empty()) return absl::OkStatus();
   // One flush for all, where an fsync for each file would take minutes.
   ASSIGN_OR_RETURN(const File directory, File::Open(view_.data, O_RDONLY));
   if (syncfs(directory.fd()) != 0) return FileError("sync", view_.data);
-  for (const size_t group : unsynced) {
+  for (const size_t unit : unsynced) {
     // What was laid out again meanwhile may not have been flushed.
     if (repairs_ != repairs) return Sync();
     State expected = State::kUnsynced;
-    if (states_[group].compare_exchange_strong(expected, State::kSynced)) {
-      RETURN_IF_ERROR(ReplaceSymlink(MarkerOf(group), kSynced));
+    if (states_[unit].compare_exchange_strong(expected, State::kSynced)) {
+      RETURN_IF_ERROR(ReplaceSymlink(MarkerOf(unit), kSynced));
     }
   }
   return absl::OkStatus();

@@ -28,30 +28,30 @@ class View {
   // As programs see it.
   const Placement& placement() const { return view_; }
   const Placement& layer() const { return layer_; }
-  // Where the files of `group` really are.
-  Placement PlacementOf(size_t group) const;
-  // Is the same for views that share the files of `group`.
-  fs::path MarkerOf(size_t group) const;
+  // Where the files of `unit` really are.
+  Placement PlacementOf(size_t unit) const;
+  // Is the same for views that share the files of `unit`.
+  fs::path MarkerOf(size_t unit) const;
 
   // False if someone has deleted the view or its layer: open it again.
   bool IsOnDisk() const { return Exists(view_.site) && Exists(layer_.site); }
 
-  bool Has(size_t group) const { return states_[group] != State::kAbsent; }
-  // For each group, whether it is here with all that it needs.
+  bool Has(size_t unit) const { return states_[unit] != State::kAbsent; }
+  // For each unit, whether it is here with all that it needs.
   std::vector<bool> Usable() const;
 
-  // Looks on disk for `group`, which another view may have laid out, and links
-  // to it if it is there. Returns Has(group).
-  absl::StatusOr<bool> Look(size_t group);
-  // Moves the files of `group` in from `staged`, replacing any that are there.
-  absl::Status MoveIn(size_t group, const Placement& staged);
-  // Records that `group` is whole, until the next reboot.
-  absl::Status Mark(size_t group);
-  // Has `group` checked and laid out again when it is next wanted.
-  void Distrust(size_t group);
-  // The same, for those of `groups` that have a script or a start-up file that
+  // Looks on disk for `unit`, which another view may have laid out, and links
+  // to it if it is there. Returns Has(unit).
+  absl::StatusOr<bool> Look(size_t unit);
+  // Moves the files of `unit` in from `staged`, replacing any that are there.
+  absl::Status MoveIn(size_t unit, const Placement& staged);
+  // Records that `unit` is whole, until the next reboot.
+  absl::Status Mark(size_t unit);
+  // Has `unit` checked and laid out again when it is next wanted.
+  void Distrust(size_t unit);
+  // The same, for those of `units` that have a script or a start-up file that
   // has been deleted or cut short.
-  void DistrustIfCut(absl::Span<const size_t> groups);
+  void DistrustIfCut(absl::Span<const size_t> units);
   // Flushes the file system, so that what is here is trusted after a reboot.
   absl::Status Sync();
   bool IsSynced() const;
@@ -64,7 +64,7 @@ class View {
 
   View(const CacheLayout& layout, ViewPlan plan);
 
-  absl::StatusOr<State> LinkIfMarked(size_t group) const;
+  absl::StatusOr<State> LinkIfMarked(size_t unit) const;
   absl::Status LinkPrefix() const;
   absl::Status LinkToLayer(const fs::path& in_layer) const;
 

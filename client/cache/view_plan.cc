@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/reachable.h"
 #include "client/cache/cache_layout.h"
 #include "release/encoding.h"
 #include "release/names.h"
@@ -18,9 +19,9 @@ void EncodeTarget(const Target& target, Encoder& out) {
   out.Number(target.bytecode.optimize);
 }
 
-std::string GroupKey(const Group& group) {
+std::string UnitKey(const Unit& unit) {
   Encoder out("modcast group 1");
-  for (const Group::Member& member : group.members) {
+  for (const Unit::Member& member : unit.members) {
     out.Hash(member.files.digest);
     out.Hash(member.bytecode.digest);
   }
@@ -34,7 +35,7 @@ bool RunsAtStartup(const std::string& entry) {
 
 }  // namespace
 
-uint64_t Group::MostOnDisk() const {
+uint64_t Unit::MostOnDisk() const {
   constexpr uint64_t kOwnFiles = 4;       // For each member.
   constexpr uint64_t kMostForCode = 512;  // It is in a pack.
   uint64_t most = size;
@@ -48,11 +49,11 @@ uint64_t Group::MostOnDisk() const {
 ViewPlan::ViewPlan(ReleasePtr release, const Target& target)
     : selection_(std::move(release), target.interpreter), target_(target) {
   for (const Distribution* distribution : selection_.distributions()) {
-    if (!code_groups_.contains(distribution)) AddCodeGroup(*distribution);
+    if (!code_units_.contains(distribution)) AddCodeUnit(*distribution);
   }
   AddMetadataAndNeeds();
   AddTestBytecode();
-  for (Group& group : groups_) group.key = GroupKey(group);
+  for (Unit& unit : units_) unit.key = UnitKey(unit);
   AssignToLayer();
 }
 
@@ -65,10 +66,10 @@ std::string ViewPlan::ViewName(const Digest& release, const Target& target) {
                       CacheKey(std::move(out).Finish()).substr(0, 20));
 }
 
-void ViewPlan::AddCodeGroup(const Distribution& first) {
-  const size_t group = groups_.size();
-  groups_.push_back({.in_layer = true});
-  code_groups_[&first] = group;
+void ViewPlan::AddCodeUnit(const Distribution& first) {
+  const size_t unit = units_.size();
+  units_.push_back({.in_layer = true});
+  code_units_[&first] = unit;
   for (std::vector<const Distribution*> queue = {&first}; !queue.empty();) {
     const Distribution& next = *queue.back();
     queue.pop_back();
@@ -76,57 +77,56 @@ void ViewPlan::AddCodeGroup(const Distribution& first) {
       if (names_.contains(TopLevelName(entry))) continue;
       for (const Distribution* other :
            selection_.Providers(TopLevelName(entry))) {
-        if (code_groups_.try_emplace(other, group).second)
-          queue.push_back(other);
+        if (code_units_.try_emplace(other, unit).second) queue.push_back(other);
       }
     }
-    AddMember(group,
+    AddMember(unit,
               {next.name, next.files, TreeFor(next.bytecode, target_.bytecode)},
               next.entries);
     if (next.kind != Distribution::Kind::kProject) {
-      groups_[group].in_layer = false;
+      units_[unit].in_layer = false;
     }
   }
-  std::vector<std::string>& entries = groups_[group].entries;
+  std::vector<std::string>& entries = units_[unit].entries;
   std::ranges::sort(entries);
   entries.erase(std::ranges::unique(entries).begin(), entries.end());
-  if (std::ranges::any_of(entries, RunsAtStartup)) startup_.push_back(group);
+  if (std::ranges::any_of(entries, RunsAtStartup)) startup_.push_back(unit);
 }
 
-void ViewPlan::AddMember(size_t group, Group::Member member,
+void ViewPlan::AddMember(size_t unit, Unit::Member member,
                          absl::Span<const std::string> entries) {
   if (member.files.count == 0) return;
-  groups_[group].size += member.files.size + member.bytecode.size;
-  groups_[group].members.push_back(std::move(member));
+  units_[unit].size += member.files.size + member.bytecode.size;
+  units_[unit].members.push_back(std::move(member));
   for (const std::string& entry : entries) {
-    groups_[group].entries.push_back(entry);
-    names_[TopLevelName(entry)] = group;
+    units_[unit].entries.push_back(entry);
+    names_[TopLevelName(entry)] = unit;
   }
 }
 
 void ViewPlan::AddMetadataAndNeeds() {
-  // Source code may open any non-Python entry beside it. One group stands for
+  // Source code may open any non-Python entry beside it. One unit stands for
   // them all, to keep the number of edges linear.
-  const size_t all_data = groups_.size();
-  groups_.emplace_back();
+  const size_t all_data = units_.size();
+  units_.emplace_back();
   for (const Distribution* distribution : selection_.distributions()) {
-    const size_t group = code_groups_.at(distribution);
+    const size_t unit = code_units_.at(distribution);
     for (const Distribution* required :
          selection_.Requirements(*distribution)) {
-      groups_[group].needs.push_back(code_groups_.at(required));
+      units_[unit].needs.push_back(code_units_.at(required));
     }
     // A top-level library counts as data, but may be a module too.
     if (distribution->kind != Distribution::Kind::kProject) {
-      groups_[group].needs.push_back(all_data);
+      units_[unit].needs.push_back(all_data);
     }
     if (distribution->kind == Distribution::Kind::kData) {
-      groups_[all_data].needs.push_back(group);
+      units_[all_data].needs.push_back(unit);
     }
     const std::string& entry = distribution->metadata_entry;
     if (entry.empty() || names_.contains(entry)) continue;
-    groups_[group].needs.push_back(groups_.size());
-    groups_.push_back({.in_layer = true});
-    AddMember(groups_.size() - 1,
+    units_[unit].needs.push_back(units_.size());
+    units_.push_back({.in_layer = true});
+    AddMember(units_.size() - 1,
               {distribution->name + "/metadata", distribution->metadata,
                Node::EmptyDirectory()},
               {entry});
@@ -134,16 +134,16 @@ void ViewPlan::AddMetadataAndNeeds() {
 }
 
 void ViewPlan::AddTestBytecode() {
-  first_of_tests_ = groups_.size();
+  first_of_tests_ = units_.size();
   for (const Distribution* distribution : selection_.distributions()) {
     const Node code = TreeFor(distribution->test_bytecode, target_.bytecode);
     if (code.count == 0) continue;
-    const size_t owner = code_groups_.at(distribution);
-    if (!groups_[owner].tests) {
-      groups_[owner].tests = groups_.size();
-      groups_.push_back({.in_layer = true});
+    const size_t owner = code_units_.at(distribution);
+    if (!units_[owner].tests) {
+      units_[owner].tests = units_.size();
+      units_.push_back({.in_layer = true});
     }
-    Group& tests = groups_[*groups_[owner].tests];
+    Unit& tests = units_[*units_[owner].tests];
     tests.size += code.size;
     tests.members.push_back(
         {distribution->name + "/tests", Node::EmptyDirectory(), code});
@@ -154,11 +154,11 @@ void ViewPlan::AssignToLayer() {
   // A project that needs something in the view must be beside it there, for the
   // sake of paths such as $ORIGIN/../other.
   std::vector<bool> in_layer;
-  for (const Group& group : groups_) in_layer.push_back(group.in_layer);
+  for (const Unit& unit : units_) in_layer.push_back(unit.in_layer);
   in_layer = Usable(std::move(in_layer));
   Encoder out("modcast layer 1");
   EncodeTarget(target_, out);
-  for (size_t i = 0; i < groups_.size(); ++i) groups_[i].in_layer = in_layer[i];
+  for (size_t i = 0; i < units_.size(); ++i) units_[i].in_layer = in_layer[i];
   for (const Distribution* distribution : selection_.distributions()) {
     if (distribution->kind != Distribution::Kind::kProject) continue;
     out.Hash(distribution->metadata.digest);
@@ -177,7 +177,7 @@ std::vector<size_t> ViewPlan::ForName(const std::string& name) const {
 std::vector<size_t> ViewPlan::ForScript(const std::string& script) const {
   for (const Distribution* distribution : selection_.distributions()) {
     if (std::ranges::binary_search(distribution->scripts, script)) {
-      return {code_groups_.at(distribution)};
+      return {code_units_.at(distribution)};
     }
   }
   return {};
@@ -188,7 +188,7 @@ std::vector<size_t> ViewPlan::ForProject(const std::string& entry) const {
   for (const Distribution* owner : selection_.Providers(entry)) {
     // Metadata in a source tree does not say what it describes.
     if (owner->kind != Distribution::Kind::kProject) return AllFiles();
-    found.push_back(code_groups_.at(owner));
+    found.push_back(code_units_.at(owner));
   }
   return found;
 }
@@ -197,57 +197,45 @@ std::vector<size_t> ViewPlan::ForMetadata(const std::string& project) const {
   // A prefix may match a few too many, which costs only time.
   const std::string prefix = NormalizeProjectName(project);
   std::vector<size_t> found;
-  for (const auto& [name, group] : names_) {
+  for (const auto& [name, unit] : names_) {
     if (IsMetadataName(name) &&
         NormalizeProjectName(name).starts_with(prefix)) {
-      found.push_back(group);
+      found.push_back(unit);
     }
   }
   return found;
 }
 
 std::vector<size_t> ViewPlan::All() const {
-  std::vector<size_t> all(groups_.size());
+  std::vector<size_t> all(units_.size());
   std::iota(all.begin(), all.end(), 0);
   return all;
 }
 
 std::vector<size_t> ViewPlan::AllFiles() const {
-  std::vector<size_t> groups = All();
-  groups.resize(first_of_tests_);
-  return groups;
+  std::vector<size_t> units = All();
+  units.resize(first_of_tests_);
+  return units;
 }
 
-std::vector<size_t> ViewPlan::Closure(absl::Span<const size_t> groups) const {
-  std::vector<size_t> closure;
-  std::vector<bool> seen(groups_.size());
-  const auto add = [&](size_t group) {
-    if (!seen[group]) closure.push_back(group);
-    seen[group] = true;
-  };
-  // Each root's needs come before the next root, which is the order of use.
-  size_t next = 0;
-  for (const size_t root : groups) {
-    for (add(root); next < closure.size(); ++next) {
-      for (const size_t needed : groups_[closure[next]].needs) add(needed);
-    }
-  }
-  return closure;
+std::vector<size_t> ViewPlan::Closure(const std::vector<size_t>& units) const {
+  return Reachable(units,
+                   [&](size_t unit) -> auto& { return units_[unit].needs; });
 }
 
 std::vector<bool> ViewPlan::Usable(std::vector<bool> present) const {
   std::vector<size_t> lacking;
-  std::vector<std::vector<size_t>> needed_by(groups_.size());
-  for (size_t group = 0; group < groups_.size(); ++group) {
-    if (!present[group]) lacking.push_back(group);
-    for (const size_t needed : groups_[group].needs) {
-      needed_by[needed].push_back(group);
+  std::vector<std::vector<size_t>> needed_by(units_.size());
+  for (size_t unit = 0; unit < units_.size(); ++unit) {
+    if (!present[unit]) lacking.push_back(unit);
+    for (const size_t needed : units_[unit].needs) {
+      needed_by[needed].push_back(unit);
     }
   }
   while (!lacking.empty()) {
-    const size_t group = lacking.back();
+    const size_t unit = lacking.back();
     lacking.pop_back();
-    for (const size_t dependent : needed_by[group]) {
+    for (const size_t dependent : needed_by[unit]) {
       if (present[dependent]) lacking.push_back(dependent);
       present[dependent] = false;
     }

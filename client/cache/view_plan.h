@@ -12,15 +12,9 @@
 
 namespace modcast {
 
-// A kind of interpreter, with the bytecode that it runs.
-struct Target {
-  Interpreter interpreter;
-  BytecodeKey bytecode;
-};
-
 // What is laid out in one step: the code of the distributions that share
 // top-level names, the bytecode of their tests, or one project's metadata.
-struct Group {
+struct Unit {
   // More than a file, link or directory takes on disk beside its bytes.
   static constexpr uint64_t kMostBesideBytes = 5 << 10;
 
@@ -37,51 +31,51 @@ struct Group {
   std::vector<Member> members;       // May be empty: then it only has needs.
   std::vector<std::string> entries;  // Its names in site-packages.
   std::vector<size_t> needs;         // What must be on disk with it.
-  std::optional<size_t> tests;       // The group of its tests' bytecode.
+  std::optional<size_t> tests;       // The unit of its tests' bytecode.
   uint64_t size = 0;
   // Whether its files are in the layer, and the view only links to them.
   bool in_layer = false;
   std::string key;  // Names its content.
 };
 
-// How a release is laid out for one target. Groups are named by position.
+// How a release is laid out for one target. Units are named by position.
 class ViewPlan {
  public:
   ViewPlan(ReleasePtr release, const Target& target);
 
   const Selection& selection() const { return selection_; }
   const Target& target() const { return target_; }
-  const std::vector<Group>& groups() const { return groups_; }
+  const std::vector<Unit>& units() const { return units_; }
   // Directory names. Releases with the same projects share a layer.
   const std::string& layer_name() const { return layer_name_; }
   static std::string ViewName(const Digest& release, const Target& target);
 
-  // The group that has each top-level name (see TopLevelName).
+  // The unit that has each top-level name (see TopLevelName).
   const absl::flat_hash_map<std::string, size_t>& names() const {
     return names_;
   }
 
-  // These return no group if there is no such thing.
+  // These return no unit if there is no such thing.
   std::vector<size_t> ForName(const std::string& name) const;
   std::vector<size_t> ForScript(const std::string& script) const;
   // The code of the project whose metadata is in the directory `entry`.
   std::vector<size_t> ForProject(const std::string& entry) const;
   // The metadata of one project, or for "" of all.
   std::vector<size_t> ForMetadata(const std::string& project) const;
-  // The groups with .pth or .start files, or a sitecustomize.
+  // The units with .pth or .start files, or a sitecustomize.
   const std::vector<size_t>& ForStartup() const { return startup_; }
   std::vector<size_t> All() const;
   // All but tests' bytecode, which a program can do without.
   std::vector<size_t> AllFiles() const;
 
-  // `groups`, then all that they need.
-  std::vector<size_t> Closure(absl::Span<const size_t> groups) const;
-  // For each group, whether all of its closure is `present`.
+  // `units`, then all that they need.
+  std::vector<size_t> Closure(const std::vector<size_t>& units) const;
+  // For each unit, whether all of its closure is `present`.
   std::vector<bool> Usable(std::vector<bool> present) const;
 
  private:
-  void AddCodeGroup(const Distribution& first);
-  void AddMember(size_t group, Group::Member member,
+  void AddCodeUnit(const Distribution& first);
+  void AddMember(size_t unit, Unit::Member member,
                  absl::Span<const std::string> entries);
   void AddMetadataAndNeeds();
   void AddTestBytecode();
@@ -89,10 +83,10 @@ class ViewPlan {
 
   Selection selection_;
   Target target_;
-  std::vector<Group> groups_;
-  absl::flat_hash_map<const Distribution*, size_t> code_groups_;
+  std::vector<Unit> units_;
+  absl::flat_hash_map<const Distribution*, size_t> code_units_;
   absl::flat_hash_map<std::string, size_t> names_;
-  size_t first_of_tests_ = 0;  // Their groups come last.
+  size_t first_of_tests_ = 0;  // Their units come last.
   std::vector<size_t> startup_;
   std::string layer_name_;
 };

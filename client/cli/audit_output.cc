@@ -12,12 +12,14 @@
 #include "client/cli/reports.pb.h"
 #include "proto/audit_conversions.h"
 #include "proto/conversions.h"
+#include "reports/audit_row.h"
+#include "reports/fleet_summary.h"
 
 namespace modcast {
 namespace {
 
-report::Record Report(const v1::SearchResponse::Entry& entry,
-                      const ModuleSet* set) {
+report::Record ReportRecord(const v1::SearchResponse::Entry& entry,
+                            const ModuleSet* set) {
   const v1::Record& record = entry.record();
   report::Record out;
   out.set_sequence(static_cast<double>(record.sequence()));
@@ -49,11 +51,6 @@ std::string Cell(const std::string& text) {
   return CsvField((is_formula ? "'" : "") + Printable(text));
 }
 
-constexpr absl::string_view kCsvHeading =
-    "sequence,time,kind,source,identity,peer,host,user,pid,program,state,ref,"
-    "release,"
-    "modules,detail\r\n";
-
 std::string CsvRow(const report::Record& record) {
   const std::vector<std::string> cells = {
       absl::StrFormat("%.0f", record.sequence()),
@@ -78,65 +75,52 @@ std::string CsvRow(const report::Record& record) {
          "\r\n";
 }
 
-std::string TextRow(const report::Record& record, const ModuleSet* set,
-                    const std::string& glob) {
-  std::vector<std::string> what;
-  if (record.source() == "server") {
-    what = {record.ref(), record.detail()};
-  } else {
-    if (record.has_pid())
-      what.push_back(absl::StrCat(record.program(), "[", record.pid(), "]"));
-    if (set != nullptr)
-      what.push_back(
-          Abridge(glob.empty() ? set->TopLevel() : set->Matching(glob)));
-    what.push_back(record.detail());
-    if (record.has_state() && record.state() != "ended")
-      what.push_back("(" + record.state() + ")");
-  }
+std::string TextRow(const v1::SearchResponse::Entry& entry,
+                    const AuditRow& row) {
+  const v1::Record& record = entry.record();
+  const bool of_process = row.source == "host" && !record.process().empty();
+  const bool has_ended = entry.state() == v1::ENDED;
+  std::vector<std::string> what = {
+      of_process ? absl::StrCat(record.program(), "[", record.pid(), "]") : "",
+      row.modules, row.detail,
+      of_process && !has_ended ? "(" + StateName(entry.state()) + ")" : ""};
   std::erase(what, "");
   const auto or_dash = [](const std::string& text) {
     return text.empty() ? "-" : text;
   };
-  const std::string who =
-      record.user().empty()
-          ? record.identity()
-          : absl::StrCat(record.user(), "/", record.identity());
+  const std::string who = absl::StrCat(
+      record.user(), record.user().empty() ? "" : "/", record.identity());
   return Printable(absl::StrFormat(
-             "%sZ  %-8s  %-6s  %-12s  %-12s  %-12s  %s",
-             record.time().substr(0, record.time().find('.')), record.kind(),
-             record.source(),
-             or_dash(record.host().empty() ? record.peer() : record.host()),
-             or_dash(who),
-             or_dash(record.release().substr(0, Digest::kShortHexSize)),
-             absl::StrJoin(what, " "))) +
+             "%s  %-8s  %-6s  %-12s  %-12s  %-12s  %s",
+             FormatUtc(FromProto(record.time())), record.kind(), row.source,
+             or_dash(row.host), or_dash(who),
+             or_dash(ShortId(record.release())), absl::StrJoin(what, " "))) +
          "\n";
 }
 
 }  // namespace
 
-absl::Status RecordPrinter::Print(const v1::SearchResponse& page) {
+absl::StatusOr<std::string> FormatRecords(const v1::SearchResponse& page,
+                                          RecordFormat format,
+                                          const std::string& module_glob) {
   std::string text;
-  if (!std::exchange(started_, true) && arguments_.csv)
-    text = std::string(kCsvHeading);
   absl::flat_hash_map<std::string, ModuleSet> sets;
   for (const v1::ModuleSet& message : page.sets()) {
     ASSIGN_OR_RETURN(ModuleSet set, FromProto(message));
     sets.emplace(message.digest(), std::move(set));
   }
-  const std::string glob(Trim(arguments_.filter.module));
   for (const v1::SearchResponse::Entry& entry : page.entries()) {
     const auto found = sets.find(entry.record().modules());
     const ModuleSet* set = found == sets.end() ? nullptr : &found->second;
-    if (arguments_.json) {
-      text += JsonLine(Report(entry, set));
-    } else if (arguments_.csv) {
-      text += CsvRow(Report(entry, set));
+    if (format == RecordFormat::kJson) {
+      text += JsonLine(ReportRecord(entry, set));
+    } else if (format == RecordFormat::kCsv) {
+      text += CsvRow(ReportRecord(entry, set));
     } else {
-      text += TextRow(Report(entry, nullptr), set, glob);
+      text += TextRow(entry, AuditRow(entry.record(), set, module_glob));
     }
   }
-  PrintBytes(text);
-  return absl::OkStatus();
+  return text;
 }
 
 }  // namespace modcast

@@ -2,27 +2,23 @@
 #define MODCAST_CLIENT_CLI_AUDIT_OUTPUT_H_
 
 #include <string>
-#include <utility>
 
 #include "base/status.h"
-#include "client/cli/arguments.h"
 #include "modcast/v1/audit.pb.h"
 
 namespace modcast {
 
-// Prints records as text, JSON or CSV, as the arguments say.
-class RecordPrinter {
- public:
-  explicit RecordPrinter(const Arguments& arguments) : arguments_(arguments) {}
+enum class RecordFormat { kText, kJson, kCsv };
 
-  absl::Status Print(const v1::SearchResponse& page);
-  // Gives an empty CSV its heading too.
-  void Finish() { Print({}).IgnoreError(); }
+// The first line of kCsv.
+inline constexpr char kCsvHeading[] =
+    "sequence,time,kind,source,identity,peer,host,user,pid,program,state,ref,"
+    "release,modules,detail\r\n";
 
- private:
-  const Arguments& arguments_;
-  bool started_ = false;
-};
+// A line for each record. Text shows the modules that match `module_glob`.
+absl::StatusOr<std::string> FormatRecords(const v1::SearchResponse& page,
+                                          RecordFormat format,
+                                          const std::string& module_glob);
 
 }  // namespace modcast
 

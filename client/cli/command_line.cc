@@ -1,67 +1,102 @@
 #include "client/cli/command_line.h"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <iostream>
-#include <utility>
+#include <sstream>
 
-#include "base/text.h"
-#include "client/cli/syntax.h"
+#include "client/cli/command.h"
+#include "client/cli/usage.h"
 #include "release/secrets.h"
 #include "release/version.h"
 
 namespace modcast {
 namespace {
 
-void AddCommand(CLI::App& parent, const Command& command,
-                const std::vector<std::string>& words, Invocation& invocation) {
-  CLI::App& app =
-      *parent.add_subcommand(command.name, command.summary)->group("Commands");
-  // Declaring every command's flags would add to the start of every program.
-  if (std::ranges::count(words, command.name) == 0) return;
-  app.footer(absl::StrCat("Example:\n  ", command.example));
-  app.preparse_callback(
-      [&](size_t /*rest*/) { invocation.command = command.run; });
-  AddCommonFlags(app, invocation.arguments);
-  command.declare(app, invocation.arguments);
-  app.require_subcommand(command.run == nullptr, 1);
-  for (const Command& child : command.children)
-    AddCommand(app, child, words, invocation);
+constexpr std::array kHeadings = {"Commands to ship code",
+                                  "Commands to run code",
+                                  "Commands to inspect releases",
+                                  "Commands to see who runs what",
+                                  "Commands to administer",
+                                  "Commands for help",
+                                  ""};
+
+constexpr char kSettingsHint[] =
+    "\n\n'modcast help settings' lists --server, --channel and the other "
+    "flags\nthat every command takes.";
+
+// Parsing sets `action` to that of the command that it finds.
+void DeclareCommands(CLI::App& root, CommonOptions& common,
+                     Registration::Action& action) {
+  std::vector<const Registration*> all = Registration::All();
+  std::ranges::sort(all, {}, [](const Registration* each) {
+    return std::pair(each->command.task, std::string(each->command.name));
+  });
+  for (const Registration* each : all) {
+    const auto& [name, task, summary, example] = each->command;
+    const char* child = std::strchr(name, ' ');
+    CLI::App& app = child ? *root.get_subcommand(std::string(name, child))
+                                 ->add_subcommand(child + 1, summary)
+                          : *root.add_subcommand(name, summary);
+    app.group(child ? "Commands" : kHeadings[static_cast<size_t>(task)]);
+    app.footer(absl::StrCat("Example:\n  ", example, kSettingsHint));
+    Flags flags(app, common);
+    const Registration::Action own = each->declare(flags);
+    app.require_subcommand(own == nullptr, 1);
+    app.preparse_callback([&action, own](size_t /*rest*/) { action = own; });
+  }
+}
+
+// A word that was not understood explains more than what followed from it.
+std::string Explain(const CLI::App& command, const CLI::ParseError& error) {
+  const std::vector<std::string> rest = command.remaining();
+  const bool is_unknown =
+      !rest.empty() && rest[0] != "--" && !NextWords(command, rest[0]).empty();
+  if (is_unknown || command.get_subcommands().empty()) {
+    return absl::StrCat(
+        is_unknown ? DescribeUnknown(command, rest[0]) : error.what(),
+        "; see '", FullName(command), " --help'");
+  }
+  return Explain(*command.get_subcommands()[0], error);
 }
 
 }  // namespace
 
-std::variant<Invocation, int> ParseCommandLine(std::vector<std::string> words) {
-  Invocation invocation;
-  CLI::App app("Publishes Python code to a server, and runs programs from it.",
-               "modcast");
-  app.set_version_flag("--version", kVersion);
-  app.footer(
-      "Example:\n  modcast publish ./mylib\n  modcast run -- python -c 'import "
-      "mylib'\n\n"
-      "'modcast COMMAND --help' shows a command's flags.");
-  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
-  app.require_subcommand(0, 1);
-  AddCommonFlags(app, invocation.arguments);
-  for (const auto group :
-       {MoveCommands(), HostCommands(), BrowseCommands(), AdminCommands()}) {
-    for (const Command& command : group)
-      AddCommand(app, command, words, invocation);
-  }
-
+int RunCommandLine(std::vector<std::string> words) {
+  CLI::App root("Publishes Python code to a server, and runs programs from it.",
+                "modcast");
+  root.formatter(std::make_shared<HelpFormatter>());
+  root.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  root.set_version_flag("--version", kVersion);
+  root.require_subcommand(0, 1);
+  root.footer(
+      absl::StrCat("Example:\n  modcast publish ./mylib\n"
+                   "  modcast run -- python -c 'import mylib'",
+                   kSettingsHint));
+  CommonOptions common;
+  const Flags before_the_command(root, common);
+  Registration::Action action;
+  DeclareCommands(root, common, action);
   try {
-    ParseWords(app, std::move(words), invocation.arguments);
+    ParseWords(root, std::move(words), common);
   } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
-    const std::vector<CLI::App*> chosen = app.get_subcommands();
-    std::cerr << "modcast: " << Printable(WithoutSecrets(error.what()))
-              << "; see 'modcast "
-              << (chosen.empty() ? "" : chosen[0]->get_name() + " ")
-              << "--help'\n";
+    if (error.get_exit_code() == 0) {
+      std::ostringstream page;
+      root.exit(error, page);
+      PrintBytes(page.str());
+      return 0;
+    }
+    Say("modcast: " + Printable(WithoutSecrets(Explain(root, error))));
     return 2;
   }
-  if (invocation.command != nullptr) return invocation;
-  std::cerr << app.help();
-  return 2;
+  if (action == nullptr) {
+    std::cerr << root.help();
+    return 2;
+  }
+  const absl::Status status = action(common);
+  if (!status.ok()) Say(absl::StrCat("modcast: ", status.message()));
+  return status.ok() ? 0 : 1;
 }
 
 }  // namespace modcast

@@ -2,22 +2,13 @@
 #define MODCAST_CLIENT_CLI_COMMAND_LINE_H_
 
 #include <string>
-#include <variant>
 #include <vector>
-
-#include "client/cli/arguments.h"
-#include "client/cli/commands.h"
 
 namespace modcast {
 
-struct Invocation {
-  absl::Status (*command)(const Context&) = nullptr;
-  Arguments arguments;
-};
-
-// Parses the arguments after the program's name. Gives an exit code instead if
-// it printed help, the version or a usage error.
-std::variant<Invocation, int> ParseCommandLine(std::vector<std::string> words);
+// Runs the command that the arguments after the program's name spell. Returns
+// the exit code: 1 for a failure, and 2 for wrong usage.
+int RunCommandLine(std::vector<std::string> words);
 
 }  // namespace modcast
 

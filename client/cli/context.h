@@ -4,17 +4,13 @@
 #include <memory>
 #include <string>
 
-#include "client/cli/arguments.h"
 #include "client/launch/local_context.h"
-#include "client/remote/move_channel.h"
 #include "client/remote/resolve.h"
 
 namespace modcast {
 
 // What every command works with.
 struct Context : LocalContext {
-  static absl::StatusOr<Context> Create(Arguments arguments);
-
   // Unless `inspecting`, a yanked release is refused, as it is to a program.
   absl::StatusOr<std::unique_ptr<Server>> OpenServer(
       bool inspecting = true) const;
@@ -27,10 +23,10 @@ struct Context : LocalContext {
   // The same for what may be run: the trust of the settings applies.
   absl::StatusOr<Resolved> ResolveTrusted(Server& server,
                                           const std::string& text) const;
-  absl::StatusOr<MoveOptions> MoveOptionsFor(const std::string& channel,
-                                             v1::Move::Action action) const;
+  // Where this host keeps the signed moves that it has seen.
+  absl::StatusOr<fs::path> SeenDirectory() const;
 
-  Arguments arguments;
+  bool json = false;
 };
 
 }  // namespace modcast

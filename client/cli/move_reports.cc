@@ -1,31 +1,25 @@
 #include "client/cli/move_reports.h"
 
+#include "base/console.h"
+#include "base/times.h"
+#include "client/cli/output.h"
 #include "proto/conversions.h"
 #include "release/digest.h"
 
 namespace modcast {
+namespace {
 
-report::Move ReportState(const v1::Move& move) {
-  report::Move report;
-  report.set_channel(move.channel());
-  report.set_generation(move.generation());
-  report.set_release(move.release());
-  if (move.canary_percent() > 0) {
-    report.set_canary_release(move.canary_release());
-    report.set_canary_percent(move.canary_percent());
-  }
-  return report;
+// "1a2b3c4d5e6f", or "1a2b3c4d5e6f (release.key)" if `trust` names it.
+std::string DescribeKey(const PublicKey& key, const Trust& trust) {
+  if (trust.empty()) return key.ShortHex();
+  const auto it = trust.find(key);
+  const std::string name = it == trust.end() ? "not trusted" : it->second;
+  return name.empty() ? key.ShortHex()
+                      : absl::StrCat(key.ShortHex(), " (", name, ")");
 }
 
-std::string DescribeState(const report::Move& move) {
-  std::string text = move.release().substr(0, Digest::kShortHexSize);
-  if (move.has_canary_release()) {
-    absl::StrAppend(&text, ", ", move.canary_percent(), "% on ",
-                    move.canary_release().substr(0, Digest::kShortHexSize));
-  }
-  return move.yanked() ? text + " (yanked)" : text;
-}
-
+// Checks the move's signature, and says in `report` what was found. Returns
+// that in a few words, or none if it is unsigned.
 std::string ReportSignature(const v1::Move& move, const Trust& trust,
                             report::Move& report) {
   if (move.signature().empty()) {
@@ -43,12 +37,66 @@ std::string ReportSignature(const v1::Move& move, const Trust& trust,
   return DescribeKey(*key, trust);
 }
 
-std::string DescribeKey(const PublicKey& key, const Trust& trust) {
-  if (trust.empty()) return key.ShortHex();
-  const auto it = trust.find(key);
-  const std::string name = it == trust.end() ? "not trusted" : it->second;
-  return name.empty() ? key.ShortHex()
-                      : absl::StrCat(key.ShortHex(), " (", name, ")");
+}  // namespace
+
+report::Move ReportState(const v1::Move& move) {
+  report::Move report;
+  report.set_channel(move.channel());
+  report.set_generation(move.generation());
+  report.set_release(move.release());
+  if (move.canary_percent() > 0) {
+    report.set_canary_release(move.canary_release());
+    report.set_canary_percent(move.canary_percent());
+  }
+  return report;
+}
+
+std::string DescribeState(const report::Move& move) {
+  std::string text = ShortId(move.release());
+  if (move.has_canary_release()) {
+    absl::StrAppend(&text, ", ", move.canary_percent(), "% on ",
+                    ShortId(move.canary_release()));
+  }
+  return move.yanked() ? text + " (yanked)" : text;
+}
+
+absl::Status PrintMoves(
+    const Context& context,
+    absl::FunctionRef<absl::Status(Server&, Server::Reader<v1::Move>)> list) {
+  ASSIGN_OR_RETURN(const auto server, context.OpenServer());
+  std::vector<std::vector<std::string>> rows = {
+      {"REF", "RELEASE", "TIME", "ACTION", "BY", "SIGNER", "MESSAGE"}};
+  bool any_signed = false;
+  RETURN_IF_ERROR(list(*server, [&](const v1::Move& move) {
+    report::Move report = ReportState(move);
+    report.set_action(ActionName(move.action()));
+    report.set_time(FormatUtc(FromProto(move.time())));
+    report.set_identity(move.identity());
+    report.set_message(move.message());
+    report.set_yanked(move.yanked());
+    const std::string signer =
+        ReportSignature(move, server->access().trust, report);
+    any_signed |= !signer.empty();
+    if (context.json) {
+      PrintJson(report);
+    } else {
+      rows.push_back({absl::StrCat(move.channel(), "@", move.generation()),
+                      DescribeState(report), report.time(), report.action(),
+                      move.identity(), signer.empty() ? "-" : signer,
+                      move.message().substr(0, move.message().find('\n'))});
+    }
+    return absl::OkStatus();
+  }));
+  if (context.json) return absl::OkStatus();
+  if (!any_signed) {
+    for (std::vector<std::string>& row : rows) row.erase(row.end() - 2);
+  }
+  if (rows.size() == 1) {
+    Say("There are no channels yet; 'modcast publish' makes one");
+  } else {
+    PrintTable(rows);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace modcast

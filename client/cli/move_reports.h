@@ -3,9 +3,9 @@
 
 #include <string>
 
+#include "client/cli/context.h"
 #include "client/cli/reports.pb.h"
 #include "modcast/v1/common.pb.h"
-#include "release/signature.h"
 
 namespace modcast {
 
@@ -15,13 +15,10 @@ report::Move ReportState(const v1::Move& move);
 // "1a2b3c4d5e6f", or "1a2b3c4d5e6f, 10% on 6f5e4d3c2b1a".
 std::string DescribeState(const report::Move& move);
 
-// Checks the move's signature, and says in `report` what was found. Returns
-// that in a few words, or none if it is unsigned.
-std::string ReportSignature(const v1::Move& move, const Trust& trust,
-                            report::Move& report);
-
-// "1a2b3c4d5e6f", or "1a2b3c4d5e6f (release.key)" if `trust` names it.
-std::string DescribeKey(const PublicKey& key, const Trust& trust);
+// Prints the moves that `list` streams, with what their signatures say.
+absl::Status PrintMoves(
+    const Context& context,
+    absl::FunctionRef<absl::Status(Server&, Server::Reader<v1::Move>)> list);
 
 }  // namespace modcast
 

@@ -64,7 +64,7 @@ std::string JsonLine(const google::protobuf::Message& report) {
   return json + "\n";
 }
 
-void PrintTable(const std::vector<std::vector<std::string>>& rows) {
+void PrintTable(const Rows& rows) {
   std::vector<size_t> widths(rows[0].size());
   for (const std::vector<std::string>& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) {

@@ -25,8 +25,9 @@ std::string JsonLine(const google::protobuf::Message& report);
 // Exact bytes. Exits quietly if the reader has gone, as after `| head`.
 void PrintBytes(absl::string_view bytes);
 
-// Prints rows in columns, with the first as a heading.
-void PrintTable(const std::vector<std::vector<std::string>>& rows);
+using Rows = std::vector<std::vector<std::string>>;
+// Prints them in columns, with the first as a heading.
+void PrintTable(const Rows& rows);
 
 // A bar on stderr, if that is a terminal and the work lasts. Destruction clears
 // it. Thread-safe.

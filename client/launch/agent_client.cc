@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <string>
 
-#include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
+#include "base/backoff.h"
 #include "client/launch/detached.h"
-#include "client/launch/socket.h"
+#include "client/protocol/socket.h"
 
 namespace modcast {
 namespace {
@@ -17,13 +17,9 @@ absl::StatusOr<Message> Exchange(const File& socket, const Message& request,
   Message reply;
   RETURN_IF_ERROR(Receive(socket, [&](Message message) {
     reply = std::move(message);
-    uint64_t done = 0;
-    uint64_t total = 0;
-    if (progress && absl::SimpleAtoi(reply.Get("done"), &done) &&
-        absl::SimpleAtoi(reply.Get("total"), &total)) {
-      progress(done, total);
-    }
-    return reply.Has("done");
+    const auto step = ReadFields<FetchProgress>(reply);
+    if (progress && step.ok()) progress(step->done, step->total);
+    return step.ok();
   }));
   if (reply.Get("protocol") != Message::kProtocol) {
     return absl::FailedPreconditionError(
@@ -54,23 +50,17 @@ absl::StatusOr<bool> AgentClient::StartIfAbsent() const {
   return true;
 }
 
-absl::Status AgentClient::Tell(const Message& request) const {
-  ASSIGN_OR_RETURN(const File socket, Connect());
-  // If it has gone again, the next request starts another.
-  Send(socket, request).IgnoreError();
-  return absl::OkStatus();
-}
-
 absl::StatusOr<File> AgentClient::Connect() const {
   const absl::Time deadline = absl::Now() + absl::Seconds(10);
   bool has_started = false;
-  for (absl::Duration pause = absl::Microseconds(250); absl::Now() < deadline;
-       pause = std::min(2 * pause, absl::Milliseconds(50))) {
+  Backoff backoff(absl::Microseconds(250), absl::Milliseconds(50));
+  while (absl::Now() < deadline) {
     absl::StatusOr<File> socket = ConnectToAgent(cache_);
     if (!absl::IsNotFound(socket.status())) return socket;
     ASSIGN_OR_RETURN(const bool started, StartIfAbsent());
     // Another is starting or stopping, or those that this starts die at once.
-    if (!started || std::exchange(has_started, true)) absl::SleepFor(pause);
+    if (!started || std::exchange(has_started, true))
+      absl::SleepFor(backoff.Next());
   }
   return absl::UnavailableError(absl::StrCat("the agent does not start; see ",
                                              (cache_ / kAgentLog).string()));
@@ -88,22 +78,23 @@ absl::StatusOr<Message> AgentClient::Call(const Message& request,
                                              (cache_ / kAgentLog).string()));
 }
 
-absl::StatusOr<std::optional<Message>> AgentClient::Status() const {
+absl::StatusOr<std::optional<StatusReply>> AgentClient::Status() const {
   const absl::StatusOr<File> socket = ConnectToAgent(cache_);
   if (absl::IsNotFound(socket.status())) return std::nullopt;
   RETURN_IF_ERROR(socket.status());
   absl::StatusOr<Message> reply =
-      Exchange(*socket, Message().Add("op", "status"), nullptr);
+      Exchange(*socket, Message().Add("op", kStatusOp), nullptr);
   if (absl::IsAborted(reply.status())) return std::nullopt;
-  return reply;
+  RETURN_IF_ERROR(reply.status());
+  return ReadFields<StatusReply>(*reply);
 }
 
-absl::StatusOr<bool> AgentClient::Stop(const Message& request) const {
+absl::StatusOr<bool> AgentClient::Stop(const Sender& sender) const {
   const absl::StatusOr<File> socket = ConnectToAgent(cache_);
   if (absl::IsNotFound(socket.status())) return false;
   RETURN_IF_ERROR(socket.status());
   // There is no reply: the connection closes when the agent exits.
-  absl::Status status = Send(*socket, request);
+  absl::Status status = Send(*socket, EncodeRequest(kStopOp, sender));
   if (status.ok())
     status = Receive(*socket, [](const Message&) { return true; });
   if (absl::IsAborted(status)) return true;

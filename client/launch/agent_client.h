@@ -8,7 +8,7 @@
 
 #include "absl/time/time.h"
 #include "base/file.h"
-#include "client/launch/message.h"
+#include "client/protocol/requests.h"
 
 namespace modcast {
 
@@ -32,18 +32,25 @@ class AgentClient {
   // Starts an agent unless one is there.
   absl::StatusOr<File> Connect() const;
 
-  // Sends a request that may be lost, and waits for no reply.
-  absl::Status Tell(const Message& request) const;
-
   // Returns the reply, or the error in it. Asks again if the agent goes away.
+  template <typename Request>
+  absl::StatusOr<typename Request::Reply> Call(
+      const Sender& sender, const Request& request,
+      const Progress& progress = nullptr) const {
+    ASSIGN_OR_RETURN(
+        const Message reply,
+        Call(EncodeRequest(Request::kOp, sender, request), progress));
+    return ReadFields<typename Request::Reply>(reply);
+  }
   absl::StatusOr<Message> Call(const Message& request,
                                const Progress& progress = nullptr) const;
 
   // The agent's account of itself; nothing if none is running.
-  absl::StatusOr<std::optional<Message>> Status() const;
+  absl::StatusOr<std::optional<StatusReply>> Status() const;
 
-  // Sends a "stop". Returns once the agent has gone; false if there was none.
-  absl::StatusOr<bool> Stop(const Message& request) const;
+  // Returns once the agent has gone; false if there was none. It first sends
+  // what records it can, among them those of `sender`.
+  absl::StatusOr<bool> Stop(const Sender& sender) const;
 
  private:
   // False if another agent holds the cache.

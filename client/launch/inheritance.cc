@@ -1,31 +1,12 @@
 #include "client/launch/inheritance.h"
 
-#include <unistd.h>
-
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/time/clock.h"
 
 namespace modcast {
-
-namespace {
-
-constexpr char kTicketPrefix[] = "run:";
-
-}  // namespace
-
-std::string NewTicket() {
-  return absl::StrCat(kTicketPrefix, getpid(), "-",
-                      absl::GetCurrentTimeNanos());
-}
-
-std::string FindTicket(const Environment& environment) {
-  std::string value = Lookup(environment, kReleaseVariable);
-  return value.starts_with(kTicketPrefix) ? value : "";
-}
 
 std::optional<Inheritance> FindInheritance(const Environment& environment,
                                            const Ref& channel) {

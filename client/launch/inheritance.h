@@ -15,11 +15,8 @@ namespace modcast {
 // Holds an id and no path, so it means the same on any host.
 inline constexpr char kReleaseVariable[] = "MODCAST_RELEASE";
 
-// When `modcast run` starts a Python without waiting for the server, its value
-// is a ticket, with which that Python gets the answer.
-std::string NewTicket();
-// Empty if there is none.
-std::string FindTicket(const Environment& environment);
+// Its value when `modcast run` leaves it to a Python to ask for the release.
+inline constexpr char kStartedByRun[] = "run:";
 
 struct Inheritance {
   Digest release;

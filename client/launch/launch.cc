@@ -13,15 +13,13 @@ namespace modcast {
 namespace {
 
 // The environment in which one Python picks the release. So the interpreter
-// starts while the agent does, and while the server is being asked.
+// starts while the agent does.
 absl::StatusOr<Environment> EnvironmentForPython(const LocalContext& context) {
   ASSIGN_OR_RETURN(const fs::path bootstrap, FindBootstrap());
   ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
-  const std::string ticket = NewTicket();
-  RETURN_IF_ERROR(
-      agent.Tell(context.AgentRequest("expect").Add("ticket", ticket)));
+  RETURN_IF_ERROR(agent.Connect().status());
   Environment environment = context.environment;
-  environment[kReleaseVariable] = ticket;
+  environment[kReleaseVariable] = kStartedByRun;
   environment["PYTHONPATH"] =
       PutFirst(Lookup(environment, "PYTHONPATH"), bootstrap);
   return environment;
@@ -33,20 +31,18 @@ absl::Status Resolve(const LocalContext& context, bool keeps_pin,
                      Launch& launch) {
   ASSIGN_OR_RETURN(const fs::path bootstrap, FindBootstrap());
   ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
-  Message request =
-      context.AgentRequest("resolve").Add("bootstrap", bootstrap.native());
-  if (keeps_pin) request.Add("worker", "1");
-  ASSIGN_OR_RETURN(const Message reply, agent.Call(request));
+  ASSIGN_OR_RETURN(const ReleaseReply reply,
+                   agent.Call(context.sender(),
+                              ResolveRequest{bootstrap, /*worker=*/keeps_pin}));
   // Without inheritance each Python asks for itself, and warns for itself.
-  if (!reply.Get("warning").empty() &&
-      (context.settings.inherit || keeps_pin)) {
-    Say("modcast: " + reply.Get("warning"));
+  if (!reply.warning.empty() && (context.settings.inherit || keeps_pin)) {
+    Say("modcast: " + reply.warning);
   }
-  launch.environment = reply.GetEnvironment("env");
+  launch.environment = reply.env;
   launch.environment.insert(context.environment.begin(),
                             context.environment.end());
-  launch.logs = reply.Get("logs");
-  launch.host = reply.Get("host");
+  launch.logs = reply.logs;
+  launch.host = reply.host;
   return absl::OkStatus();
 }
 

@@ -30,11 +30,4 @@ absl::StatusOr<AgentClient> LocalContext::OpenAgent() const {
   return AgentClient(std::move(cache), settings.agent_idle);
 }
 
-Message LocalContext::AgentRequest(absl::string_view op) const {
-  return Message()
-      .Add("op", op)
-      .Add("cwd", directory.native())
-      .Add("env", environment);
-}
-
 }  // namespace modcast

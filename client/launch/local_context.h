@@ -12,8 +12,10 @@ struct LocalContext {
   static absl::StatusOr<LocalContext> Create(const Environment& flags);
 
   absl::StatusOr<AgentClient> OpenAgent() const;
-  // A request that carries this process's settings.
-  Message AgentRequest(absl::string_view op) const;
+  // This process, as a request to the agent describes it.
+  Sender sender(std::optional<Target> target = std::nullopt) const {
+    return {directory, environment, std::move(target)};
+  }
 
   Environment environment;  // With the flags applied.
   fs::path directory;       // The working directory.

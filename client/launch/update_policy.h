@@ -14,7 +14,7 @@ inline bool IsSupervised(OnUpdate mode) {
   return mode == OnUpdate::kHandover || mode == OnUpdate::kRestart;
 }
 
-// What `modcast run` does when the channel moves (docs/updates.md).
+// What `modcast run` does when the channel moves (docs/guides/updates.md).
 struct UpdatePolicy {
   OnUpdate on_update = OnUpdate::kNothing;
   absl::Duration ready_timeout = absl::Seconds(90);

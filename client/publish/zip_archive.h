@@ -1,8 +1,8 @@
 #ifndef MODCAST_CLIENT_PUBLISH_ZIP_ARCHIVE_H_
 #define MODCAST_CLIENT_PUBLISH_ZIP_ARCHIVE_H_
 
-// Reads zip files with zlib alone. minizip will not do: Debian 12's misreads
-// zip64 sizes and offsets, which every wheel of more than 2 GiB has.
+// Reads zip files with zlib alone. Debian 12 has no static libzip, and its
+// minizip misreads zip64 sizes, which every wheel of more than 2 GiB has.
 
 #include <cstdint>
 #include <string>

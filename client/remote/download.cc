@@ -7,7 +7,7 @@ namespace modcast {
 
 absl::Status DownloadBundles(Server& server, const Digest& release,
                              absl::Span<const WantedBundle> bundles,
-                             Offer* offer, BundleConsumer consume) {
+                             Preload* preload, BundleConsumer consume) {
   constexpr size_t kBundlesPerCall = 20'000;
   size_t next = 0;
   uint64_t segments = 0;  // Those that have come of the bundle at `next`.
@@ -19,9 +19,9 @@ absl::Status DownloadBundles(Server& server, const Digest& release,
     segments = last ? 0 : segments + 1;
     return absl::OkStatus();
   };
-  while (offer != nullptr && next < bundles.size() && !bundles[next].base) {
+  while (preload != nullptr && next < bundles.size() && !bundles[next].base) {
     const std::optional<std::string> frame =
-        offer->Take(bundles[next].tree, segments);
+        preload->Take(bundles[next].tree, segments);
     if (!frame) break;
     RETURN_IF_ERROR(take(*frame));
   }

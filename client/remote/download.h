@@ -6,7 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "client/remote/offer.h"
+#include "client/remote/preload.h"
 #include "client/remote/server.h"
 #include "release/digest.h"
 
@@ -23,11 +23,11 @@ using BundleConsumer = absl::FunctionRef<absl::Status(
 
 // Streams bundles of `release`, in order. A stream that is cut resumes, on the
 // next server if need be, for as long as it makes progress. OK only if all the
-// bundles ended. Leading ones are taken from `offer`, if that is not null and
+// bundles ended. Leading ones are taken from `preload`, if that is not null and
 // has them.
 absl::Status DownloadBundles(Server& server, const Digest& release,
                              absl::Span<const WantedBundle> bundles,
-                             Offer* offer, BundleConsumer consume);
+                             Preload* preload, BundleConsumer consume);
 
 }  // namespace modcast
 

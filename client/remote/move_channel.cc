@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/random/random.h"
 #include "absl/time/clock.h"
+#include "base/backoff.h"
 #include "base/text.h"
 #include "proto/conversions.h"
 
@@ -125,7 +125,7 @@ absl::StatusOr<MoveOutcome> MoveChannel(
     absl::FunctionRef<absl::StatusOr<ChannelState>(const Resolved&)> decide) {
   constexpr int kMaxAttempts = 200;
   if (!IsUtf8(options.message)) return Invalid("the message is not UTF-8");
-  absl::InsecureBitGen random;
+  Backoff backoff(absl::Milliseconds(10), absl::Milliseconds(500));
   for (int attempt = 1;; ++attempt) {
     ASSIGN_OR_RETURN(const ChannelState state, decide(head));
     if (IsThereAlready(head, state, options)) {
@@ -142,8 +142,7 @@ absl::StatusOr<MoveOutcome> MoveChannel(
     if (!absl::IsAborted(outcome.status()) || attempt >= kMaxAttempts) {
       return outcome;
     }
-    absl::SleepFor(absl::Milliseconds(
-        absl::Uniform(random, 0, std::min(10 * attempt, 500))));
+    absl::SleepFor(backoff.Next());
     ASSIGN_OR_RETURN(head, ReadHead(server, options, head.release));
   }
 }

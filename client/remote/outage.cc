@@ -7,6 +7,9 @@
 namespace modcast {
 namespace {
 
+// gRPC gives its own failures the codes that servers use too. Its texts are all
+// that tells them apart, so these are the only messages that are matched.
+
 using enum Outage::Kind;
 
 // The part of gRPC's long message that says what happened.

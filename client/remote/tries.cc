@@ -3,14 +3,23 @@
 #include <algorithm>
 #include <utility>
 
+#include "proto/transport.h"
+
 namespace modcast {
 namespace {
 
-Ending EndingOf(std::shared_ptr<Connection> connection, Attempt attempt) {
+Ending EndingOf(std::shared_ptr<Connection> connection,
+                const grpc::ClientContext& context, Attempt attempt) {
   std::optional<Outage> outage =
       AsOutage(attempt.status, connection->channel->GetState(false) !=
                                    GRPC_CHANNEL_TRANSIENT_FAILURE);
-  return {std::move(connection), std::move(attempt), std::move(outage)};
+  std::string yanked;
+  if (attempt.status.error_code() == grpc::PERMISSION_DENIED) {
+    for (const auto& [name, value] : context.GetServerTrailingMetadata()) {
+      if (name == kYankedTrailer) yanked.assign(value.data(), value.size());
+    }
+  }
+  return {std::move(connection), std::move(attempt), std::move(outage), yanked};
 }
 
 }  // namespace
@@ -18,7 +27,7 @@ Ending EndingOf(std::shared_ptr<Connection> connection, Attempt attempt) {
 Ending StreamTries::Run(const std::shared_ptr<Connection>& connection,
                         absl::Time /*deadline*/, absl::Time /*until*/) {
   grpc::ClientContext context;
-  return EndingOf(connection, attempt_(*connection, context));
+  return EndingOf(connection, context, attempt_(*connection, context));
 }
 
 UnaryTries::~UnaryTries() {
@@ -63,7 +72,8 @@ std::optional<Ending> UnaryTries::Next(absl::Time until) {
   const auto runner = std::ranges::find_if(
       running_, [&](const Runner& each) { return &each.status == tag; });
   if (runner->status.ok()) runner->take();
-  Ending ending = EndingOf(runner->connection, {runner->status});
+  Ending ending =
+      EndingOf(runner->connection, runner->context, {runner->status});
   running_.erase(runner);
   return ending;
 }

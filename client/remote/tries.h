@@ -31,6 +31,7 @@ struct Ending {
   std::shared_ptr<Connection> connection;
   Attempt attempt;
   std::optional<Outage> outage;  // Unset if the server answered.
+  std::string yanked;  // The release that the server refused, if it said.
 };
 
 // Makes the tries of one call, on the caller's thread.

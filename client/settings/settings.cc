@@ -17,8 +17,9 @@
 #include "base/times.h"
 #include "client/settings/config_file.h"
 #include "client/settings/key_files.h"
-#include "proto/transport.h"
 #include "release/encoding.h"
+#include "release/limits.h"
+#include "release/local_server.h"
 #include "release/secrets.h"
 
 namespace modcast {
@@ -293,6 +294,21 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
     }
   }
   return settings;
+}
+
+absl::Status Settings::Check(absl::string_view variable,
+                             absl::string_view text) {
+  text = Trim(text);
+  // An empty value, from an unset shell variable, must not mean the default.
+  if (text.empty()) return Invalid("it is empty");
+  if (variable == "MODCAST_CHANNEL") return Ref::Parse(text).status();
+  if (variable == "MODCAST_SERVER") return ParseServers(text).status();
+  if (variable == "MODCAST_FETCH") return ParseFetchMode(text).status();
+  if (variable == "MODCAST_CACHE_SIZE") return ParseSize(text).status();
+  if (variable == "MODCAST_PATCH" || variable == "MODCAST_RELOAD") {
+    return ParseModuleGlobs(text).status();
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Access> Settings::LoadAccess() const {

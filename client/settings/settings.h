@@ -38,13 +38,16 @@ struct Access {
 
 enum class FetchMode : uint8_t { kAuto, kUsed, kAll };
 
-// The user's settings (docs/reference.md). A command-line flag takes effect as
-// its environment variable, so that child processes see it too.
+// The user's settings (docs/reference/commands.md). A command-line flag takes
+// effect as its environment variable, so that child processes see it too.
 struct Settings {
   // Reads `environment`, then the user's config file, then the system's.
   // Relative paths in the environment start from `directory`.
   static absl::StatusOr<Settings> Load(const Environment& environment,
                                        const fs::path& directory);
+
+  // What is wrong with `text`, as the value of the flag for `variable`.
+  static absl::Status Check(absl::string_view variable, absl::string_view text);
 
   // Reads the token, certificate and trust files. Unauthenticated without a
   // token; PermissionDenied if the trust file is of no use.

@@ -50,40 +50,38 @@ std::optional<Update> ChannelFollower::Take() {
 }
 
 void ChannelFollower::NotePython(const Message& request) {
+  Target target;
+  if (!FieldReader(request)("suffix", target).status().ok()) return;
   const absl::MutexLock lock(&mu_);
-  python_ = request;
+  python_ = target;
 }
 
 absl::StatusOr<std::string> ChannelFollower::AwaitMove(
     const std::string& position) const {
   ASSIGN_OR_RETURN(const AgentClient agent, context_.OpenAgent());
   while (true) {
-    ASSIGN_OR_RETURN(
-        const Message reply,
-        agent.Call(context_.AgentRequest("await").Add("position", position)));
-    if (reply.Get("position") != position) return reply.Get("position");
+    ASSIGN_OR_RETURN(const auto reply,
+                     agent.Call(context_.sender(), AwaitRequest{position}));
+    if (reply.position != position) return reply.position;
   }
 }
 
 absl::StatusOr<Launch> ChannelFollower::Fetch() {
-  LocalContext whole = context_;
-  whole.environment["MODCAST_FETCH"] = "all";
-  Message request = whole.AgentRequest("resolve");
-  if (const absl::MutexLock lock(&mu_); python_) {
-    request = whole.AgentRequest("attach");
-    for (const char* field : {"suffix", "magic", "optimize"}) {
-      request.Add(field, python_->Get(field));
-    }
+  Sender sender = context_.sender();
+  sender.env["MODCAST_FETCH"] = "all";
+  {
+    const absl::MutexLock lock(&mu_);
+    sender.target = python_;
   }
   ASSIGN_OR_RETURN(const AgentClient agent, context_.OpenAgent());
-  ASSIGN_OR_RETURN(const Message fetched, agent.Call(request));
-  if (!fetched.Get("stale").empty()) {
-    return absl::UnavailableError(fetched.Get("warning"));
-  }
+  ASSIGN_OR_RETURN(const ReleaseReply fetched,
+                   sender.target ? absl::StatusOr<ReleaseReply>(
+                                       agent.Call(sender, AttachRequest()))
+                                 : agent.Call(sender, ResolveRequest()));
+  if (fetched.stale) return absl::UnavailableError(fetched.warning);
   // The channel may move again, but this is the release that is here.
   LocalContext pinned = context_;
-  pinned.environment[kReleaseVariable] =
-      Lookup(fetched.GetEnvironment("env"), kReleaseVariable);
+  pinned.environment[kReleaseVariable] = Lookup(fetched.env, kReleaseVariable);
   return plan_(pinned);
 }
 

@@ -41,7 +41,7 @@ class ChannelFollower {
   const LaunchPlanner plan_;
   const std::string first_release_;
   absl::Mutex mu_;
-  std::optional<Message> python_ ABSL_GUARDED_BY(mu_);
+  std::optional<Target> python_ ABSL_GUARDED_BY(mu_);
   std::optional<Update> update_ ABSL_GUARDED_BY(mu_);
 };
 

@@ -14,7 +14,8 @@
 
 namespace modcast {
 
-// Tells each start's Pythons how to reach the supervisor (docs/formats.md).
+// Tells each start's Pythons how to reach the supervisor
+// (docs/reference/host-formats.md).
 inline constexpr char kSupervisorVariable[] = "MODCAST_SUPERVISOR";
 
 // The processes of each start of the command, which is known by its first

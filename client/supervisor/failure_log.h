@@ -9,8 +9,8 @@
 namespace modcast {
 
 // Puts updates that failed on the record, through a process log of the
-// supervisor's own (docs/formats.md). The fleet shows the last failure for as
-// long as that is open.
+// supervisor's own (docs/reference/host-formats.md). The fleet shows the last
+// failure for as long as that is open.
 class FailureLog {
  public:
   // `running` is the launch that goes on. `detail` must hold no secret.

@@ -28,8 +28,8 @@ struct Commons {
 };
 
 // One start of the command, with all its processes. It answers their requests
-// (docs/formats.md), and learns from those whether it is ready. Nothing here
-// blocks: call Step() whenever one of its descriptors can be read.
+// (docs/reference/host-formats.md), and learns from those whether it is ready.
+// Nothing here blocks: call Step() whenever one of its descriptors can be read.
 class Instance {
  public:
   // `before` is what the last instance that was ready did.

@@ -10,7 +10,7 @@
 
 #include "absl/time/clock.h"
 #include "base/file.h"
-#include "client/launch/message.h"
+#include "client/protocol/message.h"
 
 namespace modcast {
 
@@ -18,8 +18,8 @@ namespace modcast {
 inline constexpr absl::Duration kLongestSwap = absl::Seconds(15);
 
 // The Python processes of one start of the command. Each keeps a connection on
-// which it takes orders (docs/formats.md), and answers each in turn. Those that
-// join later get the orders that still stand.
+// which it takes orders (docs/reference/host-formats.md), and answers each in
+// turn. Those that join later get the orders that still stand.
 class Interpreters {
  public:
   enum class SwapState : uint8_t { kDone, kPending, kRefused, kStuck };

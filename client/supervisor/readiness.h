@@ -31,7 +31,8 @@ struct Signs {
   // while the program is still starting.
   std::set<std::string> served_aside;
   // By address, what was first imported after its process began to serve it,
-  // in order. The supervisor only hands these on (docs/formats.md).
+  // in order. The supervisor only hands these on
+  // (docs/reference/host-formats.md).
   std::map<std::string, std::vector<std::string>> late_imports;
   bool has_notified = false;
   // Set while none of its Pythons begins or ends an import: to the module that

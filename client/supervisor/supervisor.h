@@ -7,9 +7,9 @@
 namespace modcast {
 
 // Does `modcast run`. For a handover or a restart this process stays, keeps the
-// command on its channel's release (docs/updates.md), and ends as the command
-// does. Otherwise it becomes the command. So this returns only if the command
-// cannot be started. Call it while the process has a single thread.
+// command on its channel's release (docs/guides/updates.md), and ends as the
+// command does. Otherwise it becomes the command. So this returns only if the
+// command cannot be started. Call it while the process has a single thread.
 absl::Status RunProgram(const LocalContext& context,
                         const std::vector<std::string>& command,
                         const UpdatePolicy& policy);

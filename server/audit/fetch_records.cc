@@ -9,18 +9,21 @@
 
 namespace modcast {
 
-void DescribeFileFetch(const Release& release, const std::string& module,
-                       const std::string& path, NewRecord& fetch) {
+NewRecord FileFetchRecord(AuditRecord call, const Release& release,
+                          const std::string& module, const std::string& path) {
+  NewRecord fetch{.record = std::move(call)};
   fetch.record.release = release.id();
   fetch.record.detail = module.empty() ? path : module;
   fetch.SetModules(ModuleSet(
       {!module.empty() ? module
                        : ModuleAtPath(JoinPath(kSiteRoot, path))
                              .value_or(path.substr(0, path.find('/')))}));
+  return fetch;
 }
 
-void DescribeBundleFetch(const Release& release,
-                         absl::Span<const BundleId> bundles, NewRecord& fetch) {
+NewRecord BundleFetchRecord(AuditRecord call, const Release& release,
+                            absl::Span<const BundleId> bundles) {
+  NewRecord fetch{.record = std::move(call)};
   absl::flat_hash_set<Digest> trees;
   for (const BundleId& bundle : bundles) trees.insert(bundle.tree.digest);
   std::vector<const Distribution*> with_code;
@@ -43,6 +46,7 @@ void DescribeBundleFetch(const Release& release,
   fetch.record.release = release.id();
   fetch.record.detail = Abridge(labels);
   if (!with_code.empty()) fetch.SetModules(TopLevelModules(with_code));
+  return fetch;
 }
 
 }  // namespace modcast

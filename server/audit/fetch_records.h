@@ -9,14 +9,14 @@
 
 namespace modcast {
 
-// These fill in what a "fetch" record says was fetched.
+// These add to the record of a `call` what it fetched.
 
 // One file, by its module's name or else by its path in site-packages.
-void DescribeFileFetch(const Release& release, const std::string& module,
-                       const std::string& path, NewRecord& fetch);
+NewRecord FileFetchRecord(AuditRecord call, const Release& release,
+                          const std::string& module, const std::string& path);
 
-void DescribeBundleFetch(const Release& release,
-                         absl::Span<const BundleId> bundles, NewRecord& fetch);
+NewRecord BundleFetchRecord(AuditRecord call, const Release& release,
+                            absl::Span<const BundleId> bundles);
 
 }  // namespace modcast
 

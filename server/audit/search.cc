@@ -14,14 +14,14 @@ namespace modcast {
 namespace {
 
 constexpr int64_t kPageSize = 500;
-// A merge of this many footprints costs no more to set up than a page to read.
-constexpr int64_t kFewFootprints = 250;
+// A merge of this many import sets costs no more to set up than a page to read.
+constexpr int64_t kFewImportSets = 250;
 // About how many records can be read in order for the cost of merging one.
 constexpr int64_t kMergeCost = 4;
 
-absl::StatusOr<FootprintFilter::Wanted> ParseWanted(
+absl::StatusOr<ImportSetFilter::Wanted> ParseWanted(
     const v1::SearchRequest::Filter& filter, Store& store) {
-  FootprintFilter::Wanted wanted{.module = std::string(Trim(filter.module()))};
+  ImportSetFilter::Wanted wanted{.module = std::string(Trim(filter.module()))};
   if (!filter.distribution().empty()) {
     ASSIGN_OR_RETURN(wanted.distribution,
                      DistributionPattern::Parse(filter.distribution()));
@@ -42,8 +42,8 @@ absl::Status CheckSound(const StoredRecord& stored) {
       std::array{&record.kind, &record.identity, &record.peer, &record.host,
                  &record.user, &record.program, &record.ref, &record.detail},
       [](const std::string* text) { return IsUtf8(*text); });
-  // Searches look for a record's footprint only among those as old as it.
-  if (is_text && stored.footprint >= 1 && stored.footprint <= record.sequence)
+  // Searches look for a record's import set only among those as old as it.
+  if (is_text && stored.import_set >= 1 && stored.import_set <= record.sequence)
     return absl::OkStatus();
   return absl::DataLossError(
       absl::StrCat("the audit log has been altered: record ", record.sequence,
@@ -62,7 +62,7 @@ v1::ProcessState StateOf(const StoredRecord& stored,
 
 AuditSearch::AuditSearch(Store& store, const v1::SearchRequest& request,
                          absl::Duration host_timeout,
-                         FootprintFilter::Wanted wanted)
+                         ImportSetFilter::Wanted wanted)
     : store_(store),
       host_timeout_(host_timeout),
       follow_(request.follow()),
@@ -78,7 +78,7 @@ absl::StatusOr<std::unique_ptr<AuditSearch>> AuditSearch::Start(
         "a search that follows the log has no limit, and runs forwards");
   }
   const v1::SearchRequest::Filter& filter = request.filter();
-  ASSIGN_OR_RETURN(FootprintFilter::Wanted wanted, ParseWanted(filter, store));
+  ASSIGN_OR_RETURN(ImportSetFilter::Wanted wanted, ParseWanted(filter, store));
   std::unique_ptr<AuditSearch> search(
       new AuditSearch(store, request, host_timeout, std::move(wanted)));
   ASSIGN_OR_RETURN(const AuditExtent extent, store.audit_log().Extent());
@@ -107,10 +107,10 @@ absl::StatusOr<std::unique_ptr<AuditSearch>> AuditSearch::Start(
 absl::Status AuditSearch::ConsiderMerging() {
   if (filter_.takes_all() || waste_ < tolerated_waste_) return absl::OkStatus();
   // Setting up may cost about as much as has been wasted so far.
-  const int64_t affordable = kFewFootprints + waste_;
+  const int64_t affordable = kFewImportSets + waste_;
   tolerated_waste_ = 2 * affordable;
   AuditLog& log = store_.audit_log();
-  const FootprintFilter::Wanted& wanted = filter_.wanted();
+  const ImportSetFilter::Wanted& wanted = filter_.wanted();
   ASSIGN_OR_RETURN(const auto leads, log.Leads(query_, wanted.module,
                                                wanted.release, affordable));
   if (leads) merge_.emplace(log, filter_, query_, *leads);

@@ -7,15 +7,15 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "modcast/v1/audit.pb.h"
-#include "server/audit/footprint_filter.h"
-#include "server/audit/footprint_merge.h"
+#include "server/audit/import_set_filter.h"
+#include "server/audit/import_set_merge.h"
 #include "server/store/store.h"
 
 namespace modcast {
 
 // One search of the audit log, a page at a time. No transaction stays open
 // between pages. What is common is soonest found by reading the log in order,
-// and what is rare by merging its footprints, so a search may do both.
+// and what is rare by merging its import sets, so a search may do both.
 class AuditSearch {
  public:
   // A process is incomplete once its host has been silent for `host_timeout`.
@@ -28,7 +28,7 @@ class AuditSearch {
 
  private:
   AuditSearch(Store& store, const v1::SearchRequest& request,
-              absl::Duration host_timeout, FootprintFilter::Wanted wanted);
+              absl::Duration host_timeout, ImportSetFilter::Wanted wanted);
 
   // Starts to merge, if that now looks cheaper than to read on in order.
   absl::Status ConsiderMerging();
@@ -40,11 +40,11 @@ class AuditSearch {
   const absl::Duration host_timeout_;
   const bool follow_;
   const bool check_indexes_;
-  FootprintFilter filter_;
+  ImportSetFilter filter_;
   RecordQuery query_;  // Its range shrinks as the search goes.
   int64_t left_;
   std::vector<StoredRecord> ahead_;  // Read in order. The next is at the back.
-  std::optional<FootprintMerge> merge_;
+  std::optional<ImportSetMerge> merge_;
   // How many records were read in vain, less an allowance for each one taken,
   // and at how many a merge is next considered.
   int64_t waste_ = 0;

@@ -23,12 +23,12 @@ void AddWithParents(std::string name, Names& names) {
 absl::StatusOr<Names> ImportedNames(AuditLog& log, absl::Time since) {
   RecordQuery query{.newest_first = true, .since = since};
   ASSIGN_OR_RETURN(query.first, log.FirstReceivedSince(since));
-  ASSIGN_OR_RETURN(const auto footprints, log.Footprints());
+  ASSIGN_OR_RETURN(const auto import_sets, log.ImportSets());
   absl::flat_hash_set<Digest> counted;
   Names names;
-  for (const Footprint& footprint : footprints) {
-    if (!footprint.modules || counted.contains(*footprint.modules)) continue;
-    query.footprint = footprint.id;
+  for (const ImportSet& import_set : import_sets) {
+    if (!import_set.modules || counted.contains(*import_set.modules)) continue;
+    query.import_set = import_set.id;
     bool used = false;
     // A module that a local copy stands in for is one that somebody needs.
     for (const char* kind : {"import", "shadowed"}) {
@@ -38,8 +38,8 @@ absl::StatusOr<Names> ImportedNames(AuditLog& log, absl::Time since) {
       if (used) break;
     }
     if (!used) continue;
-    counted.insert(*footprint.modules);
-    ASSIGN_OR_RETURN(const auto set, log.Set(*footprint.modules));
+    counted.insert(*import_set.modules);
+    ASSIGN_OR_RETURN(const auto set, log.Set(*import_set.modules));
     for (const std::string& name : set->names()) AddWithParents(name, names);
   }
   return names;

@@ -7,7 +7,7 @@
 
 #include "absl/hash/hash.h"
 #include "base/compression.h"
-#include "server/log.h"
+#include "server/log/log.h"
 
 namespace modcast {
 namespace {

@@ -78,7 +78,7 @@ absl::StatusOr<v1::CollectResponse> AdminHandler::Collect(
 absl::StatusOr<Producer<v1::BackupResponse>> AdminHandler::Backup(
     const Caller& caller, const v1::BackupRequest& /*request*/) {
   RETURN_IF_ERROR(
-      services_.recorder.Add(NewRecord{.record = caller.Record("backup")})
+      services_.audit_writer.Add(NewRecord{.record = caller.Record("backup")})
           .get());
   ASSIGN_OR_RETURN(File snapshot, services_.store.database().Snapshot());
   ASSIGN_OR_RETURN(const uint64_t size, snapshot.Size());

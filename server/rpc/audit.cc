@@ -6,7 +6,7 @@
 
 #include "proto/audit_conversions.h"
 #include "proto/conversions.h"
-#include "proto/transport.h"
+#include "release/limits.h"
 #include "server/audit/hosts.h"
 #include "server/audit/search.h"
 #include "server/audit/unused.h"
@@ -75,19 +75,21 @@ absl::StatusOr<Batch> ParseBatch(const v1::ReportRequest& request,
 
 AuditHandler::AuditHandler(const Services& services, Signals& signals)
     : services_(services), signals_(signals) {
-  services_.recorder.SetListener([&signals] { signals.Notify(kAuditTopic); });
+  services_.audit_writer.SetListener(
+      [&signals] { signals.Notify(kAuditTopic); });
 }
 
-AuditHandler::~AuditHandler() { services_.recorder.SetListener(nullptr); }
+AuditHandler::~AuditHandler() { services_.audit_writer.SetListener(nullptr); }
 
 void AuditHandler::Report(const Caller& caller,
                           const v1::ReportRequest& request,
-                          v1::ReportResponse& response, Recorder::Done done) {
+                          v1::ReportResponse& response,
+                          AuditWriter::Done done) {
   absl::StatusOr<Batch> batch = ParseBatch(request, caller);
   if (!batch.ok()) return done(batch.status());
   response.set_heartbeat_ms(
       absl::ToInt64Milliseconds(services_.host_timeout / 3));
-  services_.recorder.Add(*std::move(batch), std::move(done));
+  services_.audit_writer.Add(*std::move(batch), std::move(done));
 }
 
 absl::StatusOr<Producer<v1::SearchResponse>> AuditHandler::Search(

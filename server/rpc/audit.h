@@ -5,7 +5,7 @@
 #include "server/rpc/caller.h"
 #include "server/rpc/producer.h"
 #include "server/rpc/signals.h"
-#include "server/services.h"
+#include "server/services/services.h"
 
 namespace modcast {
 
@@ -17,7 +17,7 @@ class AuditHandler {
 
   // Returns at once, so that no thread waits for the disk.
   void Report(const Caller& caller, const v1::ReportRequest& request,
-              v1::ReportResponse& response, Recorder::Done done);
+              v1::ReportResponse& response, AuditWriter::Done done);
   absl::StatusOr<Producer<v1::SearchResponse>> Search(
       const Caller& caller, const v1::SearchRequest& request);
   absl::StatusOr<v1::GetExtentResponse> GetExtent(

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "release/patterns.h"
-#include "server/log.h"
+#include "server/log/log.h"
 #include "server/rpc/move_messages.h"
 #include "server/store/authority.h"
 

@@ -5,7 +5,7 @@
 #include "server/rpc/caller.h"
 #include "server/rpc/producer.h"
 #include "server/rpc/signals.h"
-#include "server/services.h"
+#include "server/services/services.h"
 
 namespace modcast {
 

@@ -15,7 +15,7 @@
 #include "release/version.h"
 #include "server/audit/fetch_records.h"
 #include "server/rpc/move_messages.h"
-#include "server/rpc/offers.h"
+#include "server/rpc/preload_plan.h"
 #include "server/rpc/recorded_stream.h"
 #include "server/store/authority.h"
 
@@ -217,7 +217,7 @@ absl::StatusOr<v1::FindSpecResponse> ModulesHandler::FindSpec(
   }
   v1::FindSpecResponse response = *spec;
   for (std::string& name :
-       habits_.Note(caller.identity.name, request.program(), top)) {
+       history_.Note(caller.identity.name, request.program(), top)) {
     if (!selection->Providers(name).empty()) {
       response.add_likely_names(std::move(name));
     }
@@ -229,7 +229,7 @@ absl::StatusOr<v1::PredictResponse> ModulesHandler::Predict(
     const Caller& caller, const v1::PredictRequest& request) {
   v1::PredictResponse response;
   for (std::string& name :
-       habits_.Of(caller.identity.name, request.program())) {
+       history_.Of(caller.identity.name, request.program())) {
     response.add_likely_names(std::move(name));
   }
   return response;
@@ -245,13 +245,9 @@ absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::GetSource(
       1) {
     return Invalid("set exactly one of name, path, trees and guess");
   }
-  NewRecord fetch{.record = caller.Record("fetch")};
-  ASSIGN_OR_RETURN(const auto produce,
-                   request.has_guess() ? StreamOffer(caller, request, fetch)
-                   : has_trees         ? StreamBundles(caller, request, fetch)
-                                       : StreamFile(caller, request, fetch));
-  if (!fetch.record.release) return produce;
-  return Recorded(produce, std::move(fetch), recorder_, caller);
+  if (request.has_guess()) return StreamPreload(caller, request);
+  return has_trees ? StreamBundles(caller, request)
+                   : StreamFile(caller, request);
 }
 
 absl::StatusOr<Node> ModulesHandler::FindFile(
@@ -276,15 +272,13 @@ absl::StatusOr<Node> ModulesHandler::FindFile(
 }
 
 absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamFile(
-    const Caller& caller, const v1::GetSourceRequest& request,
-    NewRecord& fetch) {
+    const Caller& caller, const v1::GetSourceRequest& request) {
   ASSIGN_OR_RETURN(const auto selection,
                    Select(caller, request.ref(), request.interpreter()));
   ASSIGN_OR_RETURN(const Node file, FindFile(*selection, request));
-  DescribeFileFetch(selection->release(), request.name(), request.path(),
-                    fetch);
-  return [this, file, offset = uint64_t{0}](
-             grpc::ByteBuffer& out) mutable -> absl::StatusOr<Produced> {
+  Producer<grpc::ByteBuffer> produce =
+      [this, file, offset = uint64_t{0}](
+          grpc::ByteBuffer& out) mutable -> absl::StatusOr<Produced> {
     if (offset == file.size) return Produced::kEnd;
     const size_t size = std::min<uint64_t>(kChunkSize, file.size - offset);
     auto bytes = std::make_shared<std::string>();
@@ -294,11 +288,14 @@ absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamFile(
     offset += size;
     return Produced::kMessage;
   };
+  return Recorded(std::move(produce),
+                  FileFetchRecord(caller.Record("fetch"), selection->release(),
+                                  request.name(), request.path()),
+                  audit_writer_, caller);
 }
 
 absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamBundles(
-    const Caller& caller, const v1::GetSourceRequest& request,
-    NewRecord& fetch) {
+    const Caller& caller, const v1::GetSourceRequest& request) {
   ASSIGN_OR_RETURN(const Resolution resolution,
                    ResolveFor(caller, request.ref()));
   const ReleasePtr& release = resolution.release;
@@ -315,35 +312,39 @@ absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamBundles(
     if (!readable) continue;
     ASSIGN_OR_RETURN(bundle.base, store_.releases().FindTree(base));
   }
-  DescribeBundleFetch(*release, wanted, fetch);
-  return ProduceSegments(bundles_, std::move(wanted), std::move(skips));
+  return Recorded(ProduceSegments(bundles_, wanted, std::move(skips)),
+                  BundleFetchRecord(caller.Record("fetch"), *release, wanted),
+                  audit_writer_, caller);
 }
 
-absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamOffer(
-    const Caller& caller, const v1::GetSourceRequest& request,
-    NewRecord& fetch) {
+absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamPreload(
+    const Caller& caller, const v1::GetSourceRequest& request) {
   const v1::GetSourceRequest::Guess& guess = request.guess();
   ASSIGN_OR_RETURN(
       const auto selection,
       Select(caller, request.ref(), request.interpreter(), caller.host));
-  std::vector<BundleId> offered;
+  std::vector<BundleId> trees;
   v1::GetSourceResponse list;
-  for (const Node& tree : TreesToOffer(
-           *selection, habits_.Of(caller.identity.name, guess.program()),
+  for (const Node& tree : TreesToPreload(
+           *selection, history_.Of(caller.identity.name, guess.program()),
            {guess.magic(), guess.optimize()})) {
-    offered.push_back({tree});
+    trees.push_back({tree});
     list.add_offered_trees(std::string(tree.digest.bytes()));
   }
-  if (offered.empty()) return ProduceAll<grpc::ByteBuffer>({});
-  DescribeBundleFetch(selection->release(), offered, fetch);
-  return [first = std::optional(ToWire(list)),
-          rest = ProduceSegments(bundles_, offered,
-                                 std::vector<uint64_t>(offered.size()))](
-             grpc::ByteBuffer& out) mutable -> absl::StatusOr<Produced> {
+  if (trees.empty()) return ProduceAll<grpc::ByteBuffer>({});
+  Producer<grpc::ByteBuffer> produce =
+      [first = std::optional(ToWire(list)),
+       rest = ProduceSegments(bundles_, trees,
+                              std::vector<uint64_t>(trees.size()))](
+          grpc::ByteBuffer& out) mutable -> absl::StatusOr<Produced> {
     if (!first) return rest(out);
     out = *std::exchange(first, std::nullopt);
     return Produced::kMessage;
   };
+  return Recorded(
+      std::move(produce),
+      BundleFetchRecord(caller.Record("fetch"), selection->release(), trees),
+      audit_writer_, caller);
 }
 
 absl::StatusOr<Producer<v1::ReadDirectoriesResponse>>

@@ -9,11 +9,11 @@
 #include "modcast/v1/modules.pb.h"
 #include "release/selection.h"
 #include "server/rpc/caller.h"
-#include "server/rpc/habits.h"
+#include "server/rpc/import_history.h"
 #include "server/rpc/producer.h"
 #include "server/rpc/signals.h"
 #include "server/rpc/wire_messages.h"
-#include "server/services.h"
+#include "server/services/services.h"
 
 namespace modcast {
 
@@ -24,7 +24,7 @@ class ModulesHandler {
   ModulesHandler(const Services& services, Signals& signals)
       : store_(services.store),
         bundles_(services.bundles),
-        recorder_(services.recorder),
+        audit_writer_(services.audit_writer),
         signals_(signals) {}
 
   absl::StatusOr<v1::ResolveResponse> Resolve(
@@ -61,21 +61,17 @@ class ModulesHandler {
                                 const v1::GetSourceRequest& request);
   // These say in `fetch` what is being fetched.
   absl::StatusOr<Producer<grpc::ByteBuffer>> StreamFile(
-      const Caller& caller, const v1::GetSourceRequest& request,
-      NewRecord& fetch);
+      const Caller& caller, const v1::GetSourceRequest& request);
   absl::StatusOr<Producer<grpc::ByteBuffer>> StreamBundles(
-      const Caller& caller, const v1::GetSourceRequest& request,
-      NewRecord& fetch);
-  // With nothing to offer, it leaves `fetch` without a release.
-  absl::StatusOr<Producer<grpc::ByteBuffer>> StreamOffer(
-      const Caller& caller, const v1::GetSourceRequest& request,
-      NewRecord& fetch);
+      const Caller& caller, const v1::GetSourceRequest& request);
+  absl::StatusOr<Producer<grpc::ByteBuffer>> StreamPreload(
+      const Caller& caller, const v1::GetSourceRequest& request);
 
   Store& store_;
   Bundles& bundles_;
-  Recorder& recorder_;
+  AuditWriter& audit_writer_;
   Signals& signals_;
-  Habits habits_;
+  ImportHistory history_;
   // By release, extension suffix and glibc.
   LruCache<std::tuple<Digest, std::string, std::string>, const Selection>
       selections_{kSelectedDistributions};

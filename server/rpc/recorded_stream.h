@@ -7,24 +7,24 @@
 #include <utility>
 
 #include "absl/synchronization/mutex.h"
-#include "server/audit/recorder.h"
+#include "server/audit/audit_writer.h"
 #include "server/rpc/caller.h"
 #include "server/rpc/producer.h"
 
 namespace modcast {
 
 // Has `record` written while the messages of `produce` travel, and holds back
-// the stream's end until the recorder is done with it. No thread waits.
+// the stream's end until the writer is done with it. No thread waits.
 template <typename Response>
 Producer<Response> Recorded(Producer<Response> produce, NewRecord record,
-                            Recorder& recorder, const Caller& caller) {
+                            AuditWriter& audit_writer, const Caller& caller) {
   struct Write {
     absl::Mutex mu;
     bool done ABSL_GUARDED_BY(mu) = false;
     std::function<void()> wake ABSL_GUARDED_BY(mu);
   };
   const auto write = std::make_shared<Write>();
-  recorder.Add(std::move(record), [write](const absl::Status& /*status*/) {
+  audit_writer.Add(std::move(record), [write](const absl::Status& /*status*/) {
     const absl::MutexLock lock(&write->mu);
     write->done = true;
     if (write->wake) write->wake();

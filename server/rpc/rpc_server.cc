@@ -19,39 +19,40 @@
 #include "server/rpc/admin.h"
 #include "server/rpc/audit.h"
 #include "server/rpc/channels.h"
-#include "server/rpc/gate.h"
+#include "server/rpc/dispatcher.h"
 #include "server/rpc/modules.h"
 #include "server/rpc/reflection_guard.h"
-#include "server/rpc/tls_credentials.h"
+#include "server/tls/grpc_credentials.h"
 
 namespace modcast {
 namespace {
 
 // Streams, and the unary calls that every host makes, use the callback API. The
 // other unary calls are few and may be long, so they take a thread each.
-#define MODCAST_BRIEF(permission, Name)                                    \
-  grpc::ServerUnaryReactor* Name(grpc::CallbackServerContext* context,     \
-                                 const v1::Name##Request* request,         \
-                                 v1::Name##Response* response) override {  \
-    return gate_.Brief(#Name, Permission::permission, context, *request,   \
-                       [=, this](const Caller& caller, const auto& done) { \
-                         auto result = handler_.Name(caller, *request);    \
-                         if (result.ok()) *response = std::move(*result);  \
-                         done(result.status());                            \
-                       });                                                 \
+#define MODCAST_BRIEF(permission, Name)                                   \
+  grpc::ServerUnaryReactor* Name(grpc::CallbackServerContext* context,    \
+                                 const v1::Name##Request* request,        \
+                                 v1::Name##Response* response) override { \
+    return dispatcher_.Brief(                                             \
+        #Name, Permission::permission, context, *request,                 \
+        [=, this](const Caller& caller, const auto& done) {               \
+          auto result = handler_.Name(caller, *request);                  \
+          if (result.ok()) *response = std::move(*result);                \
+          done(result.status());                                          \
+        });                                                               \
   }
-#define MODCAST_UNARY(permission, Name)                             \
-  grpc::Status Name(grpc::ServerContext* context,                   \
-                    const v1::Name##Request* request,               \
-                    v1::Name##Response* response) override {        \
-    return gate_.Unary(#Name, Permission::permission, handler_,     \
-                       &Handler::Name, context, request, response); \
+#define MODCAST_UNARY(permission, Name)                                   \
+  grpc::Status Name(grpc::ServerContext* context,                         \
+                    const v1::Name##Request* request,                     \
+                    v1::Name##Response* response) override {              \
+    return dispatcher_.Unary(#Name, Permission::permission, handler_,     \
+                             &Handler::Name, context, request, response); \
   }
 #define MODCAST_STREAM(permission, Name, Request, Response)                    \
   grpc::ServerWriteReactor<Response>* Name(                                    \
       grpc::CallbackServerContext* context, const Request* request) override { \
-    return gate_.Stream(#Name, Permission::permission, handler_,               \
-                        &Handler::Name, context, request);                     \
+    return dispatcher_.Stream(#Name, Permission::permission, handler_,         \
+                              &Handler::Name, context, request);               \
   }
 
 class ModulesService
@@ -64,8 +65,9 @@ class ModulesService
                               v1::Modules::WithCallbackMethod_WhoAmI<
                                   v1::Modules::Service>>>>>>> {
  public:
-  ModulesService(Gate& gate, const Services& services, Signals& signals)
-      : gate_(gate), handler_(services, signals) {}
+  ModulesService(Dispatcher& dispatcher, const Services& services,
+                 Signals& signals)
+      : dispatcher_(dispatcher), handler_(services, signals) {}
 
   MODCAST_BRIEF(kRead, Resolve)
   MODCAST_BRIEF(kRead, FindSpec)
@@ -78,7 +80,7 @@ class ModulesService
 
  private:
   using Handler = ModulesHandler;
-  Gate& gate_;
+  Dispatcher& dispatcher_;
   Handler handler_;
 };
 
@@ -86,8 +88,9 @@ class ChannelsService
     : public v1::Channels::WithCallbackMethod_ListChannels<
           v1::Channels::WithCallbackMethod_ListMoves<v1::Channels::Service>> {
  public:
-  ChannelsService(Gate& gate, const Services& services, Signals& signals)
-      : gate_(gate), handler_(services, signals) {}
+  ChannelsService(Dispatcher& dispatcher, const Services& services,
+                  Signals& signals)
+      : dispatcher_(dispatcher), handler_(services, signals) {}
 
   MODCAST_UNARY(kPublish, FindMissing)
   MODCAST_UNARY(kPublish, Upload)
@@ -98,7 +101,7 @@ class ChannelsService
 
  private:
   using Handler = ChannelsHandler;
-  Gate& gate_;
+  Dispatcher& dispatcher_;
   Handler handler_;
 };
 
@@ -108,16 +111,18 @@ class AuditService
               v1::Audit::WithCallbackMethod_ListHosts<
                   v1::Audit::WithCallbackMethod_Report<v1::Audit::Service>>>> {
  public:
-  AuditService(Gate& gate, const Services& services, Signals& signals)
-      : gate_(gate), handler_(services, signals) {}
+  AuditService(Dispatcher& dispatcher, const Services& services,
+               Signals& signals)
+      : dispatcher_(dispatcher), handler_(services, signals) {}
 
   grpc::ServerUnaryReactor* Report(grpc::CallbackServerContext* context,
                                    const v1::ReportRequest* request,
                                    v1::ReportResponse* response) override {
-    return gate_.Brief("Report", Permission::kRead, context, *request,
-                       [=, this](const Caller& caller, const auto& done) {
-                         handler_.Report(caller, *request, *response, done);
-                       });
+    return dispatcher_.Brief("Report", Permission::kRead, context, *request,
+                             [=, this](const Caller& caller, const auto& done) {
+                               handler_.Report(caller, *request, *response,
+                                               done);
+                             });
   }
   MODCAST_UNARY(kAudit, GetExtent)
   MODCAST_STREAM(kAudit, Search, v1::SearchRequest, v1::SearchResponse)
@@ -126,7 +131,7 @@ class AuditService
 
  private:
   using Handler = AuditHandler;
-  Gate& gate_;
+  Dispatcher& dispatcher_;
   Handler handler_;
 };
 
@@ -134,8 +139,9 @@ class AdminService
     : public v1::Admin::WithCallbackMethod_ListTokens<
           v1::Admin::WithCallbackMethod_Backup<v1::Admin::Service>> {
  public:
-  AdminService(Gate& gate, const Services& services, Signals& signals)
-      : gate_(gate), handler_(services, signals) {}
+  AdminService(Dispatcher& dispatcher, const Services& services,
+               Signals& signals)
+      : dispatcher_(dispatcher), handler_(services, signals) {}
 
   MODCAST_UNARY(kAdmin, CreateToken)
   MODCAST_UNARY(kAdmin, RevokeToken)
@@ -145,7 +151,7 @@ class AdminService
 
  private:
   using Handler = AdminHandler;
-  Gate& gate_;
+  Dispatcher& dispatcher_;
   Handler handler_;
 };
 
@@ -172,11 +178,11 @@ class GrpcServer : public RpcServer {
              const Limits& limits)
       : acceptor_(listener),
         signals_(services.store),
-        gate_(services, listener.proxies, limits, acceptor_, signals_),
-        modules_service_(gate_, services, signals_),
-        channels_service_(gate_, services, signals_),
-        audit_service_(gate_, services, signals_),
-        admin_service_(gate_, services, signals_) {}
+        dispatcher_(services, listener.proxies, limits, acceptor_, signals_),
+        modules_service_(dispatcher_, services, signals_),
+        channels_service_(dispatcher_, services, signals_),
+        audit_service_(dispatcher_, services, signals_),
+        admin_service_(dispatcher_, services, signals_) {}
 
   ~GrpcServer() override {
     acceptor_.Stop();
@@ -208,7 +214,7 @@ class GrpcServer : public RpcServer {
     std::vector<
         std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>>
         interceptors;
-    interceptors.push_back(std::make_unique<ReflectionGuard>(gate_));
+    interceptors.push_back(std::make_unique<ReflectionGuard>(dispatcher_));
     builder.experimental().SetInterceptorCreators(std::move(interceptors));
     builder.RegisterService(&modules_service_);
     builder.RegisterService(&channels_service_);
@@ -231,7 +237,7 @@ class GrpcServer : public RpcServer {
 
   void Tend() override {
     acceptor_.Tend();
-    gate_.Tend();
+    dispatcher_.Tend();
   }
 
   absl::Status UseCertificate(const Certificate& certificate) override {
@@ -243,15 +249,15 @@ class GrpcServer : public RpcServer {
     server_->GetHealthCheckService()->SetServingStatus(serving);
   }
 
-  void Close() override { gate_.Close(); }
+  void Close() override { dispatcher_.Close(); }
 
-  bool idle() const override { return gate_.idle(); }
+  bool idle() const override { return dispatcher_.idle(); }
 
  private:
   TlsCredentials tls_;
   Acceptor acceptor_;
   Signals signals_;
-  Gate gate_;
+  Dispatcher dispatcher_;
   ModulesService modules_service_;
   ChannelsService channels_service_;
   AuditService audit_service_;

@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "server/limits.h"
-#include "server/listener.h"
-#include "server/services.h"
+#include "server/limits/limits.h"
+#include "server/listen/listener.h"
+#include "server/services/services.h"
 
 namespace modcast {
 

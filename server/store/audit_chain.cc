@@ -50,16 +50,16 @@ absl::Status AuditChain::Count(SetVolume more) {
                  " names together, in ", limit_->bytes >> 20, " MiB");
 }
 
-AuditChain::Footprint AuditChain::FootprintOf(const AuditRecord& record) {
+AuditChain::ImportSet AuditChain::ImportSetOf(const AuditRecord& record) {
   return {record.release == Digest() ? std::nullopt : record.release,
           record.modules};
 }
 
 absl::Status AuditChain::Expect(absl::Span<const AuditRecord* const> records) {
-  std::vector<Footprint> unknown;
+  std::vector<ImportSet> unknown;
   for (const AuditRecord* record : records) {
-    if (footprints_.try_emplace(FootprintOf(*record)).second) {
-      unknown.push_back(FootprintOf(*record));
+    if (import_sets_.try_emplace(ImportSetOf(*record)).second) {
+      unknown.push_back(ImportSetOf(*record));
     }
   }
   sql::ParameterSets sets;
@@ -75,7 +75,7 @@ absl::Status AuditChain::Expect(absl::Span<const AuditRecord* const> records) {
         if (const auto& modules = unknown[i].second) {
           sets_[*modules] = {row.Integer(0), row.Integer(1)};
         }
-        if (!row.IsNull(2)) footprints_[unknown[i]] = row.Integer(2);
+        if (!row.IsNull(2)) import_sets_[unknown[i]] = row.Integer(2);
         return absl::OkStatus();
       });
 }
@@ -105,9 +105,9 @@ absl::StatusOr<AuditChain::SetRow> AuditChain::ProvideSet(
   return found;
 }
 
-absl::StatusOr<int64_t> AuditChain::ProvideFootprint(const AuditRecord& record,
+absl::StatusOr<int64_t> AuditChain::ProvideImportSet(const AuditRecord& record,
                                                      int64_t set) {
-  int64_t& id = footprints_[FootprintOf(record)];
+  int64_t& id = import_sets_[ImportSetOf(record)];
   if (id != 0) return id;
   id = record.sequence;
   RETURN_IF_ERROR(txn_->Execute(
@@ -130,7 +130,7 @@ absl::StatusOr<int64_t> AuditChain::Append(NewRecord& entry) {
   }
   RETURN_IF_ERROR(Expect({&record}));
   ASSIGN_OR_RETURN(const SetRow set, ProvideSet(entry));
-  ASSIGN_OR_RETURN(const int64_t footprint, ProvideFootprint(record, set.id));
+  ASSIGN_OR_RETURN(const int64_t import_set, ProvideImportSet(record, set.id));
   head_ = {record.sequence, record.HashAfter(head_.hash)};
   RETURN_IF_ERROR(txn_->Execute(
       "INSERT INTO audit_log (sequence, received_at, happened_at, kind, token, "
@@ -142,7 +142,7 @@ absl::StatusOr<int64_t> AuditChain::Append(NewRecord& entry) {
       {record.sequence, Column(record.received), Column(record.time),
        record.kind, record.identity, record.peer, record.host, record.user,
        record.pid, record.program, sql::Blob{record.process},
-       int64_t{record.last}, record.ref, footprint, record.detail,
+       int64_t{record.last}, record.ref, import_set, record.detail,
        Column(head_.hash)}));
   if (absl::c_linear_search(kAnnouncedKinds, record.kind)) {
     RETURN_IF_ERROR(txn_->Announce());

@@ -9,7 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "release/audit_record.h"
-#include "server/store/sql.h"
+#include "server/sql/sql.h"
 
 namespace modcast {
 
@@ -64,14 +64,14 @@ class AuditChain {
   };
 
   // A release and a set of modules.
-  using Footprint = std::pair<std::optional<Digest>, std::optional<Digest>>;
-  static Footprint FootprintOf(const AuditRecord& record);
+  using ImportSet = std::pair<std::optional<Digest>, std::optional<Digest>>;
+  static ImportSet ImportSetOf(const AuditRecord& record);
 
   explicit AuditChain(sql::Transaction& txn) : txn_(&txn) {}
 
   absl::Status Count(SetVolume more);
   absl::StatusOr<SetRow> ProvideSet(const NewRecord& entry);
-  absl::StatusOr<int64_t> ProvideFootprint(const AuditRecord& record,
+  absl::StatusOr<int64_t> ProvideImportSet(const AuditRecord& record,
                                            int64_t set);
 
   sql::Transaction* txn_;
@@ -82,7 +82,7 @@ class AuditChain {
   SetVolume before_limit_;  // `new_sets_` when the limit was set.
   // An id of 0 says that the log does not have it.
   absl::flat_hash_map<Digest, SetRow> sets_;
-  std::map<Footprint, int64_t> footprints_;
+  std::map<ImportSet, int64_t> import_sets_;
 };
 
 }  // namespace modcast

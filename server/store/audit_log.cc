@@ -20,9 +20,9 @@ AuditPosition ReadPosition(const sql::Row& row, int column) {
 // Each condition that can use an index is spelt out, for the planner's sake.
 // Given joins, one whose statistics lag may join the whole log for one page.
 std::string SelectRecords(const RecordQuery& query) {
-  const bool by_footprint = query.footprint != 0;
-  const bool by_host = !by_footprint && !query.host.empty();
-  const bool by_kind = !by_footprint && !query.kind.empty() &&
+  const bool by_import_set = query.import_set != 0;
+  const bool by_host = !by_import_set && !query.host.empty();
+  const bool by_kind = !by_import_set && !query.kind.empty() &&
                        query.kind != "import" && !by_host;
   return absl::StrCat(
       "SELECT a.sequence, a.received_at, a.happened_at, a.kind, a.token, "
@@ -37,7 +37,7 @@ std::string SelectRecords(const RecordQuery& query) {
       "a.process))"
       " FROM audit_log a"
       " WHERE a.sequence BETWEEN $1 AND $2",
-      by_footprint ? " AND a.footprint = $3" : " AND $3 = 0",
+      by_import_set ? " AND a.footprint = $3" : " AND $3 = 0",
       by_host ? " AND a.host = $4" : " AND $4 IN ('', a.host)",
       by_kind ? " AND a.kind = $5 AND a.kind <> 'import'"
               : " AND $5 IN ('', a.kind)",
@@ -46,7 +46,7 @@ std::string SelectRecords(const RecordQuery& query) {
       query.newest_first ? " DESC" : "", " LIMIT $10");
 }
 
-Footprint ReadFootprint(const sql::Row& row) {
+ImportSet ReadImportSet(const sql::Row& row) {
   return {row.Integer(0), OptionalDigest(row.Bytes(1)),
           OptionalDigest(row.Bytes(2))};
 }
@@ -103,7 +103,7 @@ StoredRecord ReadRecord(const sql::Row& row) {
                  .modules = OptionalDigest(row.Bytes(14)),
                  .detail = row.String(15)},
       .hash = OptionalDigest(row.Bytes(16)).value_or(Digest()),
-      .footprint = row.Integer(17)};
+      .import_set = row.Integer(17)};
   if (!row.IsNull(18))
     stored.vouched_at = absl::FromUnixMicros(row.Integer(18));
   return stored;
@@ -127,7 +127,7 @@ absl::StatusOr<std::vector<StoredRecord>> AuditLog::Read(
   std::vector<StoredRecord> records;
   RETURN_IF_ERROR(
       database_.Query(SelectRecords(query),
-                      {query.first, query.last, query.footprint, query.host,
+                      {query.first, query.last, query.import_set, query.host,
                        query.kind, query.identity, query.user,
                        Column(query.since), Column(query.until), limit},
                       [&](const sql::Row& row) {
@@ -188,16 +188,16 @@ absl::StatusOr<int64_t> AuditLog::FirstReceivedSince(absl::Time time) {
   return low;
 }
 
-absl::StatusOr<std::vector<Footprint>> AuditLog::Footprints() {
-  std::vector<Footprint> footprints;
+absl::StatusOr<std::vector<ImportSet>> AuditLog::ImportSets() {
+  std::vector<ImportSet> import_sets;
   RETURN_IF_ERROR(
       database_.Query("SELECT f.id, f.release_id, m.digest FROM footprints f"
                       " LEFT JOIN module_sets m ON m.id = f.set_id",
                       {}, [&](const sql::Row& row) {
-                        footprints.push_back(ReadFootprint(row));
+                        import_sets.push_back(ReadImportSet(row));
                         return absl::OkStatus();
                       }));
-  return footprints;
+  return import_sets;
 }
 
 absl::StatusOr<std::optional<std::vector<Lead>>> AuditLog::Leads(
@@ -208,7 +208,7 @@ absl::StatusOr<std::optional<std::vector<Lead>>> AuditLog::Leads(
       release ? " AND f.release_id = $2" : " AND length($2) = 0");
   const std::string count = absl::StrCat("SELECT count(*) FROM (SELECT 1",
                                          tables, " LIMIT $3 + 1) counted");
-  // A footprint's id is the sequence of its first record.
+  // An import set's id is the sequence of its first record.
   const std::string select = absl::StrCat(
       "SELECT f.id, f.release_id,"
       " (SELECT digest FROM module_sets WHERE id = f.set_id),",
@@ -243,7 +243,7 @@ absl::StatusOr<std::optional<std::vector<Lead>>> AuditLog::Leads(
     return txn.QueryEach(
         select, selected, [&](size_t /*set*/, const sql::Row& row) {
           if (!row.IsNull(3))
-            leads->push_back({ReadFootprint(row), row.Integer(3)});
+            leads->push_back({ReadImportSet(row), row.Integer(3)});
           return absl::OkStatus();
         });
   }));

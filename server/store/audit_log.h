@@ -9,28 +9,28 @@
 
 #include "base/lru_cache.h"
 #include "release/audit_record.h"
-#include "server/store/sql.h"
+#include "server/sql/sql.h"
 
 namespace modcast {
 
 struct StoredRecord {
   AuditRecord record;
   Digest hash;
-  int64_t footprint = 0;
+  int64_t import_set = 0;
   // If its process has not ended: when that was last vouched for.
   std::optional<absl::Time> vouched_at;
 };
 
 // A release and a set of modules that some records have.
-struct Footprint {
+struct ImportSet {
   int64_t id = 0;
   std::optional<Digest> release;
   std::optional<Digest> modules;
 };
 
-// A footprint, and the first sequence that a search can meet it at.
+// An import set, and the first sequence that a search can meet it at.
 struct Lead {
-  Footprint footprint;
+  ImportSet import_set;
   int64_t sequence = 0;
 };
 
@@ -52,7 +52,7 @@ struct RecordQuery {
   int64_t first = 1;  // Sequences; both are included.
   int64_t last = INT64_MAX;
   bool newest_first = false;
-  int64_t footprint = 0;
+  int64_t import_set = 0;
   std::string host;
   std::string identity;
   std::string user;
@@ -79,8 +79,8 @@ class AuditLog {
   // The first sequence that was received at or after `time`.
   absl::StatusOr<int64_t> FirstReceivedSince(absl::Time time);
 
-  absl::StatusOr<std::vector<Footprint>> Footprints();
-  // The footprints with records in the range of `query`, whose set has a name
+  absl::StatusOr<std::vector<ImportSet>> ImportSets();
+  // The import sets with records in the range of `query`, whose set has a name
   // that fits `glob` (any for ""), and that are of `release` if it is given.
   // Nothing if finding them would take more than `limit` rows of an index.
   absl::StatusOr<std::optional<std::vector<Lead>>> Leads(

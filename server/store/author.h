@@ -2,9 +2,9 @@
 #define MODCAST_SERVER_STORE_AUTHOR_H_
 
 #include "release/audit_record.h"
+#include "server/sql/sql.h"
 #include "server/store/audit_chain.h"
 #include "server/store/identity.h"
-#include "server/store/sql.h"
 
 namespace modcast {
 

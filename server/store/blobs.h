@@ -7,8 +7,8 @@
 
 #include "absl/types/span.h"
 #include "release/digest.h"
+#include "server/sql/sql.h"
 #include "server/store/identity.h"
-#include "server/store/sql.h"
 
 namespace modcast {
 

@@ -6,9 +6,9 @@
 
 #include "absl/time/time.h"
 #include "release/move.h"
+#include "server/sql/sql.h"
 #include "server/store/author.h"
 #include "server/store/releases.h"
-#include "server/store/sql.h"
 
 namespace modcast {
 

@@ -7,8 +7,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "release/release.h"
+#include "server/sql/sql.h"
 #include "server/store/identity.h"
-#include "server/store/sql.h"
 
 namespace modcast {
 

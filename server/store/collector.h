@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "server/sql/sql.h"
 #include "server/store/author.h"
-#include "server/store/sql.h"
 
 namespace modcast {
 

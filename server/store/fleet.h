@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "server/sql/sql.h"
 #include "server/store/audit_chain.h"
-#include "server/store/sql.h"
 
 namespace modcast {
 

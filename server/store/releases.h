@@ -11,8 +11,8 @@
 #include "base/lru_cache.h"
 #include "release/release.h"
 #include "release/tree.h"
+#include "server/sql/sql.h"
 #include "server/store/blobs.h"
-#include "server/store/sql.h"
 
 namespace modcast {
 

@@ -3,7 +3,7 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "server/store/sql.h"
+#include "server/sql/sql.h"
 
 namespace modcast {
 

@@ -10,7 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
 #include "base/status.h"
-#include "server/store/sql.h"
+#include "server/sql/sql.h"
 
 namespace modcast {
 

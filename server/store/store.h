@@ -5,13 +5,13 @@
 #include <optional>
 
 #include "release/names.h"
+#include "server/sql/sql.h"
 #include "server/store/audit_log.h"
 #include "server/store/blobs.h"
 #include "server/store/channels.h"
 #include "server/store/fleet.h"
 #include "server/store/releases.h"
 #include "server/store/shared_reads.h"
-#include "server/store/sql.h"
 #include "server/store/tokens.h"
 #include "server/store/yanks.h"
 

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "server/sql/sql.h"
 #include "server/store/author.h"
 #include "server/store/identity.h"
 #include "server/store/shared_reads.h"
-#include "server/store/sql.h"
 
 namespace modcast {
 

@@ -7,7 +7,7 @@
 
 #include "absl/time/clock.h"
 #include "release/digest.h"
-#include "server/store/sql.h"
+#include "server/sql/sql.h"
 
 namespace modcast {
 

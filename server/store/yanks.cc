@@ -24,12 +24,11 @@ absl::StatusOr<std::vector<Digest>> SelectIds(sql::Transaction& txn,
 }
 
 absl::Status Refusal(const Digest& release, const Yank& yank) {
-  return YankRefusal(
-      release,
-      absl::StrCat(yank.kind == "release"
-                       ? ""
-                       : absl::StrCat(", as it holds ", yank.target),
-                   yank.message.empty() ? "" : ": ", Printable(yank.message)));
+  const std::string reason =
+      absl::StrCat("release ", release.Hex(), " is yanked",
+                   yank.kind == "release" ? "" : ", as it holds " + yank.target,
+                   yank.message.empty() ? "" : ": ", Printable(yank.message));
+  return WithYankedRelease(absl::PermissionDeniedError(reason), release);
 }
 
 absl::StatusOr<bool> Forbids(sql::Transaction& txn, const Yank& yank,

@@ -6,8 +6,9 @@
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "base/times.h"
-#include "proto/audit_conversions.h"
 #include "proto/conversions.h"
+#include "reports/audit_query.h"
+#include "reports/audit_row.h"
 #include "server/audit/search.h"
 #include "server/web/pages.h"
 #include "server/web/widgets.h"
@@ -17,38 +18,12 @@ namespace {
 
 constexpr int kRecordsShown = 100;
 
-struct Field {
-  const char* name;
-  const char* label;
-  const char* example;
-};
-
-constexpr auto kFields =
-    std::to_array<Field>({{"module", "Module", "mylib.*"},
-                          {"distribution", "Distribution", "numpy==2.4.6"},
-                          {"digest", "File digest", ""},
-                          {"release", "Release", "prod@41"},
-                          {"kind", "Kind", "import"},
-                          {"host", "Host", ""},
-                          {"user", "User", ""},
-                          {"identity", "Token's name", ""},
-                          {"since", "Since (UTC)", "2h"},
-                          {"until", "Until (UTC)", "2027-01-02"}});
-
-absl::StatusOr<v1::SearchRequest> SearchFor(const HttpRequest& http) {
+absl::StatusOr<v1::SearchRequest> SearchFor(const HttpRequest& http,
+                                            const Query& query) {
   v1::SearchRequest request;
-  v1::SearchRequest::Filter& filter = *request.mutable_filter();
-  filter.set_module(http.Parameter("module"));
-  filter.set_distribution(http.Parameter("distribution"));
-  filter.set_digest(http.Parameter("digest"));
-  filter.set_release(http.Parameter("release"));
-  filter.set_kind(http.Parameter("kind"));
-  filter.set_host(http.Parameter("host"));
-  filter.set_user(http.Parameter("user"));
-  filter.set_identity(http.Parameter("identity"));
-  RETURN_IF_ERROR(SetTimeRange(Trim(http.Parameter("since")),
-                               Trim(http.Parameter("until")),
-                               absl::UTCTimeZone(), filter));
+  ASSIGN_OR_RETURN(
+      *request.mutable_filter(),
+      ParseAuditQuery({query.begin(), query.end()}, absl::UTCTimeZone()));
   if (int64_t before = 0; absl::SimpleAtoi(http.Parameter("before"), &before)) {
     request.set_after(before);
   }
@@ -57,21 +32,15 @@ absl::StatusOr<v1::SearchRequest> SearchFor(const HttpRequest& http) {
   return request;
 }
 
-Html What(const v1::Record& record, const ModuleSet* set,
-          const std::string& glob) {
-  Html what = Name(SourceOf(record.kind(), record.identity()) == "host"
-                       ? record.detail()
-                       : absl::StrCat(record.ref(), " ", record.detail()));
-  if (set == nullptr || !IsToldByHosts(record.kind())) return what;
-  const Html all = Name(absl::StrJoin(set->names(), ", "));
-  const Html names =
-      set->names().size() <= 3
-          ? all
-          : Html::Format("<details><summary>{}</summary>{}</details>",
-                         Name(Abridge(glob.empty() ? set->TopLevel()
-                                                   : set->Matching(glob))),
-                         all);
-  return Html::Format(R"({} <span class="muted">{}</span>)", names, what);
+Html What(const AuditRow& row, const ModuleSet* set) {
+  if (row.modules.empty()) return Name(row.detail);
+  Html names = Name(absl::StrJoin(set->names(), ", "));
+  if (set->names().size() > 3) {
+    names = Html::Format("<details><summary>{}</summary>{}</details>",
+                         Name(row.modules), names);
+  }
+  return Html::Format(R"({} <span class="muted">{}</span>)", names,
+                      Name(row.detail));
 }
 
 Html KindBadge(const v1::Record& record) {
@@ -85,7 +54,8 @@ Html KindBadge(const v1::Record& record) {
 
 absl::StatusOr<Html> Results(const Visit& visit, Query query) {
   Store& store = visit.services.store;
-  ASSIGN_OR_RETURN(const v1::SearchRequest request, SearchFor(visit.request));
+  ASSIGN_OR_RETURN(const v1::SearchRequest request,
+                   SearchFor(visit.request, query));
   ASSIGN_OR_RETURN(
       const auto search,
       AuditSearch::Start(store, request, visit.services.host_timeout));
@@ -104,6 +74,7 @@ absl::StatusOr<Html> Results(const Visit& visit, Query query) {
     if (const auto digest = Digest::FromBytes(record.modules()); digest.ok()) {
       ASSIGN_OR_RETURN(set, store.audit_log().Set(*digest));
     }
+    const AuditRow row(record, set.get(), request.filter().module());
     Html process = Name(record.program());
     if (record.pid() != 0)
       process.Append(R"( <span class="muted">{}</span>)", record.pid());
@@ -116,15 +87,13 @@ absl::StatusOr<Html> Results(const Visit& visit, Query query) {
             "<time>{}</time>",
             absl::FormatTime("%Y-%m-%d %H:%M:%S", FromProto(record.time()),
                              absl::UTCTimeZone())),
-        KindBadge(record), SourceOf(record.kind(), record.identity()),
-        Html::Format(
-            R"(<span title="{}">{}</span>)", record.peer(),
-            Name(record.host().empty() ? record.peer() : record.host())),
+        KindBadge(record), row.source,
+        Html::Format(R"(<span title="{}">{}</span>)", record.peer(),
+                     Name(row.host)),
         Name(record.user().empty()
                  ? record.identity()
                  : absl::StrCat(record.user(), " (", record.identity(), ")")),
-        process, ReleaseLink(record.release()),
-        What(record, set.get(), std::string(Trim(request.filter().module()))));
+        process, ReleaseLink(record.release()), What(row, set.get()));
   }
   Html results = table.Render("No record matches.");
   if (std::ssize(entries) > kRecordsShown) {
@@ -141,11 +110,11 @@ absl::StatusOr<Html> Results(const Visit& visit, Query query) {
 absl::StatusOr<Page> AuditPage(const Visit& visit) {
   Query query;
   Html inputs;
-  for (const Field& field : kFields) {
+  for (const AuditFilter& field : kAuditFilters) {
     query.emplace_back(field.name, visit.request.Parameter(field.name));
     inputs.Append(
         R"(<label>{} <input name="{}" value="{}" placeholder="{}"></label>)",
-        field.label, field.name, query.back().second, field.example);
+        field.label, field.name, query.back().second, field.placeholder);
   }
   Page page{
       "Audit",

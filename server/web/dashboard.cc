@@ -11,7 +11,7 @@
 #include "absl/time/clock.h"
 #include "base/text.h"
 #include "proto/transport.h"
-#include "server/log.h"
+#include "server/log/log.h"
 #include "server/web/widgets.h"
 
 namespace modcast {
@@ -122,7 +122,7 @@ absl::StatusOr<Identity> Dashboard::CheckToken(const HttpRequest& request,
   const absl::Status status =
       identity.ok() ? identity->Check(Permission::kAudit) : identity.status();
   if (absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status)) {
-    services_.recorder.AddRefusal(
+    services_.audit_writer.AddRefusal(
         {.identity = identity.ok() ? identity->name : "",
          .peer = request.peer,
          .detail = absl::StrCat("dashboard: ", status.message())});

@@ -8,7 +8,7 @@
 
 #include "absl/time/time.h"
 #include "base/lru_cache.h"
-#include "server/services.h"
+#include "server/services/services.h"
 #include "server/web/http_server.h"
 #include "server/web/pages.h"
 

@@ -1,5 +1,5 @@
-#include "proto/audit_conversions.h"
 #include "proto/conversions.h"
+#include "reports/fleet_summary.h"
 #include "server/audit/hosts.h"
 #include "server/web/pages.h"
 #include "server/web/widgets.h"
@@ -40,12 +40,12 @@ Html Remainder(int rows) {
 Html FleetByRelease(const std::vector<v1::Host>& hosts) {
   Table table({"Follows", "Release", "#Hosts", "#Processes", "#Behind",
                "#Failed swaps", "#Incomplete"});
-  for (const FleetGroup& group : GroupByRelease(hosts)) {
-    table.AddRow(Name(group.ref), ReleaseLink(group.release), group.hosts,
-                 Link(Url("/fleet", {{"release", group.release}}),
-                      absl::StrCat(group.running)),
-                 Count(group.behind, "warn"), Count(group.troubled, "bad"),
-                 Count(group.incomplete, "warn"));
+  for (const FleetRow& row : SummarizeFleet(hosts)) {
+    table.AddRow(Name(row.ref), ReleaseLink(row.release), row.hosts,
+                 Link(Url("/fleet", {{"release", row.release}}),
+                      absl::StrCat(row.running)),
+                 Count(row.behind, "warn"), Count(row.troubled, "bad"),
+                 Count(row.incomplete, "warn"));
   }
   return table.Render("No process is running.");
 }

@@ -18,10 +18,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
-#include "base/owned.h"
-#include "base/socket_deadlines.h"
 #include "base/threads.h"
-#include "server/limits.h"
+#include "server/limits/limits.h"
+#include "server/net/owned.h"
+#include "server/net/socket_deadlines.h"
 
 namespace modcast {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "server/listener.h"
+#include "server/listen/listener.h"
 
 namespace modcast {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "modcast/v1/audit.pb.h"
-#include "server/services.h"
+#include "server/services/services.h"
 #include "server/web/html.h"
 #include "server/web/http_server.h"
 

@@ -41,12 +41,12 @@ absl::StatusOr<std::string> ReadStart(const Visit& visit,
   if (!visit.identity.Has(Permission::kAdmin)) {
     RETURN_IF_ERROR(visit.services.store.yanks().Check(release.id()));
   }
-  NewRecord fetch{.record = {.kind = "fetch",
-                             .identity = visit.identity.name,
-                             .peer = visit.request.peer,
-                             .program = "dashboard"}};
-  DescribeFileFetch(release, "", std::string(path), fetch);
-  visit.services.recorder.Add(std::move(fetch));
+  NewRecord fetch = FileFetchRecord({.kind = "fetch",
+                                     .identity = visit.identity.name,
+                                     .peer = visit.request.peer,
+                                     .program = "dashboard"},
+                                    release, "", std::string(path));
+  visit.services.audit_writer.Add(std::move(fetch));
   std::string text;
   RETURN_IF_ERROR(visit.services.store.blobs().Read(
       node->digest, 0, std::min<uint64_t>(node->size, kMaxDiffSize + 1), text));

@@ -60,8 +60,7 @@ Html Name(absl::string_view text) {
 Html ReleaseLink(const std::string& hex) {
   if (hex.empty()) return {};
   return Html::Format(R"(<a class="id" href="{}">{}</a>)",
-                      Url("/release", {{"ref", hex}}),
-                      hex.substr(0, Digest::kShortHexSize));
+                      Url("/release", {{"ref", hex}}), ShortId(hex));
 }
 
 Html ChannelLink(const std::string& channel) {

@@ -1,7 +1,7 @@
 # The unit tests replay the targets' seeds, so every build compiles all of this.
-modcast_library(fuzz_targets tests/fuzz client_agent client_publish server_web GTest::gmock)
+modcast_library(client/agent client/publish server/sqlite server/web GTest::gmock)
 add_library(fuzz_main OBJECT main.cc)
-target_link_libraries(fuzz_main PUBLIC fuzz_targets)
+target_link_libraries(fuzz_main PUBLIC tests_fuzz)
 
 if(MODCAST_SANITIZE STREQUAL "address")
   add_executable(fuzzer)

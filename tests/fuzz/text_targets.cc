@@ -145,13 +145,6 @@ bool FuzzCheckpoint(absl::string_view input) {
   return true;
 }
 
-bool FuzzYankRefusal(absl::string_view input) {
-  const auto release = RefusedRelease(absl::PermissionDeniedError(input));
-  if (!release) return false;
-  REQUIRE(RefusedRelease(YankRefusal(*release, input)) == release);
-  return true;
-}
-
 }  // namespace
 
 FuzzTargets TextTargets() {
@@ -178,9 +171,6 @@ FuzzTargets TextTargets() {
        {Joined({".cpython-315t-aarch64-linux-gnu.so", "2.36"}),
         Joined({".cpython-310d-arm-linux-gnueabihf.so", "2.17.90"})}},
       {"checkpoint", FuzzCheckpoint, {"1234 " + id.Hex() + "\r\n"}},
-      {"yank_refusal",
-       FuzzYankRefusal,
-       {std::string(YankRefusal(id, ": broken").message())}},
   };
 }
 

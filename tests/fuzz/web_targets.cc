@@ -4,8 +4,8 @@
 
 #include "absl/strings/match.h"
 #include "base/text.h"
-#include "base/trusted_proxies.h"
-#include "server/store/sqlite_database.h"
+#include "server/net/trusted_proxies.h"
+#include "server/sqlite/sqlite_database.h"
 #include "server/web/dashboard.h"
 #include "tests/fuzz/target.h"
 #include "tests/unit/sample_store.h"
@@ -36,10 +36,10 @@ struct Site {
 
   SampleStore parts{sql::OpenSqlite(Scratch() / "database").value()};
   Metrics metrics;
-  Dashboard dashboard{
-      {*parts.store, parts.bundles, parts.recorder, metrics, absl::Minutes(1)},
-      /*tls=*/false,
-      absl::OkStatus};
+  Dashboard dashboard{{*parts.store, parts.bundles, parts.audit_writer, metrics,
+                       absl::Minutes(1)},
+                      /*tls=*/false,
+                      absl::OkStatus};
 };
 
 // A path and its query, then the Authorization and Cookie headers, then a form.

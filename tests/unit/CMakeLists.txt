@@ -1,7 +1,9 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE
-  client_agent client_publish client_supervisor fuzz_targets server_audit GTest::gmock_main)
+  client_agent client_supervisor server_storage tests_fuzz GTest::gmock_main)
+# Tests pick their names freely.
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD OFF)
 
 if(MODCAST_SANITIZE STREQUAL "thread")
   # Has the linker send calls of each symbol named there to its wrapper.

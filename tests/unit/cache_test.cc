@@ -19,16 +19,16 @@ class ViewPlanTest : public testing::Test, protected Corpus {
     return {ReleaseOf(std::move(distributions)), {Cpython("312"), {magic}}};
   }
 
-  static const Group& GroupOf(const ViewPlan& plan, const std::string& name) {
-    return plan.groups()[plan.names().at(name)];
+  static const Unit& UnitOf(const ViewPlan& plan, const std::string& name) {
+    return plan.units()[plan.names().at(name)];
   }
 
   // What an import of `name` puts in site-packages.
   static std::vector<std::string> Fetched(const ViewPlan& plan,
                                           const std::string& name) {
     std::vector<std::string> entries;
-    for (const size_t group : plan.Closure(plan.ForName(name))) {
-      const std::vector<std::string>& own = plan.groups()[group].entries;
+    for (const size_t unit : plan.Closure(plan.ForName(name))) {
+      const std::vector<std::string>& own = plan.units()[unit].entries;
       entries.insert(entries.end(), own.begin(), own.end());
     }
     return entries;
@@ -42,12 +42,12 @@ class ViewPlanTest : public testing::Test, protected Corpus {
   }
 };
 
-TEST_F(ViewPlanTest, SharedTopLevelNamesJoinDistributionsInOneGroup) {
+TEST_F(ViewPlanTest, SharedTopLevelNamesJoinDistributionsInOneUnit) {
   const ViewPlan plan =
       Plan({Wheel("a", {{"x/a.py", ""}}), Wheel("b", {{"y/b.py", ""}}),
             Wheel("c", {{"x/c.py", ""}, {"y/c.py", ""}}), Module("d")});
   EXPECT_EQ(plan.ForName("x"), plan.ForName("y"));
-  EXPECT_EQ(GroupOf(plan, "x").members.size(), 3U);
+  EXPECT_EQ(UnitOf(plan, "x").members.size(), 3U);
   EXPECT_THAT(Fetched(plan, "d"), ElementsAre("d.py", "d-1.dist-info"));
   EXPECT_THAT(plan.ForName("a"), IsEmpty());
 }
@@ -58,7 +58,7 @@ TEST_F(ViewPlanTest, AnImportNeedsItsRequirementsThroughCycles) {
   EXPECT_THAT(Fetched(plan, "a"),
               UnorderedElementsAre("a.py", "b.py", "c.py", "a-1.dist-info",
                                    "b-1.dist-info", "c-1.dist-info"));
-  std::vector<bool> present(plan.groups().size(), true);
+  std::vector<bool> present(plan.units().size(), true);
   present[plan.names().at("c-1.dist-info")] = false;
   const std::vector<bool> usable = plan.Usable(present);
   EXPECT_FALSE(usable[plan.names().at("a")]);
@@ -80,8 +80,8 @@ TEST_F(ViewPlanTest, ReleasesWithTheSameProjectsShareALayer) {
   const ViewPlan first = Plan({Module("a"), Source("app", {{"app.py", "1"}})});
   const ViewPlan second = Plan({Module("a"), Source("app", {{"app.py", "2"}})});
   EXPECT_EQ(first.layer_name(), second.layer_name());
-  EXPECT_EQ(GroupOf(first, "a").key, GroupOf(second, "a").key);
-  EXPECT_NE(GroupOf(first, "app").key, GroupOf(second, "app").key);
+  EXPECT_EQ(UnitOf(first, "a").key, UnitOf(second, "a").key);
+  EXPECT_NE(UnitOf(first, "app").key, UnitOf(second, "app").key);
   EXPECT_NE(Plan({Wheel("a", {{"a.py", "2"}})}).layer_name(),
             first.layer_name());
   EXPECT_NE(Plan({Module("a")}, /*magic=*/2).layer_name(), first.layer_name());
@@ -91,9 +91,9 @@ TEST_F(ViewPlanTest, WhatTouchesSourceStaysOutOfTheLayer) {
   const ViewPlan plan =
       Plan({Source("ns.own", {{"ns/own.py", ""}}),
             Wheel("a", {{"ns/a.py", ""}}), Module("b", {"a"}), Module("c")});
-  EXPECT_FALSE(GroupOf(plan, "ns").in_layer);
-  EXPECT_FALSE(GroupOf(plan, "b").in_layer);
-  EXPECT_TRUE(GroupOf(plan, "c").in_layer);
+  EXPECT_FALSE(UnitOf(plan, "ns").in_layer);
+  EXPECT_FALSE(UnitOf(plan, "b").in_layer);
+  EXPECT_TRUE(UnitOf(plan, "c").in_layer);
 }
 
 class StagedTreeTest : public testing::Test, protected Corpus {

@@ -2,7 +2,6 @@
 
 #include "base/compression.h"
 #include "base/host_port.h"
-#include "base/ip_address.h"
 #include "base/text.h"
 #include "client/audit/process_log.h"
 #include "client/publish/elf.h"
@@ -11,6 +10,7 @@
 #include "release/audit_record.h"
 #include "release/encoding.h"
 #include "release/limits.h"
+#include "server/net/ip_address.h"
 #include "tests/fuzz/samples.h"
 #include "tests/fuzz/target.h"
 #include "tests/unit/fixtures.h"

@@ -62,14 +62,14 @@ TEST_F(IntakeTest, ATokenThatUsedUpTheBudgetWaitsBehindTheOthers) {
   Strings order;
   std::promise<void> all_done;
   const auto add = [&](Batch batch, const std::string& name) {
-    server_.recorder.Add(std::move(batch),
-                         [&, name](const absl::Status& status) {
-                           order.push_back(status.ok() ? name : "refused");
-                           if (order.size() == 4) all_done.set_value();
-                         });
+    server_.audit_writer.Add(std::move(batch),
+                             [&, name](const absl::Status& status) {
+                               order.push_back(status.ok() ? name : "refused");
+                               if (order.size() == 4) all_done.set_value();
+                             });
   };
-  // The recorder's thread queues these, so it finds them all at once.
-  server_.recorder.Add(Batch(), [&](const absl::Status& /*status*/) {
+  // The writer's thread queues these, so it finds them all at once.
+  server_.audit_writer.Add(Batch(), [&](const absl::Status& /*status*/) {
     add(Report({Importing("a", 20'000)}), "large");
     add(Report({Importing("b", 200'001)}), "too large");
     add(Report({Importing("c", 1)}), "same token");

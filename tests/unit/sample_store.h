@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/compression.h"
-#include "server/audit/recorder.h"
+#include "server/audit/audit_writer.h"
 #include "server/bundles/bundles.h"
 #include "server/store/store.h"
 #include "tests/unit/fixtures.h"
@@ -49,7 +49,7 @@ struct SampleStore {
   const std::unique_ptr<SegmentCache> segments =
       SegmentCache::Open(scratch.path(), 1000).value();
   Bundles bundles{*store, *segments};
-  Recorder recorder{*store, std::nullopt};
+  AuditWriter audit_writer{*store, std::nullopt};
 };
 
 }  // namespace modcast

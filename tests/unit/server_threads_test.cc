@@ -65,16 +65,16 @@ TEST_F(ServerThreadsTest, RecordsFromManyThreadsMakeOneChain) {
   constexpr size_t kRecords = 100;
   AuditLog& log = server_.store->audit_log();
   std::atomic<int> writes = 0;
-  server_.recorder.SetListener([&] { ++writes; });
+  server_.audit_writer.SetListener([&] { ++writes; });
   ASSERT_OK(ParallelFor(kRecords, kThreads, [&](size_t i) {
-    server_.recorder.AddRefusal({.peer = "peer"});
+    server_.audit_writer.AddRefusal({.peer = "peer"});
     NewRecord entry{{.kind = "fetch", .detail = absl::StrCat(i)}};
     entry.SetModules(ModuleSet({absl::StrCat("m", i % 5)}));
     const Digest set = *entry.record.modules;
-    RETURN_IF_ERROR(server_.recorder.Add(std::move(entry)).get());
+    RETURN_IF_ERROR(server_.audit_writer.Add(std::move(entry)).get());
     return log.Set(set).status();
   }));
-  server_.recorder.SetListener(nullptr);
+  server_.audit_writer.SetListener(nullptr);
   EXPECT_GT(writes, 0);
 
   const AuditExtent extent = log.Extent().value();

@@ -1,6 +1,6 @@
 // What the store expects of a driver, which must be the same for both.
 
-#include "server/store/sql.h"
+#include "server/sql/sql.h"
 
 #include "base/threads.h"
 #include "tests/unit/fixtures.h"

@@ -9,8 +9,9 @@
 #include <vector>
 
 #include "release/digest.h"
-#include "server/store/postgres_database.h"
-#include "server/store/sqlite_database.h"
+#include "server/postgres/postgres_database.h"
+#include "server/sqlite/sqlite_database.h"
+#include "server/storage/copy.h"
 
 namespace modcast {
 
@@ -32,7 +33,10 @@ class TestDatabase {
 
   std::unique_ptr<sql::Database> Open() const {
     if (url_.empty()) return sql::OpenSqlite(scratch_.path() / "db").value();
-    return sql::OpenPostgres({url_, scratch_.path()}).value();
+    const auto snapshot = [this](sql::Database& database) {
+      return CopyToSqliteFile(database, scratch_.path());
+    };
+    return sql::OpenPostgres({url_, snapshot}).value();
   }
 
  private:

@@ -6,7 +6,7 @@
 #include <atomic>
 
 #include "base/lru_cache.h"
-#include "client/agent/installer.h"
+#include "client/fetch/installer.h"
 #include "client/publish/workspace.h"
 #include "tests/unit/fixtures.h"
 
@@ -74,8 +74,8 @@ class InstallerThreadsTest : public testing::Test, protected Corpus {
       held_.push_back(Wheel(name, {{name + "/__init__.py", name}}));
     }
     const std::shared_ptr<View> view = Open(held_);
-    for (const size_t group : view->plan().All()) {
-      StagedGroup staged(layout_, view, group);
+    for (const size_t unit : view->plan().All()) {
+      StagedUnit staged(layout_, view, unit);
       for (size_t i = 0; i < staged.tree_count(); ++i) {
         StagedTree& tree = *staged.Begin(i, /*reuse=*/false).value();
         EXPECT_EQ(tree.Consume(Bundle(staged.tree(i))), absl::OkStatus());
@@ -94,10 +94,10 @@ class InstallerThreadsTest : public testing::Test, protected Corpus {
   absl::Status Install(const std::shared_ptr<View>& view,
                        const std::string& name, bool background) {
     ASSIGN_OR_RETURN(
-        const Installer::Ticket ticket,
+        const Installer::Pending pending,
         installer_.Start({view, view->plan().ForName(name),
                           absl::UnavailableError("offline"), background}));
-    return installer_.Wait(ticket, [](uint64_t, uint64_t) {}).status();
+    return installer_.Wait(pending, [](uint64_t, uint64_t) {}).status();
   }
 
   const ScopedDirectory scratch_ = ScopedDirectory::Create().value();

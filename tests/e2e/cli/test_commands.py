@@ -43,7 +43,9 @@ def test_every_command_has_help_with_an_example(host):
     def check(*words):
         text = host.modcast(*words, "--help").stdout
         assert " ".join(["modcast", *words]) in text.partition("Example:")[2], words
-        listing = text.partition("\nCommands:\n")[2].partition("\n\n")[0]
+        assert host.modcast("help", *words).stdout == text
+        assert "--cache-dir" not in text
+        listing = "\n".join(re.findall(r"^Commands.*:\n((?:.+\n)+)", text, re.MULTILINE))
         names = re.findall(r"^  (\w+)", listing, re.MULTILINE)
         return [" ".join(words), *(found for name in names for found in check(*words, name))]
 

@@ -1,0 +1,1 @@
+modcast_library(client/fetch client/launch)

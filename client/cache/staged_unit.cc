@@ -1,0 +1,108 @@
+#include "client/cache/staged_unit.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "client/cache/module_index.h"
+#include "release/validation.h"
+
+namespace modcast {
+
+StagedUnit::StagedUnit(const CacheLayout& layout, std::shared_ptr<View> view,
+                       size_t unit)
+    : layout_(layout),
+      view_(std::move(view)),
+      unit_(unit),
+      directory_(TemporarySibling(layout.staging() / "")) {
+  const Target& target = view_->plan().target();
+  for (const Unit::Member& member : view_->plan().units()[unit].members) {
+    if (member.files.count > 0) {
+      parts_.push_back({.root = member.files, .slot = member.slot});
+    }
+    if (member.bytecode.count == 0) continue;
+    parts_.push_back(
+        {.root = member.bytecode,
+         .slot = absl::StrCat(member.slot, "/", target.bytecode.magic, "/",
+                              target.bytecode.optimize),
+         .is_bytecode = true});
+  }
+}
+
+StagedUnit::~StagedUnit() {
+  std::error_code ignored;
+  fs::remove_all(directory_, ignored);
+}
+
+fs::path StagedUnit::StagedPackPath(size_t index) const {
+  return directory_ / absl::StrCat("pack-", index);
+}
+
+absl::StatusOr<StagedTree*> StagedUnit::Begin(size_t index, bool reuse) {
+  RETURN_IF_ERROR(MakeDirectories(directory_));
+  Part& part = parts_[index];
+  std::optional<HeldTree> base;
+  if (reuse) base = HeldTrees(layout_).FindNearest(part.root.digest, part.slot);
+  part.staged = part.is_bytecode
+                    ? StagedTree::ForPack(part.root, std::move(base),
+                                          StagedPackPath(index), layout_)
+                    : StagedTree::ForFiles(part.root, std::move(base),
+                                           Placement::Staged(directory_));
+  return part.staged.get();
+}
+
+absl::Status StagedUnit::CheckMembersAgree() const {
+  if (view_->plan().units()[unit_].members.size() == 1) {
+    return absl::OkStatus();
+  }
+  absl::flat_hash_map<absl::string_view, const Node*> nodes;
+  for (const Part& part : parts_) {
+    if (part.is_bytecode) continue;
+    for (const auto& [path, node] : part.staged->listing()) {
+      if (!CanMerge(*nodes.try_emplace(path, &node).first->second, node)) {
+        return absl::DataLossError("the release has two different files at " +
+                                   Printable(DisplayPath(path)));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StagedUnit::WriteIndex() const {
+  const bool has_files = !std::ranges::all_of(parts_, &Part::is_bytecode);
+  std::vector<IndexedMember> members;
+  for (const Part& part : parts_) {
+    const Listing& listing = part.staged->listing();
+    // Bytecode that comes with no files is indexed by its own paths.
+    if (!part.is_bytecode || !has_files) members.push_back({.files = &listing});
+    if (part.is_bytecode) {
+      members.back().bytecode = &listing;
+      members.back().pack = part.root.digest;
+    }
+  }
+  return ReplaceFileIfDifferent(
+      layout_.indexes() / view_->plan().units()[unit_].key,
+      EncodeModuleIndex(members), {.mode = 0444});
+}
+
+absl::Status StagedUnit::Commit() {
+  RETURN_IF_ERROR(CheckMembersAgree());
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    // A pack that was there already, and sound, has not been staged again.
+    if (!parts_[i].is_bytecode || !parts_[i].staged->needs_bundle()) continue;
+    RETURN_IF_ERROR(Rename(StagedPackPath(i),
+                           layout_.bytecode() / parts_[i].root.digest.Hex()));
+  }
+  RETURN_IF_ERROR(WriteIndex());
+  RETURN_IF_ERROR(view_->MoveIn(unit_, Placement::Staged(directory_)));
+  for (const Part& part : parts_) {
+    RETURN_IF_ERROR(HeldTrees(layout_).Record(
+        part.slot,
+        {part.root, part.staged->OwnDirectories(),
+         part.is_bytecode ? Placement() : view_->PlacementOf(unit_)}));
+  }
+  // The marker comes last: a crash before it has all of this done again.
+  return view_->Mark(unit_);
+}
+
+}  // namespace modcast

@@ -1,0 +1,57 @@
+#ifndef MODCAST_CLIENT_CACHE_STAGED_UNIT_H_
+#define MODCAST_CLIENT_CACHE_STAGED_UNIT_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/cache/held_trees.h"
+#include "client/cache/staged_tree.h"
+#include "client/cache/view.h"
+
+namespace modcast {
+
+// One unit on its way into a view. Its trees are named by position. Different
+// threads may stage different trees at once.
+class StagedUnit {
+ public:
+  // Does no I/O.
+  StagedUnit(const CacheLayout& layout, std::shared_ptr<View> view,
+             size_t unit);
+  // Removes what was staged and not committed.
+  ~StagedUnit();
+
+  size_t tree_count() const { return parts_.size(); }
+  const Node& tree(size_t index) const { return parts_[index].root; }
+
+  // Starts, or starts again, on a tree. With `reuse`, it builds on the nearest
+  // tree that the host holds. The result lives until the next call for `index`.
+  absl::StatusOr<StagedTree*> Begin(size_t index, bool reuse);
+
+  // Makes the unit visible, once each of its trees has been finished.
+  absl::Status Commit();
+
+ private:
+  struct Part {
+    Node root;
+    std::string slot;
+    bool is_bytecode = false;
+    std::unique_ptr<StagedTree> staged;
+  };
+
+  fs::path StagedPackPath(size_t index) const;
+  absl::Status CheckMembersAgree() const;
+  absl::Status WriteIndex() const;
+
+  const CacheLayout layout_;
+  const std::shared_ptr<View> view_;
+  const size_t unit_;
+  const fs::path directory_;
+  // For each member: its files, and then its bytecode, of those that it has.
+  std::vector<Part> parts_;
+};
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_CACHE_STAGED_UNIT_H_

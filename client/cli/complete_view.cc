@@ -1,0 +1,38 @@
+#include "client/cli/complete_view.h"
+
+#include "base/console.h"
+#include "base/text.h"
+#include "client/cli/output.h"
+#include "client/launch/inheritance.h"
+#include "client/publish/python.h"
+
+namespace modcast {
+
+absl::StatusOr<report::Directory> CompleteView(Context context,
+                                               const std::string& ref) {
+  if (!ref.empty()) {
+    ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
+    context.environment["MODCAST_CHANNEL"] = parsed.str();
+    context.environment.erase(kReleaseVariable);
+  }
+  context.environment["MODCAST_FETCH"] = "all";
+  ASSIGN_OR_RETURN(const Python python, Python::Probe(context.settings.python));
+  const Target target{python.interpreter, {.magic = python.magic}};
+  ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
+  ASSIGN_OR_RETURN(
+      const ViewReply reply,
+      agent.Call(context.sender(target), AttachRequest(),
+                 std::bind_front(ProgressBar().Callback(), "Fetching")));
+  if (!reply.warning.empty()) Say("modcast: " + reply.warning);
+  if (!reply.pending.empty()) {
+    Say(absl::StrCat("modcast: the release has no wheel for this ",
+                     python.interpreter.Name(), " of ",
+                     Abridge(reply.pending)));
+  }
+  report::Directory report;
+  report.set_release(reply.release.Hex());
+  report.set_path(reply.site);
+  return report;
+}
+
+}  // namespace modcast

@@ -1,0 +1,18 @@
+#ifndef MODCAST_CLIENT_CLI_COMPLETE_VIEW_H_
+#define MODCAST_CLIENT_CLI_COMPLETE_VIEW_H_
+
+#include <string>
+
+#include "client/cli/context.h"
+#include "client/cli/reports.pb.h"
+
+namespace modcast {
+
+// Has the agent lay out the whole release of `ref` (for "", of the channel),
+// for the Python of the settings.
+absl::StatusOr<report::Directory> CompleteView(Context context,
+                                               const std::string& ref);
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_CLI_COMPLETE_VIEW_H_

@@ -1,0 +1,115 @@
+#include "absl/time/clock.h"
+#include "client/cache/eviction.h"
+#include "client/cli/command.h"
+
+namespace modcast {
+namespace {
+
+absl::Status TrimCache(const Context& context, uint64_t capacity) {
+  ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
+  // Or else what has only just been used would stay.
+  if (DiskUsage(CacheLayout(agent.cache()).root()) > capacity)
+    absl::SleepFor(kViewGraceTime);
+  ASSIGN_OR_RETURN(const auto reply,
+                   agent.Call(context.sender(), TrimRequest{capacity}));
+  report::Cache report;
+  report.set_directory(agent.cache());
+  report.set_size(static_cast<double>(reply.size));
+  report.set_removed_views(reply.views);
+  context.json
+      ? PrintJson(report)
+      : Say(absl::StrCat("Removed ", Plural(report.removed_views(), "view"),
+                         "; the cache has ", FormatBytes(reply.size)));
+  return absl::OkStatus();
+}
+
+absl::Status CacheDirCommand(const Context& context) {
+  ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
+  report::Cache report;
+  report.set_directory(agent.cache());
+  context.json ? PrintJson(report) : PrintBytes(report.directory() + "\n");
+  return absl::OkStatus();
+}
+
+absl::Status CacheSizeCommand(const Context& context) {
+  ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
+  const uint64_t size = DiskUsage(CacheLayout(agent.cache()).root());
+  report::Cache report;
+  report.set_directory(agent.cache());
+  report.set_size(static_cast<double>(size));
+  context.json
+      ? PrintJson(report)
+      : PrintLine(absl::StrCat(FormatBytes(size), " of ",
+                               FormatBytes(context.settings.cache_size)));
+  return absl::OkStatus();
+}
+
+absl::Status CachePruneCommand(const Context& context) {
+  return TrimCache(context, context.settings.cache_size);
+}
+
+absl::Status CacheCleanCommand(const Context& context) {
+  return TrimCache(context, 0);
+}
+
+absl::Status CacheVerifyCommand(const Context& context) {
+  ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
+  const auto views = ListDirectory(CacheLayout(agent.cache()).views())
+                         .value_or(std::vector<fs::directory_entry>());
+  report::Cache report;
+  report.set_directory(agent.cache());
+  report.set_checked_views(0);
+  report.set_repaired_views(0);
+  absl::Status failure;
+  ProgressBar bar;
+  for (const fs::path& view : views) {
+    const absl::StatusOr<ViewNote> note = ViewNote::Read(view);
+    if (!note.ok()) continue;
+    bar.Update("Verifying", report.checked_views(), views.size());
+    const auto reply = agent.Call(
+        context.sender(note->target),
+        RequireRequest{
+            .release = note->release, .present = true, .repair = true});
+    failure.Update(Annotate(
+        reply.status(), "cannot repair release " + note->release.ShortHex()));
+    report.set_checked_views(report.checked_views() + 1);
+    report.set_repaired_views(report.repaired_views() +
+                              (reply.ok() && reply->downloaded));
+  }
+  RETURN_IF_ERROR(failure);
+  context.json
+      ? PrintJson(report)
+      : Say(absl::StrCat("Checked ", Plural(report.checked_views(), "view"),
+                         ", and repaired ", report.repaired_views()));
+  return absl::OkStatus();
+}
+
+const Registration kCache({"cache", Task::kRun, "Look after this host's cache",
+                           "modcast cache size"});
+
+const Registration kCacheDir({"cache dir", Task::kRun, "Print its directory",
+                              "modcast cache dir"},
+                             CacheDirCommand);
+
+const Registration kCacheSize({"cache size", Task::kRun,
+                               "Print how much disk it takes",
+                               "modcast cache size"},
+                              CacheSizeCommand);
+
+const Registration kCacheVerify({"cache verify", Task::kRun,
+                                 "Check every file, and repair what is damaged",
+                                 "modcast cache verify"},
+                                CacheVerifyCommand);
+
+const Registration kCachePrune({"cache prune", Task::kRun,
+                                "Bring it within its size now",
+                                "modcast cache prune --cache-size 2GB"},
+                               CachePruneCommand);
+
+const Registration kCacheClean({"cache clean", Task::kRun,
+                                "Remove all that no process or link is using",
+                                "modcast cache clean"},
+                               CacheCleanCommand);
+
+}  // namespace
+}  // namespace modcast

@@ -1,0 +1,44 @@
+#include "client/cache/eviction.h"
+#include "client/cli/command.h"
+#include "client/cli/complete_view.h"
+
+namespace modcast {
+namespace {
+
+struct PathOptions {
+  void Declare(Flags& flags) {
+    flags.Ref(ref);
+    flags.Word("--link PATH", link, "Point this symlink at it");
+    flags.Python();
+  }
+
+  std::string ref;
+  std::string link;
+};
+
+absl::Status PathCommand(const Context& context, const PathOptions& options) {
+  const fs::path link = context.directory / options.link;
+  std::error_code ignored;
+  if (!options.link.empty() && Exists(link) && !fs::is_symlink(link, ignored)) {
+    return absl::AlreadyExistsError(
+        options.link + " exists and is not a symlink; name another path");
+  }
+  ASSIGN_OR_RETURN(const report::Directory report,
+                   CompleteView(context, options.ref));
+  if (!options.link.empty()) {
+    ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
+    RETURN_IF_ERROR(ReplaceSymlink(link, report.path()));
+    RETURN_IF_ERROR(PinThroughLink(CacheLayout(agent.cache()), link));
+  }
+  context.json ? PrintJson(report) : PrintBytes(report.path() + "\n");
+  return absl::OkStatus();
+}
+
+const Registration kPath(
+    {"path", Task::kRun,
+     "Put a whole release in the cache, and print its directory",
+     "modcast path prod --link .modcast-prod"},
+    PathCommand);
+
+}  // namespace
+}  // namespace modcast

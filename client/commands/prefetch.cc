@@ -1,0 +1,35 @@
+#include "client/cli/command.h"
+#include "client/cli/complete_view.h"
+
+namespace modcast {
+namespace {
+
+struct PrefetchOptions {
+  void Declare(Flags& flags) {
+    flags.Ref(ref);
+    flags.Python();
+  }
+
+  std::string ref;
+};
+
+absl::Status PrefetchCommand(const Context& context,
+                             const PrefetchOptions& options) {
+  ASSIGN_OR_RETURN(const report::Directory report,
+                   CompleteView(context, options.ref));
+  if (context.json) {
+    PrintJson(report);
+  } else {
+    Say(absl::StrCat("Release ", ShortId(report.release()),
+                     " is in the cache"));
+  }
+  return absl::OkStatus();
+}
+
+const Registration kPrefetch({"prefetch", Task::kRun,
+                              "Put a whole release in the cache",
+                              "modcast prefetch prod"},
+                             PrefetchCommand);
+
+}  // namespace
+}  // namespace modcast

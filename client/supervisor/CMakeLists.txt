@@ -1,0 +1,1 @@
+modcast_library(client/launch)

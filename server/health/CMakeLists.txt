@@ -1,0 +1,1 @@
+modcast_library(reports server/audit server/limits)

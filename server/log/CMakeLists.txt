@@ -1,0 +1,1 @@
+modcast_library(base third_party::grpc)

@@ -1,0 +1,1 @@
+modcast_library(server/listen server/services third_party::reflection)

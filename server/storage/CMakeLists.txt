@@ -1,0 +1,1 @@
+modcast_library(server/log server/postgres server/sqlite server/store)
