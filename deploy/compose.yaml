@@ -1,4 +1,4 @@
-# PostgreSQL, two servers and HAProxy, on one machine. docs/operations.md has the steps.
+# PostgreSQL, two servers and HAProxy, on one machine. README.md has the steps.
 name: modcast
 
 x-hardened: &hardened

@@ -1,4 +1,4 @@
-"""Writes the encodings of docs/formats.md, so that tests can send what no publisher would."""
+"""Writes the encodings of docs/reference/formats.md, so tests can send what no publisher would."""
 
 import hashlib
 from dataclasses import dataclass

@@ -1,8 +1,8 @@
 """The process's log of what it imports, which the agent sends to the audit log.
 
 The log is a file that the process has mapped. So an entry costs no system call,
-and is there even if the process is killed a moment later. docs/formats.md has
-the format.
+and is there even if the process is killed a moment later. The format is in
+client/audit/process_log.h.
 """
 
 import _thread

@@ -62,8 +62,8 @@ def _pairs(text: str) -> dict[str, str]:
 class ModuleIndex:
     """The module files of one unit: the distributions that the agent lays out together.
 
-    docs/formats.md has the format. A directory is decoded when it is searched, so a
-    large package costs little.
+    client/cache/module_index.h has the format. A directory is decoded when it is
+    searched, so a large package costs little.
     """
 
     def __init__(self, data: bytes, pack_directory: str) -> None:

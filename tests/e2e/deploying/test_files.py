@@ -88,14 +88,15 @@ def test_a_server_is_healthy_with_the_flags_of_each_container(tmp_path, running,
 
 def test_every_flag_and_variable_exists():
     shipped = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "deploy"]
-    files = [*check(*shipped, cwd=ROOT).split(), "docs/operations.md"]
+    guides = [f"docs/guides/{name}.md" for name in ("server", "hosts", "postgresql")]
+    files = [*check(*shipped, cwd=ROOT).split(), *guides]
     text = "\n".join((ROOT / file).read_text() for file in files)
     usage = check(BIN / "modcast-server", "--help")
     lines = re.findall(r"(?:modcast-server |FLAGS=|^CMD ).*", text, re.MULTILINE)
     flags = set(re.findall(r"--[a-z-]+", " ".join(lines)))
     assert "--tls-key" in flags
     assert flags <= set(re.findall(r"--[a-z-]+", usage))
-    known = usage + (ROOT / "docs/reference.md").read_text()
+    known = usage + (ROOT / "docs/reference/commands.md").read_text()
     assert set(re.findall(r"MODCAST_\w+", text)) <= set(re.findall(r"MODCAST_\w+", known))
 
 

@@ -1,4 +1,4 @@
-"""A Python's part in a handover or a restart (docs/updates.md).
+"""A Python's part in a handover or a restart (docs/guides/updates.md).
 
     supervisor  requests to `modcast run`
     sockets     has the supervisor keep the listening sockets, and takes them back

@@ -1,4 +1,4 @@
-"""Requests to the supervisor, in the protocol of docs/formats.md."""
+"""Requests to the supervisor, in the protocol of client/supervisor/packets.h."""
 
 import _socket
 import os

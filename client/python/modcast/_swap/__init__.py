@@ -1,4 +1,4 @@
-"""Moves a running process to another release, in place (docs/in-place.md).
+"""Moves a running process to another release, in place (docs/reference/swaps.md).
 
     transaction  one swap: prepare, plan, wait for holds, apply or undo
     plan         what to patch and what to run again, within what is declared
