@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "base/console.h"
 #include "client/cache/cache_layout.h"
+#include "client/cli/output.h"
 #include "client/settings/cache_directory.h"
 
 namespace modcast {
@@ -43,6 +45,18 @@ absl::StatusOr<Resolved> Context::ResolveTrusted(
   ASSIGN_OR_RETURN(const fs::path seen, SeenDirectory());
   Verifier verifier({trust, seen});
   return Resolve(server, ref, {.host = settings.host, .verifier = &verifier});
+}
+
+absl::Status Context::Tell(const google::protobuf::Message& report,
+                           absl::string_view text) const {
+  json ? PrintJson(report) : Say(text);
+  return absl::OkStatus();
+}
+
+absl::Status Context::Answer(const google::protobuf::Message& report,
+                             const std::string& line) const {
+  json ? PrintJson(report) : PrintBytes(line + "\n");
+  return absl::OkStatus();
 }
 
 }  // namespace modcast

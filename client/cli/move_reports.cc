@@ -60,24 +60,20 @@ std::string DescribeState(const report::Move& move) {
   return move.yanked() ? text + " (yanked)" : text;
 }
 
-absl::Status PrintMoves(
-    const Context& context,
-    absl::FunctionRef<absl::Status(Server&, Server::Reader<v1::Move>)> list) {
-  ASSIGN_OR_RETURN(const auto server, context.OpenServer());
-  std::vector<std::vector<std::string>> rows = {
-      {"REF", "RELEASE", "TIME", "ACTION", "BY", "SIGNER", "MESSAGE"}};
+void PrintMoves(const std::vector<v1::Move>& moves, const Trust& trust,
+                bool json) {
+  Rows rows = {{"REF", "RELEASE", "TIME", "ACTION", "BY", "SIGNER", "MESSAGE"}};
   bool any_signed = false;
-  RETURN_IF_ERROR(list(*server, [&](const v1::Move& move) {
+  for (const v1::Move& move : moves) {
     report::Move report = ReportState(move);
     report.set_action(ActionName(move.action()));
     report.set_time(FormatUtc(FromProto(move.time())));
     report.set_identity(move.identity());
     report.set_message(move.message());
     report.set_yanked(move.yanked());
-    const std::string signer =
-        ReportSignature(move, server->access().trust, report);
+    const std::string signer = ReportSignature(move, trust, report);
     any_signed |= !signer.empty();
-    if (context.json) {
+    if (json) {
       PrintJson(report);
     } else {
       rows.push_back({absl::StrCat(move.channel(), "@", move.generation()),
@@ -85,9 +81,8 @@ absl::Status PrintMoves(
                       move.identity(), signer.empty() ? "-" : signer,
                       move.message().substr(0, move.message().find('\n'))});
     }
-    return absl::OkStatus();
-  }));
-  if (context.json) return absl::OkStatus();
+  }
+  if (json) return;
   if (!any_signed) {
     for (std::vector<std::string>& row : rows) row.erase(row.end() - 2);
   }
@@ -96,7 +91,6 @@ absl::Status PrintMoves(
   } else {
     PrintTable(rows);
   }
-  return absl::OkStatus();
 }
 
 }  // namespace modcast

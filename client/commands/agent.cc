@@ -8,8 +8,7 @@ absl::Status AgentStartCommand(const Context& context) {
   RETURN_IF_ERROR(agent.Connect().status());
   report::Start report;
   report.set_cache(agent.cache());
-  context.json ? PrintJson(report) : PrintBytes(report.cache() + "\n");
-  return absl::OkStatus();
+  return context.Answer(report, report.cache());
 }
 
 absl::Status AgentStopCommand(const Context& context) {
@@ -17,12 +16,8 @@ absl::Status AgentStopCommand(const Context& context) {
   ASSIGN_OR_RETURN(const bool stopped, agent.Stop(context.sender()));
   report::Stop report;
   report.set_stopped(stopped);
-  if (context.json) {
-    PrintJson(report);
-  } else {
-    Say(stopped ? "The agent has stopped" : "No agent is running");
-  }
-  return absl::OkStatus();
+  return context.Tell(
+      report, stopped ? "The agent has stopped" : "No agent is running");
 }
 
 const Registration kAgent({"agent", Task::kRun,

@@ -25,7 +25,8 @@ absl::Status AuditUnusedCommand(const Context& context,
   *request.mutable_since() = filter.since();
   ASSIGN_OR_RETURN(const auto server, context.OpenServer());
   Rows rows = {{"DISTRIBUTION", "UNUSED", "SIZE"}};
-  RETURN_IF_ERROR(server->ListUnused(request, [&](const v1::Unused& unused) {
+  ASSIGN_OR_RETURN(const auto all, server->ListUnused(request));
+  for (const v1::Unused& unused : all) {
     report::Unused report;
     report.set_distribution(unused.distribution());
     report.set_version(unused.version());
@@ -35,8 +36,7 @@ absl::Status AuditUnusedCommand(const Context& context,
     rows.push_back({unused.distribution(),
                     report.has_module() ? unused.module() : "(all of it)",
                     FormatBytes(unused.size())});
-    return absl::OkStatus();
-  }));
+  }
   if (context.json) return absl::OkStatus();
   rows.size() > 1 ? PrintTable(rows) : Say("Every module has been imported");
   return absl::OkStatus();

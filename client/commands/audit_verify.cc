@@ -81,13 +81,10 @@ absl::Status AuditCheckpointCommand(const Context& context,
   report::Checkpoint report;
   report.set_sequence(static_cast<double>(head.sequence));
   report.set_hash(head.hash.Hex());
-  if (context.json) {
-    PrintJson(report);
-  } else {
-    Say(absl::StrCat("Saved the log's head, at record ", head.sequence,
-                     "; keep the file where the server cannot change it"));
-  }
-  return absl::OkStatus();
+  return context.Tell(
+      report,
+      absl::StrCat("Saved the log's head, at record ", head.sequence,
+                   "; keep the file where the server cannot change it"));
 }
 
 absl::Status AuditVerifyCommand(const Context& context,
@@ -102,18 +99,14 @@ absl::Status AuditVerifyCommand(const Context& context,
   report::Verification report;
   report.set_records(static_cast<double>(verified.last() - verified.pruned()));
   report.set_pruned(static_cast<double>(verified.pruned()));
-  if (context.json) {
-    PrintJson(report);
-  } else {
-    PrintLine(absl::StrCat(
-        "The log is intact: ",
-        Plural(verified.last() - verified.pruned(), "record"),
-        verified.pruned() > 0
-            ? absl::StrCat(", after ", verified.pruned(), " pruned")
-            : "",
-        checkpoint ? ", and it extends the checkpoint" : ""));
-  }
-  return absl::OkStatus();
+  return context.Answer(
+      report,
+      absl::StrCat("The log is intact: ",
+                   Plural(verified.last() - verified.pruned(), "record"),
+                   verified.pruned() > 0
+                       ? absl::StrCat(", after ", verified.pruned(), " pruned")
+                       : "",
+                   checkpoint ? ", and it extends the checkpoint" : ""));
 }
 
 const Registration kAuditCheckpoint(

@@ -31,10 +31,8 @@ absl::Status BackupCommand(const Context& context,
   report::Backup report;
   report.set_path(target);
   report.set_size(static_cast<double>(size));
-  context.json
-      ? PrintJson(report)
-      : Say(absl::StrCat("Wrote ", FormatBytes(size), " to ", target.string()));
-  return absl::OkStatus();
+  return context.Tell(report, absl::StrCat("Wrote ", FormatBytes(size), " to ",
+                                           target.string()));
 }
 
 const Registration kBackup({"backup", Task::kAdminister,

@@ -16,19 +16,16 @@ absl::Status TrimCache(const Context& context, uint64_t capacity) {
   report.set_directory(agent.cache());
   report.set_size(static_cast<double>(reply.size));
   report.set_removed_views(reply.views);
-  context.json
-      ? PrintJson(report)
-      : Say(absl::StrCat("Removed ", Plural(report.removed_views(), "view"),
-                         "; the cache has ", FormatBytes(reply.size)));
-  return absl::OkStatus();
+  return context.Tell(
+      report, absl::StrCat("Removed ", Plural(report.removed_views(), "view"),
+                           "; the cache has ", FormatBytes(reply.size)));
 }
 
 absl::Status CacheDirCommand(const Context& context) {
   ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
   report::Cache report;
   report.set_directory(agent.cache());
-  context.json ? PrintJson(report) : PrintBytes(report.directory() + "\n");
-  return absl::OkStatus();
+  return context.Answer(report, report.directory());
 }
 
 absl::Status CacheSizeCommand(const Context& context) {
@@ -37,11 +34,9 @@ absl::Status CacheSizeCommand(const Context& context) {
   report::Cache report;
   report.set_directory(agent.cache());
   report.set_size(static_cast<double>(size));
-  context.json
-      ? PrintJson(report)
-      : PrintLine(absl::StrCat(FormatBytes(size), " of ",
-                               FormatBytes(context.settings.cache_size)));
-  return absl::OkStatus();
+  return context.Answer(report,
+                        absl::StrCat(FormatBytes(size), " of ",
+                                     FormatBytes(context.settings.cache_size)));
 }
 
 absl::Status CachePruneCommand(const Context& context) {
@@ -77,11 +72,9 @@ absl::Status CacheVerifyCommand(const Context& context) {
                               (reply.ok() && reply->downloaded));
   }
   RETURN_IF_ERROR(failure);
-  context.json
-      ? PrintJson(report)
-      : Say(absl::StrCat("Checked ", Plural(report.checked_views(), "view"),
-                         ", and repaired ", report.repaired_views()));
-  return absl::OkStatus();
+  return context.Tell(
+      report, absl::StrCat("Checked ", Plural(report.checked_views(), "view"),
+                           ", and repaired ", report.repaired_views()));
 }
 
 const Registration kCache({"cache", Task::kRun, "Look after this host's cache",

@@ -5,7 +5,10 @@ namespace modcast {
 namespace {
 
 absl::Status ChannelsCommand(const Context& context) {
-  return PrintMoves(context, std::mem_fn(&Server::ListChannels));
+  ASSIGN_OR_RETURN(const auto server, context.OpenServer());
+  ASSIGN_OR_RETURN(const auto moves, server->ListChannels());
+  PrintMoves(moves, server->access().trust, context.json);
+  return absl::OkStatus();
 }
 
 const Registration kChannels({"channels", Task::kInspect, "List the channels",

@@ -99,14 +99,11 @@ absl::Status ExportCommand(const Context& context,
   report::Directory report;
   report.set_release(resolved.release->id().Hex());
   report.set_path(target);
-  if (context.json) {
-    PrintJson(report);
-  } else {
-    Say(absl::StrCat(
-        "Wrote ", Plural(selection.distributions().size(), "distribution"),
-        " of ", resolved.release->id().ShortHex(), " to ", target.string()));
-  }
-  return absl::OkStatus();
+  return context.Tell(
+      report,
+      absl::StrCat(
+          "Wrote ", Plural(selection.distributions().size(), "distribution"),
+          " of ", resolved.release->id().ShortHex(), " to ", target.string()));
 }
 
 const Registration kExport({"export", Task::kInspect,

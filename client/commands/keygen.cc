@@ -24,12 +24,10 @@ absl::Status KeygenCommand(const Context& context,
   report.set_key(key.public_key().Hex());
   report.set_secret_file(secret_file);
   report.set_public_file(public_file);
-  context.json
-      ? PrintJson(report)
-      : Say(absl::StrCat("Made key ", key.public_key().ShortHex(), ". Keep ",
-                         secret_file, " secret, for --sign; give hosts ",
-                         public_file, " as MODCAST_TRUST"));
-  return absl::OkStatus();
+  return context.Tell(
+      report, absl::StrCat("Made key ", key.public_key().ShortHex(), ". Keep ",
+                           secret_file, " secret, for --sign; give hosts ",
+                           public_file, " as MODCAST_TRUST"));
 }
 
 const Registration kKeygen({"keygen", Task::kShip,

@@ -20,10 +20,10 @@ absl::Status LogCommand(const Context& context, const LogOptions& options) {
   v1::ListMovesRequest request;
   request.set_channel(channel.str());
   request.set_limit(options.limit);
-  return PrintMoves(context,
-                    [&](Server& server, Server::Reader<v1::Move> read) {
-                      return server.ListMoves(request, read);
-                    });
+  ASSIGN_OR_RETURN(const auto server, context.OpenServer());
+  ASSIGN_OR_RETURN(const auto moves, server->ListMoves(request));
+  PrintMoves(moves, server->access().trust, context.json);
+  return absl::OkStatus();
 }
 
 const Registration kLog({"log", Task::kInspect,

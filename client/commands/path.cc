@@ -30,8 +30,7 @@ absl::Status PathCommand(const Context& context, const PathOptions& options) {
     RETURN_IF_ERROR(ReplaceSymlink(link, report.path()));
     RETURN_IF_ERROR(PinThroughLink(CacheLayout(agent.cache()), link));
   }
-  context.json ? PrintJson(report) : PrintBytes(report.path() + "\n");
-  return absl::OkStatus();
+  return context.Answer(report, report.path());
 }
 
 const Registration kPath(

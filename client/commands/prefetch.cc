@@ -17,13 +17,9 @@ absl::Status PrefetchCommand(const Context& context,
                              const PrefetchOptions& options) {
   ASSIGN_OR_RETURN(const report::Directory report,
                    CompleteView(context, options.ref));
-  if (context.json) {
-    PrintJson(report);
-  } else {
-    Say(absl::StrCat("Release ", ShortId(report.release()),
-                     " is in the cache"));
-  }
-  return absl::OkStatus();
+  return context.Tell(
+      report,
+      absl::StrCat("Release ", ShortId(report.release()), " is in the cache"));
 }
 
 const Registration kPrefetch({"prefetch", Task::kRun,

@@ -20,8 +20,7 @@ absl::Status ResolveCommand(const Context& context, const RefOptions& options) {
     report.set_generation(resolved.move->generation);
   }
   if (resolved.signer) report.set_signer(resolved.signer->Hex());
-  context.json ? PrintJson(report) : PrintLine(report.release());
-  return absl::OkStatus();
+  return context.Answer(report, report.release());
 }
 
 const Registration kResolve({"resolve", Task::kInspect,

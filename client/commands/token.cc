@@ -89,14 +89,14 @@ absl::Status TokenListCommand(const Context& context) {
   const auto globs = [](const auto& list) {
     return list.empty() ? "*" : absl::StrJoin(list, " ");
   };
-  RETURN_IF_ERROR(server->ListTokens([&](const v1::Token& token) {
+  ASSIGN_OR_RETURN(const auto tokens, server->ListTokens());
+  for (const v1::Token& token : tokens) {
     const report::Token report = ReportToken(token);
     if (context.json) PrintJson(report);
     rows.push_back({token.name(), token.role(), report.state(),
                     globs(token.channels()), globs(token.distributions()),
                     token.has_expires() ? report.expires() : "never"});
-    return absl::OkStatus();
-  }));
+  }
   if (!context.json) PrintTable(rows);
   return absl::OkStatus();
 }

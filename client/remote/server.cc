@@ -23,14 +23,6 @@ constexpr Persistence kForHints = {.timeout = Server::kLookupTimeout,
 
 Headway CannotResume() { return Headway::kFinal; }
 
-template <typename Message>
-absl::Status ShowEach(const absl::StatusOr<std::vector<Message>>& messages,
-                      Server::Reader<Message> read) {
-  RETURN_IF_ERROR(messages.status());
-  for (const Message& message : *messages) RETURN_IF_ERROR(read(message));
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 class Server::Transport {
@@ -235,18 +227,16 @@ absl::Status Server::Commit(const v1::CommitRequest& request) {
       .status();
 }
 
-absl::Status Server::ListChannels(Reader<v1::Move> read) {
-  return ShowEach(
-      transport_->List(&Connection::channels, &v1::Channels::Stub::ListChannels,
-                       v1::ListChannelsRequest()),
-      read);
+absl::StatusOr<std::vector<v1::Move>> Server::ListChannels() {
+  return transport_->List(&Connection::channels,
+                          &v1::Channels::Stub::ListChannels,
+                          v1::ListChannelsRequest());
 }
 
-absl::Status Server::ListMoves(const v1::ListMovesRequest& request,
-                               Reader<v1::Move> read) {
-  return ShowEach(transport_->List(&Connection::channels,
-                                   &v1::Channels::Stub::ListMoves, request),
-                  read);
+absl::StatusOr<std::vector<v1::Move>> Server::ListMoves(
+    const v1::ListMovesRequest& request) {
+  return transport_->List(&Connection::channels, &v1::Channels::Stub::ListMoves,
+                          request);
 }
 
 absl::StatusOr<v1::YankResponse> Server::Yank(const v1::YankRequest& request) {
@@ -285,11 +275,10 @@ absl::StatusOr<v1::GetExtentResponse> Server::GetExtent() {
                            v1::GetExtentRequest(), {.timeout = kLookupTimeout});
 }
 
-absl::Status Server::ListUnused(const v1::ListUnusedRequest& request,
-                                Reader<v1::Unused> read) {
-  return ShowEach(transport_->List(&Connection::audit,
-                                   &v1::Audit::Stub::ListUnused, request),
-                  read);
+absl::StatusOr<std::vector<v1::Unused>> Server::ListUnused(
+    const v1::ListUnusedRequest& request) {
+  return transport_->List(&Connection::audit, &v1::Audit::Stub::ListUnused,
+                          request);
 }
 
 absl::StatusOr<std::vector<v1::Host>> Server::ListHosts() {
@@ -306,11 +295,9 @@ absl::StatusOr<v1::CreateTokenResponse> Server::CreateToken(
                 "its secret is lost, so see 'modcast token list'"});
 }
 
-absl::Status Server::ListTokens(Reader<v1::Token> read) {
-  return ShowEach(
-      transport_->List(&Connection::admin, &v1::Admin::Stub::ListTokens,
-                       v1::ListTokensRequest()),
-      read);
+absl::StatusOr<std::vector<v1::Token>> Server::ListTokens() {
+  return transport_->List(&Connection::admin, &v1::Admin::Stub::ListTokens,
+                          v1::ListTokensRequest());
 }
 
 absl::Status Server::RevokeToken(const v1::RevokeTokenRequest& request) {

@@ -59,21 +59,21 @@ class Server {
   absl::Status Upload(const v1::UploadRequest& request);
   absl::Status Commit(const v1::CommitRequest& request);
   absl::StatusOr<v1::YankResponse> Yank(const v1::YankRequest& request);
-  absl::Status ListChannels(Reader<v1::Move> read);
-  absl::Status ListMoves(const v1::ListMovesRequest& request,
-                         Reader<v1::Move> read);
+  absl::StatusOr<std::vector<v1::Move>> ListChannels();
+  absl::StatusOr<std::vector<v1::Move>> ListMoves(
+      const v1::ListMovesRequest& request);
 
   absl::StatusOr<v1::ReportResponse> Report(const v1::ReportRequest& request);
   absl::Status Search(const v1::SearchRequest& request,
                       Reader<v1::SearchResponse> read);
   absl::StatusOr<v1::GetExtentResponse> GetExtent();
-  absl::Status ListUnused(const v1::ListUnusedRequest& request,
-                          Reader<v1::Unused> read);
+  absl::StatusOr<std::vector<v1::Unused>> ListUnused(
+      const v1::ListUnusedRequest& request);
   absl::StatusOr<std::vector<v1::Host>> ListHosts();
 
   absl::StatusOr<v1::CreateTokenResponse> CreateToken(
       const v1::CreateTokenRequest& request);
-  absl::Status ListTokens(Reader<v1::Token> read);
+  absl::StatusOr<std::vector<v1::Token>> ListTokens();
   absl::Status RevokeToken(const v1::RevokeTokenRequest& request);
   absl::StatusOr<v1::CollectResponse> Collect(
       const v1::CollectRequest& request);

@@ -1,4 +1,4 @@
-"""Requests to the agent, in the protocol of client/launch/message.h.
+"""Requests to the agent, in the protocol of client/protocol/requests.h.
 
 Each request has a connection of its own. So nothing is shared between threads,
 inherited through a fork, or lost when a program closes all its descriptors.

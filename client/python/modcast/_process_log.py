@@ -2,7 +2,7 @@
 
 The log is a file that the process has mapped. So an entry costs no system call,
 and is there even if the process is killed a moment later. The format is in
-client/audit/process_log.h.
+docs/reference/host-formats.md.
 """
 
 import _thread

@@ -62,7 +62,7 @@ def _pairs(text: str) -> dict[str, str]:
 class ModuleIndex:
     """The module files of one unit: the distributions that the agent lays out together.
 
-    client/cache/module_index.h has the format. A directory is decoded when it is
+    docs/reference/host-formats.md has the format. A directory is decoded when it is
     searched, so a large package costs little.
     """
 

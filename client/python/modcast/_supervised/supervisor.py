@@ -1,4 +1,4 @@
-"""Requests to the supervisor, in the protocol of client/supervisor/packets.h."""
+"""Requests to the supervisor, in the protocol of docs/reference/host-formats.md."""
 
 import _socket
 import os
