@@ -60,7 +60,7 @@ class PostgresDatabase : public Database {
   absl::Status Write(Body body) override { return Run(Mode::kWrite, body); }
 
   absl::Status Query(absl::string_view statement, Parameters parameters,
-                     Transaction::Visitor visit) override {
+                     Visitor visit) override {
     return Run(Mode::kOneStatement, [&](Transaction& txn) {
       return txn.Query(statement, parameters, visit);
     });

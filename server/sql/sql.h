@@ -53,20 +53,19 @@ class Row {
   std::string String(int column) const { return std::string(Bytes(column)); }
 };
 
-// An open transaction, for one thread. The database may be across a network,
-// where each query costs a round trip. The defaults suit one that is not.
-class Transaction {
+// What runs queries: a transaction, or a database.
+class Querier {
  public:
   using Visitor = absl::FunctionRef<absl::Status(const Row&)>;
   using EachVisitor = absl::FunctionRef<absl::Status(size_t set, const Row&)>;
+  template <typename T>
+  using RowReader = absl::FunctionRef<absl::StatusOr<T>(const Row&)>;
 
-  virtual ~Transaction() = default;
+  virtual ~Querier() = default;
 
   // `visit` must not run statements of its own.
   virtual absl::Status Query(absl::string_view statement, Parameters parameters,
                              Visitor visit) = 0;
-  // Runs several statements that have no parameters.
-  virtual absl::Status ExecuteScript(const std::string& script) = 0;
 
   // Runs `statement` for each of `sets`, in one round trip.
   virtual absl::Status QueryEach(absl::string_view statement,
@@ -77,6 +76,45 @@ class Transaction {
     }
     return absl::OkStatus();
   }
+
+  // What `read` makes of each row.
+  template <typename T>
+  absl::StatusOr<std::vector<T>> Select(absl::string_view statement,
+                                        Parameters parameters,
+                                        RowReader<T> read) {
+    std::vector<T> values;
+    RETURN_IF_ERROR(Query(statement, parameters, [&](const Row& row) {
+      ASSIGN_OR_RETURN(T value, read(row));
+      values.push_back(std::move(value));
+      return absl::OkStatus();
+    }));
+    return values;
+  }
+
+  // The same for the only row; nothing if there is no row.
+  template <typename T>
+  absl::StatusOr<std::optional<T>> SelectOne(absl::string_view statement,
+                                             Parameters parameters,
+                                             RowReader<T> read) {
+    ASSIGN_OR_RETURN(auto values, Select(statement, parameters, read));
+    if (values.empty()) return std::nullopt;
+    return std::move(values.back());
+  }
+
+  // The same for that row's first column.
+  absl::StatusOr<std::optional<int64_t>> QueryInteger(
+      absl::string_view statement, Parameters parameters) {
+    return SelectOne<int64_t>(statement, parameters,
+                              [](const Row& row) { return row.Integer(0); });
+  }
+};
+
+// An open transaction, for one thread. The database may be across a network,
+// where each query costs a round trip. The defaults suit one that is not.
+class Transaction : public Querier {
+ public:
+  // Runs several statements that have no parameters.
+  virtual absl::Status ExecuteScript(const std::string& script) = 0;
 
   // For a result that may not fit in memory.
   virtual absl::Status Scan(absl::string_view statement, Visitor visit) {
@@ -95,25 +133,12 @@ class Transaction {
   virtual absl::Status LockSchema() { return absl::OkStatus(); }
   // Has the commit wake the listeners of all servers.
   virtual absl::Status Announce() { return absl::OkStatus(); }
-
-  // The first column of the only row; nothing if there is no row.
-  absl::StatusOr<std::optional<int64_t>> QueryInteger(
-      absl::string_view statement, Parameters parameters) {
-    std::optional<int64_t> value;
-    RETURN_IF_ERROR(Query(statement, parameters, [&](const Row& row) {
-      value = row.Integer(0);
-      return absl::OkStatus();
-    }));
-    return value;
-  }
 };
 
 // Thread-safe. Unavailable if the database stays busy or is away.
-class Database {
+class Database : public Querier {
  public:
   using Body = absl::FunctionRef<absl::Status(Transaction&)>;
-
-  virtual ~Database() = default;
 
   // Runs `body` on a snapshot that has every write that returned before.
   virtual absl::Status Read(Body body) = 0;
@@ -130,8 +155,8 @@ class Database {
   virtual absl::StatusOr<File> Snapshot() = 0;
 
   // One statement, in a snapshot of its own. It never queues behind Read()s.
-  virtual absl::Status Query(absl::string_view statement, Parameters parameters,
-                             Transaction::Visitor visit) {
+  absl::Status Query(absl::string_view statement, Parameters parameters,
+                     Visitor visit) override {
     return Read([&](Transaction& txn) {
       return txn.Query(statement, parameters, visit);
     });
@@ -139,7 +164,7 @@ class Database {
 
   // For each of `sets`, in one snapshot. With one set, it is a Query().
   absl::Status QueryEach(absl::string_view statement, const ParameterSets& sets,
-                         Transaction::EachVisitor visit) {
+                         EachVisitor visit) override {
     if (sets.size() == 1) {
       return Query(statement, sets[0],
                    [&](const Row& row) { return visit(0, row); });

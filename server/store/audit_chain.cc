@@ -20,8 +20,7 @@ absl::StatusOr<AuditChain> AuditChain::Open(sql::Transaction& txn) {
       "UPDATE audit_head SET received_at = received_at"
       " RETURNING sequence, hash, received_at",
       {}, [&](const sql::Row& row) {
-        chain.head_ = {row.Integer(0),
-                       OptionalDigest(row.Bytes(1)).value_or(Digest())};
+        chain.head_ = {row.Integer(0), DigestAt(row, 1).value_or(Digest())};
         chain.now_ = absl::FromUnixMicros(
             std::max(row.Integer(2), absl::ToUnixMicros(absl::Now())));
         return absl::OkStatus();
@@ -31,6 +30,16 @@ absl::StatusOr<AuditChain> AuditChain::Open(sql::Transaction& txn) {
 
 absl::Status AuditChain::AppendAndClose(NewRecord entry) {
   RETURN_IF_ERROR(Append(entry).status());
+  return Close();
+}
+
+absl::Status AuditChain::AppendAndClose(AuditRecord record,
+                                        absl::Span<const Digest> releases) {
+  for (const Digest& release : releases) {
+    record.release = release;
+    NewRecord entry{.record = record};
+    RETURN_IF_ERROR(Append(entry).status());
+  }
   return Close();
 }
 

@@ -50,6 +50,9 @@ class AuditChain {
   // Must come before the commit.
   absl::Status Close();
   absl::Status AppendAndClose(NewRecord entry);
+  // The same, with a copy of `record` for each of `releases`.
+  absl::Status AppendAndClose(AuditRecord record,
+                              absl::Span<const Digest> releases);
 
   // Of the sets that have been added so far. Each name is a row.
   const SetVolume& new_sets() const { return new_sets_; }

@@ -13,8 +13,7 @@ namespace modcast {
 namespace {
 
 AuditPosition ReadPosition(const sql::Row& row, int column) {
-  return {row.Integer(column),
-          OptionalDigest(row.Bytes(column + 1)).value_or(Digest())};
+  return {row.Integer(column), DigestAt(row, column + 1).value_or(Digest())};
 }
 
 // Each condition that can use an index is spelt out, for the planner's sake.
@@ -47,8 +46,7 @@ std::string SelectRecords(const RecordQuery& query) {
 }
 
 ImportSet ReadImportSet(const sql::Row& row) {
-  return {row.Integer(0), OptionalDigest(row.Bytes(1)),
-          OptionalDigest(row.Bytes(2))};
+  return {row.Integer(0), DigestAt(row, 1), DigestAt(row, 2)};
 }
 
 // The sets that have a name that fits `glob`. Takes the rows that it reads from
@@ -70,42 +68,37 @@ absl::StatusOr<std::set<int64_t>> SetsWith(sql::Transaction& txn,
           }));
     }
     if (prefix == glob) break;
-    std::string next;
-    RETURN_IF_ERROR(
-        txn.Query("SELECT name FROM module_set_members WHERE name > $1"
-                  " ORDER BY name LIMIT 1",
-                  {name}, [&](const sql::Row& row) {
-                    next = row.String(0);
-                    return absl::OkStatus();
-                  }));
-    if (next.empty() || !next.starts_with(prefix)) break;
-    name = std::move(next);
+    ASSIGN_OR_RETURN(auto next,
+                     txn.SelectOne<std::string>(
+                         "SELECT name FROM module_set_members WHERE name > $1"
+                         " ORDER BY name LIMIT 1",
+                         {name}, ReadString));
+    if (!next || !next->starts_with(prefix)) break;
+    name = *std::move(next);
   }
   return sets;
 }
 
 StoredRecord ReadRecord(const sql::Row& row) {
-  StoredRecord stored{
-      .record = {.sequence = row.Integer(0),
-                 .received = absl::FromUnixMicros(row.Integer(1)),
-                 .time = absl::FromUnixMicros(row.Integer(2)),
-                 .kind = row.String(3),
-                 .identity = row.String(4),
-                 .peer = row.String(5),
-                 .host = row.String(6),
-                 .user = row.String(7),
-                 .pid = row.Integer(8),
-                 .program = row.String(9),
-                 .process = row.String(10),
-                 .last = row.Integer(11) != 0,
-                 .ref = row.String(12),
-                 .release = OptionalDigest(row.Bytes(13)),
-                 .modules = OptionalDigest(row.Bytes(14)),
-                 .detail = row.String(15)},
-      .hash = OptionalDigest(row.Bytes(16)).value_or(Digest()),
-      .import_set = row.Integer(17)};
-  if (!row.IsNull(18))
-    stored.vouched_at = absl::FromUnixMicros(row.Integer(18));
+  StoredRecord stored{.record = {.sequence = row.Integer(0),
+                                 .received = TimeAt(row, 1),
+                                 .time = TimeAt(row, 2),
+                                 .kind = row.String(3),
+                                 .identity = row.String(4),
+                                 .peer = row.String(5),
+                                 .host = row.String(6),
+                                 .user = row.String(7),
+                                 .pid = row.Integer(8),
+                                 .program = row.String(9),
+                                 .process = row.String(10),
+                                 .last = row.Integer(11) != 0,
+                                 .ref = row.String(12),
+                                 .release = DigestAt(row, 13),
+                                 .modules = DigestAt(row, 14),
+                                 .detail = row.String(15)},
+                      .hash = DigestAt(row, 16).value_or(Digest()),
+                      .import_set = row.Integer(17)};
+  if (!row.IsNull(18)) stored.vouched_at = TimeAt(row, 18);
   return stored;
 }
 
@@ -124,17 +117,12 @@ absl::StatusOr<AuditExtent> AuditLog::Extent() {
 
 absl::StatusOr<std::vector<StoredRecord>> AuditLog::Read(
     const RecordQuery& query, int64_t limit) {
-  std::vector<StoredRecord> records;
-  RETURN_IF_ERROR(
-      database_.Query(SelectRecords(query),
-                      {query.first, query.last, query.import_set, query.host,
-                       query.kind, query.identity, query.user,
-                       Column(query.since), Column(query.until), limit},
-                      [&](const sql::Row& row) {
-                        records.push_back(ReadRecord(row));
-                        return absl::OkStatus();
-                      }));
-  return records;
+  return database_.Select<StoredRecord>(
+      SelectRecords(query),
+      {query.first, query.last, query.import_set, query.host, query.kind,
+       query.identity, query.user, Column(query.since), Column(query.until),
+       limit},
+      ReadRecord);
 }
 
 absl::StatusOr<News> AuditLog::NewsSince(int64_t sequence) {
@@ -147,20 +135,18 @@ absl::StatusOr<News> AuditLog::NewsSince(int64_t sequence) {
   for (const absl::string_view kind : kAnnouncedKinds) {
     kinds.push_back({kind, sequence, news.head});
   }
-  RETURN_IF_ERROR(database_.Read([&](sql::Transaction& txn) {
-    return txn.QueryEach(
-        "SELECT ref FROM audit_log WHERE kind = $1 AND kind <> 'import'"
-        " AND sequence > $2 AND sequence <= $3",
-        kinds, [&](size_t kind, const sql::Row& row) {
-          const absl::string_view ref = row.Bytes(0);
-          if (kAnnouncedKinds[kind] == "token") {
-            news.concerns_all = true;
-          } else if (!ref.empty()) {
-            news.moved_channels.emplace(ref.substr(0, ref.find('@')));
-          }
-          return absl::OkStatus();
-        });
-  }));
+  RETURN_IF_ERROR(database_.QueryEach(
+      "SELECT ref FROM audit_log WHERE kind = $1 AND kind <> 'import'"
+      " AND sequence > $2 AND sequence <= $3",
+      kinds, [&](size_t kind, const sql::Row& row) {
+        const absl::string_view ref = row.Bytes(0);
+        if (kAnnouncedKinds[kind] == "token") {
+          news.concerns_all = true;
+        } else if (!ref.empty()) {
+          news.moved_channels.emplace(ref.substr(0, ref.find('@')));
+        }
+        return absl::OkStatus();
+      }));
   return news;
 }
 
@@ -189,15 +175,10 @@ absl::StatusOr<int64_t> AuditLog::FirstReceivedSince(absl::Time time) {
 }
 
 absl::StatusOr<std::vector<ImportSet>> AuditLog::ImportSets() {
-  std::vector<ImportSet> import_sets;
-  RETURN_IF_ERROR(
-      database_.Query("SELECT f.id, f.release_id, m.digest FROM footprints f"
-                      " LEFT JOIN module_sets m ON m.id = f.set_id",
-                      {}, [&](const sql::Row& row) {
-                        import_sets.push_back(ReadImportSet(row));
-                        return absl::OkStatus();
-                      }));
-  return import_sets;
+  return database_.Select<ImportSet>(
+      "SELECT f.id, f.release_id, m.digest FROM footprints f"
+      " LEFT JOIN module_sets m ON m.id = f.set_id",
+      {}, ReadImportSet);
 }
 
 absl::StatusOr<std::optional<std::vector<Lead>>> AuditLog::Leads(
@@ -251,15 +232,12 @@ absl::StatusOr<std::optional<std::vector<Lead>>> AuditLog::Leads(
 }
 
 absl::StatusOr<std::string> AuditLog::PackedSet(const Digest& digest) {
-  absl::StatusOr<std::string> packed =
-      absl::DataLossError("a set of modules is missing");
-  RETURN_IF_ERROR(
-      database_.Query("SELECT compressed FROM module_sets WHERE digest = $1",
-                      {Column(digest)}, [&](const sql::Row& row) {
-                        packed = row.String(0);
-                        return absl::OkStatus();
-                      }));
-  return packed;
+  ASSIGN_OR_RETURN(auto packed,
+                   database_.SelectOne<std::string>(
+                       "SELECT compressed FROM module_sets WHERE digest = $1",
+                       {Column(digest)}, ReadString));
+  if (!packed) return absl::DataLossError("a set of modules is missing");
+  return *std::move(packed);
 }
 
 absl::StatusOr<std::shared_ptr<const ModuleSet>> AuditLog::Set(
@@ -305,17 +283,15 @@ absl::StatusOr<bool> AuditLog::Prune(absl::Time time) {
         txn.QueryInteger("SELECT pruned_sequence FROM audit_head", {}));
     // Another server has just pruned.
     if (pruned != extent.start.sequence) return absl::OkStatus();
-    std::optional<AuditPosition> start;
-    RETURN_IF_ERROR(
-        txn.Query("SELECT sequence, hash FROM audit_log WHERE sequence = $1",
-                  {last}, [&](const sql::Row& row) {
-                    start = ReadPosition(row, 0);
-                    return absl::OkStatus();
-                  }));
+    ASSIGN_OR_RETURN(
+        const auto start,
+        txn.SelectOne<AuditPosition>(
+            "SELECT sequence, hash FROM audit_log WHERE sequence = $1", {last},
+            [](const sql::Row& row) { return ReadPosition(row, 0); }));
     if (!start)
       return absl::DataLossError("the audit log lacks a record to prune");
     NewRecord entry{.record = {.kind = "prune", .detail = start->ToString()}};
-    RETURN_IF_ERROR(chain.Append(entry).status());
+    RETURN_IF_ERROR(chain.AppendAndClose(std::move(entry)));
     RETURN_IF_ERROR(txn.Execute(
         "DELETE FROM audit_log WHERE sequence > $1 AND sequence <= $2",
         {extent.start.sequence, last}));
@@ -323,12 +299,10 @@ absl::StatusOr<bool> AuditLog::Prune(absl::Time time) {
         "UPDATE audit_head SET pruned_sequence = $1, pruned_hash = $2",
         {last, Column(start->hash)}));
     // Those that went silent before then have no records left to mark.
-    RETURN_IF_ERROR(
-        txn.Execute("DELETE FROM processes WHERE (token, spool) IN (SELECT "
-                    "token, id FROM spools"
-                    " WHERE seen_at < $1)",
-                    {Column(std::min(time, absl::Now() - absl::Hours(24)))}));
-    return chain.Close();
+    return txn.Execute(
+        "DELETE FROM processes WHERE (token, spool) IN"
+        " (SELECT token, id FROM spools WHERE seen_at < $1)",
+        {Column(std::min(time, absl::Now() - absl::Hours(24)))});
   }));
   return true;
 }

@@ -21,7 +21,9 @@ struct StoredRecord {
   std::optional<absl::Time> vouched_at;
 };
 
-// A release and a set of modules that some records have.
+// A release and a set of modules that some records have. The schema calls it a
+// footprint: that is the name of its table, and of the column that refers to
+// it.
 struct ImportSet {
   int64_t id = 0;
   std::optional<Digest> release;
@@ -43,8 +45,8 @@ struct AuditExtent {
 struct News {
   int64_t head = 0;  // The sequence at which the stretch ends.
   std::set<std::string> moved_channels;
-  bool concerns_all =
-      false;  // A token changed, or the stretch is not all there.
+  // A token changed, or the stretch is not all there.
+  bool concerns_all = false;
 };
 
 // Which records to read. Empty fields match all.

@@ -185,11 +185,6 @@ absl::Status Blobs::Read(absl::Span<const BlobRange> ranges, std::string& out) {
                                : BlobAbsent(pieces[done].digest);
 }
 
-absl::StatusOr<std::vector<std::string>> Blobs::ReadEncodings(
-    absl::Span<const Digest> digests) {
-  return ReadWhole(digests, kMaxEncodingSize);
-}
-
 absl::StatusOr<std::vector<std::string>> Blobs::ReadWhole(
     absl::Span<const Digest> digests, size_t max_size) {
   std::vector<std::string> contents(digests.size());

@@ -46,9 +46,10 @@ class Blobs {
                     std::string& out) {
     return Read({BlobRange{digest, offset, size}}, out);
   }
-  // Whole manifests or directories. InvalidArgument if one is too large to be.
-  absl::StatusOr<std::vector<std::string>> ReadEncodings(
-      absl::Span<const Digest> digests);
+  // Whole blobs, such as manifests or directories. InvalidArgument if one is
+  // larger than `max_size`.
+  absl::StatusOr<std::vector<std::string>> ReadWhole(
+      absl::Span<const Digest> digests, size_t max_size);
 
   // Nothing for those that are absent.
   static absl::StatusOr<std::vector<std::optional<uint64_t>>> SizesOf(
@@ -58,8 +59,6 @@ class Blobs {
  private:
   // Returns the blob's size.
   absl::StatusOr<uint64_t> Verify(const NewBlob& blob);
-  absl::StatusOr<std::vector<std::string>> ReadWhole(
-      absl::Span<const Digest> digests, size_t max_size);
 
   sql::Database& database_;
 };

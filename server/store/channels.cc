@@ -33,26 +33,12 @@ absl::StatusOr<MoveRecord> ReadMove(const sql::Row& row) {
                     .message = row.String(6),
                     .signature = row.String(7),
                     .identity = row.String(8),
-                    .time = absl::FromUnixMicros(row.Integer(9))};
+                    .time = TimeAt(row, 9)};
 }
 
 std::string MovesQuery(absl::string_view clauses) {
   return absl::StrCat("SELECT ", kMoveColumns, ", ", kSkipped, " FROM moves m ",
                       clauses);
-}
-
-absl::StatusOr<std::vector<MoveRecord>> SelectMoves(
-    sql::Database& database, absl::string_view clauses,
-    sql::Parameters parameters) {
-  std::vector<MoveRecord> records;
-  RETURN_IF_ERROR(database.Query(MovesQuery(clauses), parameters,
-                                 [&](const sql::Row& row) -> absl::Status {
-                                   ASSIGN_OR_RETURN(MoveRecord record,
-                                                    ReadMove(row));
-                                   records.push_back(std::move(record));
-                                   return absl::OkStatus();
-                                 }));
-  return records;
 }
 
 absl::Status InsertIfNext(sql::Transaction& txn, const MoveRecord& record) {
@@ -82,15 +68,14 @@ absl::StatusOr<NewRecord> Channels::Describe(const MoveRecord& record,
                                              const AuditRecord& caller) {
   const Move& move = record.move;
   const auto& canary = move.state.canary;
-  NewRecord entry{
-      .record = {.time = record.time,
-                 .kind = record.action,
-                 .identity = record.identity,
-                 .peer = caller.peer,
-                 .host = caller.host,
-                 .ref = move.Ref(),
-                 .release = canary ? canary->release : move.state.release,
-                 .detail = record.message}};
+  NewRecord entry{.record = {.time = record.time,
+                             .kind = record.action,
+                             .identity = record.identity,
+                             .peer = caller.peer,
+                             .host = caller.host,
+                             .ref = move.Ref(),
+                             .release = record.NewestRelease(),
+                             .detail = record.message}};
   if (canary) {
     entry.record.detail = absl::StrCat(
         canary->percent, "% of hosts, the rest on ", move.state.release.Hex(),
@@ -170,10 +155,10 @@ absl::StatusOr<MoveRecord> Channels::Find(const ChannelName& channel,
 
 absl::StatusOr<std::vector<MoveRecord>> Channels::History(
     const ChannelName& channel, int64_t newest, int64_t limit) {
-  return SelectMoves(database_,
-                     "WHERE channel = $1 AND generation <= $2"
-                     " ORDER BY generation DESC LIMIT $3",
-                     {channel.str(), newest, limit});
+  return database_.Select<MoveRecord>(
+      MovesQuery("WHERE channel = $1 AND generation <= $2"
+                 " ORDER BY generation DESC LIMIT $3"),
+      {channel.str(), newest, limit}, ReadMove);
 }
 
 absl::StatusOr<std::vector<MoveRecord>> Channels::SignedMovesTo(
@@ -194,11 +179,11 @@ absl::StatusOr<std::vector<MoveRecord>> Channels::SignedMovesTo(
 }
 
 absl::StatusOr<std::vector<MoveRecord>> Channels::Heads() {
-  return SelectMoves(
-      database_,
-      "WHERE (channel, generation) IN (SELECT channel, max(generation)"
-      " FROM moves GROUP BY channel) ORDER BY channel",
-      {});
+  return database_.Select<MoveRecord>(
+      MovesQuery("WHERE (channel, generation) IN (SELECT channel,"
+                 " max(generation) FROM moves GROUP BY channel)"
+                 " ORDER BY channel"),
+      {}, ReadMove);
 }
 
 }  // namespace modcast

@@ -14,6 +14,11 @@ namespace modcast {
 
 // A move, with why, when and by whom it was made.
 struct MoveRecord {
+  // The release that the move brought in.
+  const Digest& NewestRelease() const {
+    return move.state.canary ? move.state.canary->release : move.state.release;
+  }
+
   Move move;
   std::string action;  // "publish", "promote" or "rollback".
   std::string message;

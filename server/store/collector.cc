@@ -16,10 +16,10 @@ absl::StatusOr<std::vector<Digest>> Unwanted(sql::Transaction& txn,
                                              const CollectOptions& options) {
   // A host that has been silent for this long runs nothing any more.
   constexpr absl::Duration kLongestSilence = absl::Hours(7 * 24);
-  std::vector<Digest> ids;
   if (options.keep_moves == 0 && options.keep_since == absl::InfiniteFuture())
-    return ids;
-  RETURN_IF_ERROR(txn.Query(
+    return std::vector<Digest>();
+  return SelectDigests(
+      txn,
       "WITH kept AS (SELECT release_id, canary_id FROM (SELECT release_id, "
       "canary_id,"
       "   row_number() OVER newest AS place, lag(moved_at) OVER newest AS "
@@ -33,12 +33,7 @@ absl::StatusOr<std::vector<Digest>> Unwanted(sql::Transaction& txn,
       "  JOIN spools s ON s.token = p.token AND s.id = p.spool WHERE s.seen_at "
       ">= $3",
       {options.keep_moves, Column(options.keep_since),
-       Column(absl::Now() - kLongestSilence)},
-      [&](const sql::Row& row) -> absl::Status {
-        ASSIGN_OR_RETURN(ids.emplace_back(), Digest::FromBytes(row.Bytes(0)));
-        return absl::OkStatus();
-      }));
-  return ids;
+       Column(absl::Now() - kLongestSilence)});
 }
 
 absl::StatusOr<std::vector<Digest>> DropReleases(sql::Transaction& txn,
@@ -50,15 +45,12 @@ absl::StatusOr<std::vector<Digest>> DropReleases(sql::Transaction& txn,
   ASSIGN_OR_RETURN(AuditChain chain, author.OpenChain(txn));
   ASSIGN_OR_RETURN(std::vector<Digest> ids, Unwanted(txn, options));
   for (const Digest& id : ids) {
-    record.release = id;
-    NewRecord entry{.record = record};
-    RETURN_IF_ERROR(chain.Append(entry).status());
     RETURN_IF_ERROR(txn.Execute(
         "UPDATE releases SET collected = 1 WHERE id = $1", {Column(id)}));
     RETURN_IF_ERROR(
         txn.Execute("DELETE FROM blob_links WHERE parent = $1", {Column(id)}));
   }
-  RETURN_IF_ERROR(chain.Close());
+  RETURN_IF_ERROR(chain.AppendAndClose(std::move(record), ids));
   return ids;
 }
 
@@ -133,8 +125,7 @@ absl::StatusOr<Collected> Collect(sql::Database& database,
     return collected;
   }
   RETURN_IF_ERROR(database.Write(choose));
-  RETURN_IF_ERROR(database.Write(
-      [](sql::Transaction& txn) { return Blobs::EndExpiredLeases(txn); }));
+  RETURN_IF_ERROR(database.Write(Blobs::EndExpiredLeases));
   // Each pass frees what the directories that it deleted held.
   for (bool again = true; again;) {
     ASSIGN_OR_RETURN(again, Sweep(database, collected.freed_bytes));

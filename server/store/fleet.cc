@@ -211,17 +211,14 @@ absl::StatusOr<std::vector<FleetHost>> Fleet::Hosts(absl::Time time) {
         if (hosts.empty() || hosts.back().name != row.Bytes(0) ||
             hosts.back().identity != row.Bytes(1)) {
           hosts.push_back({row.String(0), row.String(1), row.String(2),
-                           OptionalDigest(row.Bytes(3)),
-                           absl::FromUnixMicros(row.Integer(4))});
+                           DigestAt(row, 3), TimeAt(row, 4)});
         }
         if (row.IsNull(5)) return absl::OkStatus();
         FleetHost& host = hosts.back();
-        host.processes.push_back({row.Integer(5), row.String(6), row.String(7),
-                                  row.String(8), OptionalDigest(row.Bytes(9)),
-                                  absl::FromUnixMicros(row.Integer(10)),
-                                  absl::FromUnixMicros(row.Integer(11)),
-                                  row.String(12), row.String(13),
-                                  row.IsNull(14) ? 0 : row.Integer(14)});
+        host.processes.push_back(
+            {row.Integer(5), row.String(6), row.String(7), row.String(8),
+             DigestAt(row, 9), TimeAt(row, 10), TimeAt(row, 11), row.String(12),
+             row.String(13), row.IsNull(14) ? 0 : row.Integer(14)});
         host.seen = std::max(host.seen, host.processes.back().vouched_at);
         return absl::OkStatus();
       }));
@@ -230,18 +227,15 @@ absl::StatusOr<std::vector<FleetHost>> Fleet::Hosts(absl::Time time) {
 
 absl::StatusOr<std::vector<ImportCount>> Fleet::ImportCounts(
     absl::Time begin, absl::Duration step) {
-  std::vector<ImportCount> counts;
-  RETURN_IF_ERROR(database_.Query(
+  return database_.Select<ImportCount>(
       "SELECT (minute - $1) / $2 AS steps, release_id,"
       " CAST(sum(modules) AS BIGINT) FROM import_counts"
       " WHERE minute >= $1 GROUP BY steps, release_id ORDER BY steps, "
       "release_id",
       {MinuteOf(begin), absl::ToInt64Minutes(step)}, [&](const sql::Row& row) {
-        counts.push_back({begin + row.Integer(0) * step,
-                          OptionalDigest(row.Bytes(1)), row.Integer(2)});
-        return absl::OkStatus();
-      }));
-  return counts;
+        return ImportCount{begin + row.Integer(0) * step, DigestAt(row, 1),
+                           row.Integer(2)};
+      });
 }
 
 absl::Status Fleet::Forget(absl::Time time) {

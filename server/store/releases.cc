@@ -19,10 +19,10 @@ constexpr absl::string_view kIsTree = "SELECT 1 FROM trees WHERE digest = $1";
 constexpr absl::string_view kIsWholeRelease =
     "SELECT 1 FROM releases WHERE id = $1 AND collected = 0";
 
-// Those of `digests` for which `query` gives a row, in a database or a
-// transaction.
+// Those of `digests` for which `query` gives a row.
 absl::StatusOr<absl::flat_hash_set<Digest>> WithRow(
-    auto& source, absl::string_view query, absl::Span<const Digest> digests) {
+    sql::Querier& source, absl::string_view query,
+    absl::Span<const Digest> digests) {
   absl::flat_hash_set<Digest> found;
   RETURN_IF_ERROR(
       source.QueryEach(query, ForEach(digests), [&](size_t i, const sql::Row&) {
@@ -59,13 +59,12 @@ absl::StatusOr<Digest> Releases::FindByPrefix(const std::string& hex) {
                    Digest::FromHex(hex + std::string(rest, '0')));
   ASSIGN_OR_RETURN(const auto high,
                    Digest::FromHex(hex + std::string(rest, 'f')));
-  std::vector<Digest> ids;
-  RETURN_IF_ERROR(database_.Query(
-      "SELECT id FROM releases WHERE id BETWEEN $1 AND $2 LIMIT 2",
-      {Column(low), Column(high)}, [&](const sql::Row& row) -> absl::Status {
-        ASSIGN_OR_RETURN(ids.emplace_back(), Digest::FromBytes(row.Bytes(0)));
-        return absl::OkStatus();
-      }));
+  ASSIGN_OR_RETURN(
+      const auto ids,
+      SelectDigests(
+          database_,
+          "SELECT id FROM releases WHERE id BETWEEN $1 AND $2 LIMIT 2",
+          {Column(low), Column(high)}));
   if (ids.empty()) return absl::NotFoundError("there is no release " + hex);
   if (ids.size() > 1) {
     return Invalid("several releases start with ", hex, "; give more digits");
@@ -75,7 +74,8 @@ absl::StatusOr<Digest> Releases::FindByPrefix(const std::string& hex) {
 
 absl::StatusOr<ReleasePtr> Releases::Get(const Digest& id) {
   if (ReleasePtr release = releases_.Find(id)) return release;
-  ASSIGN_OR_RETURN(const auto manifests, blobs_.ReadEncodings({id}));
+  ASSIGN_OR_RETURN(const auto manifests,
+                   blobs_.ReadWhole({id}, kMaxEncodingSize));
   ASSIGN_OR_RETURN(ReleasePtr release, Release::Decode(id, manifests[0]));
   return releases_.Insert(id, std::move(release), manifests[0].size());
 }
@@ -92,7 +92,8 @@ absl::StatusOr<std::vector<DirectoryPtr>> Releases::GetDirectories(
     }
   }
   if (unread.empty()) return found;
-  ASSIGN_OR_RETURN(const auto encodings, blobs_.ReadEncodings(unread));
+  ASSIGN_OR_RETURN(const auto encodings,
+                   blobs_.ReadWhole(unread, kMaxEncodingSize));
   for (size_t i = 0; i < unread.size(); ++i) {
     ASSIGN_OR_RETURN(Directory directory, Directory::Decode(encodings[i]));
     read[unread[i]] = directories_.Insert(
@@ -114,13 +115,8 @@ absl::StatusOr<std::vector<DirectoryPtr>> Releases::Read(
   return GetDirectories(digests);
 }
 
-absl::StatusOr<absl::flat_hash_set<Digest>> Releases::Having(
-    absl::string_view query, absl::Span<const Digest> digests) {
-  return WithRow(database_, query, digests);
-}
-
 absl::StatusOr<std::optional<Node>> Releases::FindTree(const Digest& digest) {
-  ASSIGN_OR_RETURN(const auto known, Having(kIsTree, {digest}));
+  ASSIGN_OR_RETURN(const auto known, WithRow(database_, kIsTree, {digest}));
   if (known.empty()) return std::nullopt;
   ASSIGN_OR_RETURN(const auto roots, GetDirectories({digest}));
   return roots[0]->node();
@@ -138,18 +134,14 @@ absl::StatusOr<absl::flat_hash_set<Digest>> Releases::HoldersOf(
 
 absl::StatusOr<absl::flat_hash_set<Digest>> Releases::HoldersOf(
     sql::Transaction& txn, const Digest& blob) {
-  absl::flat_hash_set<Digest> holders;
-  RETURN_IF_ERROR(txn.Query(
-      "WITH RECURSIVE holders (digest) AS (SELECT parent FROM blob_links WHERE "
-      "child = $1"
+  constexpr absl::string_view kHolders =
+      "WITH RECURSIVE holders (digest) AS"
+      " (SELECT parent FROM blob_links WHERE child = $1"
       " UNION SELECT parent FROM blob_links JOIN holders ON child = digest)"
-      " SELECT digest FROM holders",
-      {Column(blob)}, [&](const sql::Row& row) -> absl::Status {
-        ASSIGN_OR_RETURN(const Digest holder, Digest::FromBytes(row.Bytes(0)));
-        holders.insert(holder);
-        return absl::OkStatus();
-      }));
-  return holders;
+      " SELECT digest FROM holders";
+  ASSIGN_OR_RETURN(const auto holders,
+                   SelectDigests(txn, kHolders, {Column(blob)}));
+  return absl::flat_hash_set<Digest>(holders.begin(), holders.end());
 }
 
 absl::Status Releases::CheckDirectories(absl::Span<const Digest> digests,
@@ -194,7 +186,8 @@ absl::Status Releases::CheckTree(const Node& root, bool is_known,
   }
   std::vector directories(distinct.begin(), distinct.end());
   // A directory with links is in an earlier tree, and so is all below it.
-  ASSIGN_OR_RETURN(const auto linked, Having(kHasLinks, directories));
+  ASSIGN_OR_RETURN(const auto linked,
+                   WithRow(database_, kHasLinks, directories));
   checked.linked_before.insert(linked.begin(), linked.end());
   std::erase_if(directories, [&](const Digest& digest) {
     return linked.contains(digest) || checked.links.contains(digest);
@@ -209,21 +202,22 @@ absl::Status Releases::CheckTree(const Node& root, bool is_known,
 
 absl::StatusOr<CheckedRelease> Releases::Check(const Digest& id) {
   CheckedRelease checked{.id = id};
-  ASSIGN_OR_RETURN(const auto whole, Having(kIsWholeRelease, {id}));
+  ASSIGN_OR_RETURN(const auto whole, WithRow(database_, kIsWholeRelease, {id}));
   checked.exists = !whole.empty();
   if (checked.exists) return checked;
   // The manifest too may be in memory only.
-  ASSIGN_OR_RETURN(const auto present,
-                   Having("SELECT 1 FROM blobs WHERE digest = $1", {id}));
+  ASSIGN_OR_RETURN(
+      const auto present,
+      WithRow(database_, "SELECT 1 FROM blobs WHERE digest = $1", {id}));
   if (present.empty()) return BlobAbsent(id);
   ASSIGN_OR_RETURN(const ReleasePtr release, Get(id));
   for (const Distribution& distribution : release->distributions()) {
     for (const Node& root : distribution.Trees())
       checked.trees.insert(root.digest);
   }
-  ASSIGN_OR_RETURN(
-      const auto known,
-      Having(kIsTree, std::vector(checked.trees.begin(), checked.trees.end())));
+  ASSIGN_OR_RETURN(const auto known, WithRow(database_, kIsTree,
+                                             std::vector(checked.trees.begin(),
+                                                         checked.trees.end())));
   for (const Distribution& distribution : release->distributions()) {
     for (const Node& root : distribution.Trees()) {
       RETURN_IF_ERROR(
@@ -292,7 +286,8 @@ absl::Status Releases::Create(sql::Transaction& txn,
 absl::Status Releases::CheckNotCollected(const Digest& id) {
   ASSIGN_OR_RETURN(
       const auto collected,
-      Having("SELECT 1 FROM releases WHERE id = $1 AND collected = 1", {id}));
+      WithRow(database_,
+              "SELECT 1 FROM releases WHERE id = $1 AND collected = 1", {id}));
   if (collected.empty()) return absl::OkStatus();
   return absl::NotFoundError(
       absl::StrCat("the files of release ", id.ShortHex(),

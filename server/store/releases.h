@@ -76,9 +76,6 @@ class Releases : public DirectorySource {
 
   absl::StatusOr<std::vector<DirectoryPtr>> GetDirectories(
       absl::Span<const Digest> digests);
-  // Those of `digests` for which `query` gives a row.
-  absl::StatusOr<absl::flat_hash_set<Digest>> Having(
-      absl::string_view query, absl::Span<const Digest> digests);
   absl::Status CheckDirectories(absl::Span<const Digest> digests,
                                 CheckedRelease& checked);
   absl::Status CheckTree(const Node& root, bool is_known,

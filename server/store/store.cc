@@ -22,6 +22,13 @@ absl::StatusOr<Digest> Store::ResolveOne(absl::string_view ref) {
                  canary.release.ShortHex(), "; name one of the two");
 }
 
+absl::StatusOr<ReleasePtr> Store::ResolveWithFiles(absl::string_view ref) {
+  ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
+  ASSIGN_OR_RETURN(const Resolution found, Resolve(parsed, /*host=*/""));
+  RETURN_IF_ERROR(releases_.CheckNotCollected(found.release->id()));
+  return found.release;
+}
+
 absl::StatusOr<Resolution> Store::Resolve(const Ref& ref,
                                           absl::string_view host,
                                           AskedAt asked) {

@@ -37,6 +37,10 @@ class Store {
   // The same, for all hosts. InvalidArgument for a canary, which has two.
   absl::StatusOr<Digest> ResolveOne(absl::string_view ref);
 
+  // The release that `ref` names for a host with no name. NotFound if it has
+  // been collected.
+  absl::StatusOr<ReleasePtr> ResolveWithFiles(absl::string_view ref);
+
   // Whether tokens, channels and yanks that were looked up before are now
   // answered from memory.
   bool IsQuiet() const { return database_->QuietSince().has_value(); }

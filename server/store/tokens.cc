@@ -39,44 +39,9 @@ absl::Status RecordChange(sql::Transaction& txn, const Author& author,
   return chain.AppendAndClose(std::move(entry));
 }
 
-}  // namespace
-
-std::string Tokens::NewSecret() {
-  std::string random(32, '\0');
-  if (RAND_bytes(reinterpret_cast<unsigned char*>(random.data()),
-                 static_cast<int>(random.size())) != 1) {
-    std::abort();
-  }
-  return kTokenPrefix + absl::BytesToHexString(random);
-}
-
-absl::Status Tokens::Create(const Identity& token, absl::string_view secret,
-                            const Author& author) {
-  return database_.Write([&](sql::Transaction& txn) {
-    return Insert(txn, token, secret, author, /*replace=*/false);
-  });
-}
-
-absl::StatusOr<bool> Tokens::ProvideAdmin(bool replace, SecretKeeper keep) {
-  const std::string secret = NewSecret();
-  bool created = false;
-  RETURN_IF_ERROR(database_.Write([&](sql::Transaction& txn) -> absl::Status {
-    // Its lock lets only one of several servers find no token.
-    RETURN_IF_ERROR(AuditChain::Open(txn).status());
-    ASSIGN_OR_RETURN(const auto any,
-                     txn.QueryInteger("SELECT 1 FROM tokens LIMIT 1", {}));
-    created = replace || !any;
-    if (!created) return absl::OkStatus();
-    RETURN_IF_ERROR(keep(secret));
-    return Insert(txn, {.name = "admin", .role = "admin"}, secret, {},
-                  /*replace=*/true);
-  }));
-  return created;
-}
-
-absl::Status Tokens::Insert(sql::Transaction& txn, const Identity& token,
-                            absl::string_view secret, const Author& author,
-                            bool replace) {
+absl::Status InsertToken(sql::Transaction& txn, const Identity& token,
+                         absl::string_view secret, const Author& author,
+                         bool replace) {
   RETURN_IF_ERROR(token.CheckWellFormed());
   const absl::Time now = absl::Now();
   if (token.expires <= now)
@@ -107,6 +72,58 @@ absl::Status Tokens::Insert(sql::Transaction& txn, const Identity& token,
                                                : Column(token.expires)});
 }
 
+std::string TokensQuery(absl::string_view clauses) {
+  return absl::StrCat(
+      "SELECT name, role, channels, distributions, expires_at, created_at,"
+      " revoked FROM tokens ",
+      clauses);
+}
+
+Identity ReadToken(const sql::Row& row) {
+  return {.name = row.String(0),
+          .role = row.String(1),
+          .channels = absl::StrSplit(row.Bytes(2), ' ', absl::SkipEmpty()),
+          .distributions = absl::StrSplit(row.Bytes(3), ' ', absl::SkipEmpty()),
+          .expires = row.IsNull(4) ? absl::InfiniteFuture() : TimeAt(row, 4),
+          .created = TimeAt(row, 5),
+          .revoked = row.Integer(6) != 0};
+}
+
+}  // namespace
+
+std::string Tokens::NewSecret() {
+  std::string random(32, '\0');
+  if (RAND_bytes(reinterpret_cast<unsigned char*>(random.data()),
+                 static_cast<int>(random.size())) != 1) {
+    std::abort();
+  }
+  return kTokenPrefix + absl::BytesToHexString(random);
+}
+
+absl::Status Tokens::Create(const Identity& token, absl::string_view secret,
+                            const Author& author) {
+  return database_.Write([&](sql::Transaction& txn) {
+    return InsertToken(txn, token, secret, author, /*replace=*/false);
+  });
+}
+
+absl::StatusOr<bool> Tokens::ProvideAdmin(bool replace, SecretKeeper keep) {
+  const std::string secret = NewSecret();
+  bool created = false;
+  RETURN_IF_ERROR(database_.Write([&](sql::Transaction& txn) -> absl::Status {
+    // Its lock lets only one of several servers find no token.
+    RETURN_IF_ERROR(AuditChain::Open(txn).status());
+    ASSIGN_OR_RETURN(const auto any,
+                     txn.QueryInteger("SELECT 1 FROM tokens LIMIT 1", {}));
+    created = replace || !any;
+    if (!created) return absl::OkStatus();
+    RETURN_IF_ERROR(keep(secret));
+    return InsertToken(txn, {.name = "admin", .role = "admin"}, secret, {},
+                       /*replace=*/true);
+  }));
+  return created;
+}
+
 absl::Status Tokens::Revoke(const std::string& name, const Author& author) {
   return database_.Write([&](sql::Transaction& txn) -> absl::Status {
     RETURN_IF_ERROR(RecordChange(txn, author, "revoked " + name));
@@ -122,36 +139,17 @@ absl::Status Tokens::Revoke(const std::string& name, const Author& author) {
   });
 }
 
-absl::StatusOr<std::vector<Identity>> Tokens::Select(
-    absl::string_view clauses, sql::Parameters parameters) {
-  std::vector<Identity> tokens;
-  RETURN_IF_ERROR(database_.Query(
-      absl::StrCat("SELECT name, role, channels, distributions, expires_at, "
-                   "created_at, revoked"
-                   " FROM tokens ",
-                   clauses),
-      parameters, [&](const sql::Row& row) {
-        tokens.push_back({row.String(0), row.String(1),
-                          absl::StrSplit(row.Bytes(2), ' ', absl::SkipEmpty()),
-                          absl::StrSplit(row.Bytes(3), ' ', absl::SkipEmpty()),
-                          row.IsNull(4) ? absl::InfiniteFuture()
-                                        : absl::FromUnixMicros(row.Integer(4)),
-                          absl::FromUnixMicros(row.Integer(5)),
-                          row.Integer(6) != 0});
-        return absl::OkStatus();
-      }));
-  return tokens;
-}
-
 absl::StatusOr<std::vector<Identity>> Tokens::List() {
-  return Select("ORDER BY name", {});
+  return database_.Select<Identity>(TokensQuery("ORDER BY name"), {},
+                                    ReadToken);
 }
 
 absl::StatusOr<Identity> Tokens::Authenticate(absl::string_view secret,
                                               AskedAt asked) {
   const Digest hash = Digest::Of(secret);
   const auto read = [&] {
-    return Select("WHERE secret_hash = $1", {Column(hash)});
+    return database_.Select<Identity>(TokensQuery("WHERE secret_hash = $1"),
+                                      {Column(hash)}, ReadToken);
   };
   ASSIGN_OR_RETURN(auto found, by_hash_.Get(hash.bytes(), asked, read));
   if (found.empty())

@@ -39,12 +39,6 @@ class Tokens {
                                         AskedAt asked = {});
 
  private:
-  static absl::Status Insert(sql::Transaction& txn, const Identity& token,
-                             absl::string_view secret, const Author& author,
-                             bool replace);
-  absl::StatusOr<std::vector<Identity>> Select(absl::string_view clauses,
-                                               sql::Parameters parameters);
-
   sql::Database& database_;
   SharedReads<std::vector<Identity>> by_hash_{database_};
 };

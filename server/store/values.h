@@ -1,7 +1,7 @@
 #ifndef MODCAST_SERVER_STORE_VALUES_H_
 #define MODCAST_SERVER_STORE_VALUES_H_
 
-// How the store's types are written to columns.
+// How the store's types are written to columns, and read from them.
 
 #include <optional>
 
@@ -28,12 +28,29 @@ inline sql::ParameterSets ForEach(absl::Span<const Digest> digests) {
   return sets;
 }
 
-inline std::optional<Digest> OptionalDigest(absl::string_view bytes) {
-  const absl::StatusOr<Digest> digest = Digest::FromBytes(bytes);
+inline sql::Value Column(absl::Time time) { return absl::ToUnixMicros(time); }
+
+inline absl::Time TimeAt(const sql::Row& row, int column) {
+  return absl::FromUnixMicros(row.Integer(column));
+}
+
+// Nothing if the column holds no digest.
+inline std::optional<Digest> DigestAt(const sql::Row& row, int column) {
+  const absl::StatusOr<Digest> digest = Digest::FromBytes(row.Bytes(column));
   return digest.ok() ? std::optional(*digest) : std::nullopt;
 }
 
-inline sql::Value Column(absl::Time time) { return absl::ToUnixMicros(time); }
+// For a row of one column.
+inline std::string ReadString(const sql::Row& row) { return row.String(0); }
+
+// The first column of each row.
+inline absl::StatusOr<std::vector<Digest>> SelectDigests(
+    sql::Querier& source, absl::string_view statement,
+    sql::Parameters parameters) {
+  return source.Select<Digest>(statement, parameters, [](const sql::Row& row) {
+    return Digest::FromBytes(row.Bytes(0));
+  });
+}
 
 }  // namespace modcast
 

@@ -11,16 +11,8 @@
 namespace modcast {
 namespace {
 
-absl::StatusOr<std::vector<Digest>> SelectIds(sql::Transaction& txn,
-                                              absl::string_view query,
-                                              sql::Parameters parameters) {
-  std::vector<Digest> ids;
-  RETURN_IF_ERROR(
-      txn.Query(query, parameters, [&](const sql::Row& row) -> absl::Status {
-        ASSIGN_OR_RETURN(ids.emplace_back(), Digest::FromBytes(row.Bytes(0)));
-        return absl::OkStatus();
-      }));
-  return ids;
+Yank ReadYank(const sql::Row& row) {
+  return {row.String(0), row.String(1), row.String(2)};
 }
 
 absl::Status Refusal(const Digest& release, const Yank& yank) {
@@ -47,18 +39,15 @@ absl::StatusOr<bool> Forbids(sql::Transaction& txn, const Yank& yank,
 }
 
 absl::Status CheckNoChannelIsAt(sql::Transaction& txn, const Yank& yank) {
-  std::vector<std::string> channels;
-  RETURN_IF_ERROR(
-      txn.Query("SELECT DISTINCT m.channel FROM moves m JOIN yanked_releases y"
-                " ON y.release_id IN (m.release_id, m.canary_id) WHERE y.kind "
-                "= $1 AND y.target = $2"
-                " AND (m.channel, m.generation) IN"
-                " (SELECT channel, max(generation) FROM moves GROUP BY "
-                "channel) ORDER BY 1",
-                {yank.kind, yank.target}, [&](const sql::Row& row) {
-                  channels.push_back(row.String(0));
-                  return absl::OkStatus();
-                }));
+  constexpr absl::string_view kChannels =
+      "SELECT DISTINCT m.channel FROM moves m JOIN yanked_releases y"
+      " ON y.release_id IN (m.release_id, m.canary_id)"
+      " WHERE y.kind = $1 AND y.target = $2 AND (m.channel, m.generation) IN"
+      " (SELECT channel, max(generation) FROM moves GROUP BY channel)"
+      " ORDER BY 1";
+  ASSIGN_OR_RETURN(
+      const auto channels,
+      txn.Select<std::string>(kChannels, {yank.kind, yank.target}, ReadString));
   if (channels.empty()) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrCat("it is still the release of ", Abridge(channels),
@@ -70,12 +59,7 @@ absl::Status RecordEach(AuditChain& chain, AuditRecord record, const Yank& yank,
                         const std::vector<Digest>& releases) {
   record.detail = absl::StrCat(yank.kind, " ", yank.target,
                                yank.message.empty() ? "" : ": ", yank.message);
-  for (const Digest& release : releases) {
-    record.release = release;
-    NewRecord entry{.record = record};
-    RETURN_IF_ERROR(chain.Append(entry).status());
-  }
-  return chain.Close();
+  return chain.AppendAndClose(std::move(record), releases);
 }
 
 }  // namespace
@@ -85,7 +69,7 @@ absl::StatusOr<std::vector<Digest>> Yanks::Matching(
     absl::flat_hash_map<Digest, bool>& judged) {
   ASSIGN_OR_RETURN(
       std::vector<Digest> ids,
-      SelectIds(txn, "SELECT id FROM releases ORDER BY created_at", {}));
+      SelectDigests(txn, "SELECT id FROM releases ORDER BY created_at", {}));
   if (yank.kind != "distribution") {
     ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(yank.target));
     absl::flat_hash_set<Digest> holders = {digest};
@@ -144,10 +128,11 @@ absl::StatusOr<std::vector<Digest>> Yanks::Lift(const Yank& yank,
     ASSIGN_OR_RETURN(AuditChain chain, author.OpenChain(txn));
     ASSIGN_OR_RETURN(
         const auto ids,
-        SelectIds(txn,
-                  "DELETE FROM yanked_releases WHERE kind = $1 AND target = $2"
-                  " RETURNING release_id",
-                  {yank.kind, yank.target}));
+        SelectDigests(
+            txn,
+            "DELETE FROM yanked_releases WHERE kind = $1 AND target = $2"
+            " RETURNING release_id",
+            {yank.kind, yank.target}));
     if (ids.empty()) {
       return absl::NotFoundError(
           absl::StrCat("there is no yank of ", yank.kind, " ", yank.target));
@@ -170,17 +155,12 @@ absl::StatusOr<std::vector<Digest>> Yanks::Lift(const Yank& yank,
 }
 
 absl::Status Yanks::Check(const Digest& release, AskedAt asked) {
-  const auto read = [&]() -> absl::StatusOr<std::optional<Yank>> {
-    std::optional<Yank> found;
-    RETURN_IF_ERROR(database_.Query(
+  const auto read = [&] {
+    return database_.SelectOne<Yank>(
         "SELECT y.kind, y.target, y.message FROM yanked_releases r JOIN yanks y"
         " ON y.kind = r.kind AND y.target = r.target WHERE r.release_id = $1"
         " ORDER BY r.kind, r.target LIMIT 1",
-        {Column(release)}, [&](const sql::Row& row) {
-          found = {row.String(0), row.String(1), row.String(2)};
-          return absl::OkStatus();
-        }));
-    return found;
+        {Column(release)}, ReadYank);
   };
   ASSIGN_OR_RETURN(const auto yank,
                    by_release_.Get(release.bytes(), asked, read));
@@ -188,12 +168,9 @@ absl::Status Yanks::Check(const Digest& release, AskedAt asked) {
 }
 
 absl::Status Yanks::CheckNew(sql::Transaction& txn, const Release& release) {
-  std::vector<Yank> yanks;
-  RETURN_IF_ERROR(txn.Query(
-      "SELECT kind, target, message FROM yanks", {}, [&](const sql::Row& row) {
-        yanks.push_back({row.String(0), row.String(1), row.String(2)});
-        return absl::OkStatus();
-      }));
+  ASSIGN_OR_RETURN(const auto yanks,
+                   txn.Select<Yank>("SELECT kind, target, message FROM yanks",
+                                    {}, ReadYank));
   for (const Yank& yank : yanks) {
     ASSIGN_OR_RETURN(const bool forbidden, Forbids(txn, yank, release));
     if (forbidden) return Refusal(release.id(), yank);

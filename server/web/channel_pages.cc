@@ -19,11 +19,6 @@ Html StateCell(Store& store, const ChannelState& state) {
   return cell;
 }
 
-// The release that a move brought in.
-const Digest& Newest(const Move& move) {
-  return move.state.canary ? move.state.canary->release : move.state.release;
-}
-
 // How many of a channel's running processes are where it now says.
 Html Rollout(const std::string& channel, const std::vector<v1::Host>& hosts) {
   int running = 0;
@@ -88,7 +83,7 @@ absl::StatusOr<Page> ChannelPage(const Visit& visit) {
     if (i + 1 < std::ssize(moves)) {
       changes =
           Link(Url("/diff", {{"old", moves[i + 1].move.state.release.Hex()},
-                             {"new", Newest(record.move).Hex()}}),
+                             {"new", record.NewestRelease().Hex()}}),
                "changes");
     }
     table.AddRow(

@@ -18,13 +18,8 @@ namespace {
 
 absl::StatusOr<ReleasePtr> ReleaseAt(const Visit& visit,
                                      const std::string& parameter) {
-  ASSIGN_OR_RETURN(const Ref ref,
-                   Ref::Parse(visit.request.Parameter(parameter)));
-  ASSIGN_OR_RETURN(const auto resolution,
-                   visit.services.store.Resolve(ref, /*host=*/""));
-  RETURN_IF_ERROR(visit.services.store.releases().CheckNotCollected(
-      resolution.release->id()));
-  return resolution.release;
+  return visit.services.store.ResolveWithFiles(
+      visit.request.Parameter(parameter));
 }
 
 std::string PathUrl(const Release& release, absl::string_view path) {
