@@ -1,15 +1,15 @@
-#include "server/rpc/audit.h"
-
 #include <memory>
 #include <string>
 #include <utility>
 
+#include "modcast/v1/audit.grpc.pb.h"
 #include "proto/audit_conversions.h"
 #include "proto/conversions.h"
 #include "release/limits.h"
 #include "server/audit/hosts.h"
 #include "server/audit/search.h"
 #include "server/audit/unused.h"
+#include "server/rpc/service.h"
 
 namespace modcast {
 namespace {
@@ -71,87 +71,101 @@ absl::StatusOr<Batch> ParseBatch(const v1::ReportRequest& request,
   return batch;
 }
 
+class AuditService
+    : public DispatchedService<v1::Audit::WithCallbackMethod_Search<
+          v1::Audit::WithCallbackMethod_ListUnused<
+              v1::Audit::WithCallbackMethod_ListHosts<
+                  v1::Audit::WithCallbackMethod_Report<v1::Audit::Service>>>>> {
+ public:
+  using DispatchedService::DispatchedService;
+
+  grpc::ServerUnaryReactor* Report(grpc::CallbackServerContext* context,
+                                   const v1::ReportRequest* request,
+                                   v1::ReportResponse* response) override {
+    return dispatcher_.Brief("Report", Permission::kRead, context, *request,
+                             [=, this](const Caller& caller, const auto& done) {
+                               Report(caller, *request, *response, done);
+                             });
+  }
+  MODCAST_UNARY(kAudit, GetExtent)
+  MODCAST_STREAM(kAudit, Search, v1::SearchRequest, v1::SearchResponse)
+  MODCAST_STREAM(kAudit, ListUnused, v1::ListUnusedRequest, v1::Unused)
+  MODCAST_STREAM(kSeeHosts, ListHosts, v1::ListHostsRequest, v1::Host)
+
+ private:
+  // Returns at once, so that no thread waits for the disk.
+  void Report(const Caller& caller, const v1::ReportRequest& request,
+              v1::ReportResponse& response, AuditWriter::Done done) {
+    absl::StatusOr<Batch> batch = ParseBatch(request, caller);
+    if (!batch.ok()) return done(batch.status());
+    response.set_heartbeat_ms(
+        absl::ToInt64Milliseconds(services_.host_timeout / 3));
+    services_.audit_writer.Add(*std::move(batch), std::move(done));
+  }
+
+  absl::StatusOr<Producer<v1::SearchResponse>> Search(
+      const Caller& caller, const v1::SearchRequest& request) {
+    ASSIGN_OR_RETURN(
+        const std::shared_ptr<AuditSearch> search,
+        AuditSearch::Start(store_, request, services_.host_timeout));
+    return [search,
+            subscription = request.follow()
+                               ? signals_.Subscribe(kAuditTopic, caller.wake)
+                               : nullptr](
+               v1::SearchResponse& out) -> absl::StatusOr<Produced> {
+      ASSIGN_OR_RETURN(out, search->NextPage());
+      if (!out.entries().empty()) return Produced::kMessage;
+      return subscription ? Produced::kNothing : Produced::kEnd;
+    };
+  }
+
+  absl::StatusOr<v1::GetExtentResponse> GetExtent(
+      const Caller& /*caller*/, const v1::GetExtentRequest& /*request*/) {
+    ASSIGN_OR_RETURN(const AuditExtent extent, store_.audit_log().Extent());
+    const auto fill = [](const AuditPosition& position,
+                         v1::GetExtentResponse::Position* out) {
+      out->set_sequence(position.sequence);
+      out->set_hash(std::string(position.hash.bytes()));
+    };
+    v1::GetExtentResponse response;
+    fill(extent.start, response.mutable_start());
+    fill(extent.head, response.mutable_head());
+    return response;
+  }
+
+  absl::StatusOr<Producer<v1::Unused>> ListUnused(
+      const Caller& /*caller*/, const v1::ListUnusedRequest& request) {
+    ASSIGN_OR_RETURN(const ReleasePtr release,
+                     store_.ResolveWithFiles(request.ref()));
+    ASSIGN_OR_RETURN(auto rows,
+                     FindUnused(store_, *release, FromProto(request.since())));
+    return ProduceAll(std::move(rows));
+  }
+
+  absl::StatusOr<Producer<v1::Host>> ListHosts(
+      const Caller& caller, const v1::ListHostsRequest& /*request*/) {
+    ASSIGN_OR_RETURN(auto hosts, DescribeHosts(store_, services_.host_timeout));
+    if (caller.identity.Has(Permission::kAudit))
+      return ProduceAll(std::move(hosts));
+    std::vector<v1::Host> followers;
+    for (const v1::Host& host : hosts) {
+      v1::Host follower;
+      follower.set_name(host.name());
+      for (const auto& [channel, generation] : host.holdings()) {
+        if (caller.identity.CheckChannel(channel).ok())
+          (*follower.mutable_holdings())[channel] = generation;
+      }
+      if (!follower.holdings().empty())
+        followers.push_back(std::move(follower));
+    }
+    return ProduceAll(std::move(followers));
+  }
+};
+
 }  // namespace
 
-AuditHandler::AuditHandler(const Services& services, Signals& signals)
-    : services_(services), signals_(signals) {
-  services_.audit_writer.SetListener(
-      [&signals] { signals.Notify(kAuditTopic); });
-}
-
-AuditHandler::~AuditHandler() { services_.audit_writer.SetListener(nullptr); }
-
-void AuditHandler::Report(const Caller& caller,
-                          const v1::ReportRequest& request,
-                          v1::ReportResponse& response,
-                          AuditWriter::Done done) {
-  absl::StatusOr<Batch> batch = ParseBatch(request, caller);
-  if (!batch.ok()) return done(batch.status());
-  response.set_heartbeat_ms(
-      absl::ToInt64Milliseconds(services_.host_timeout / 3));
-  services_.audit_writer.Add(*std::move(batch), std::move(done));
-}
-
-absl::StatusOr<Producer<v1::SearchResponse>> AuditHandler::Search(
-    const Caller& caller, const v1::SearchRequest& request) {
-  ASSIGN_OR_RETURN(
-      const std::shared_ptr<AuditSearch> search,
-      AuditSearch::Start(services_.store, request, services_.host_timeout));
-  return
-      [search, subscription = request.follow()
-                                  ? signals_.Subscribe(kAuditTopic, caller.wake)
-                                  : nullptr](
-          v1::SearchResponse& out) -> absl::StatusOr<Produced> {
-        ASSIGN_OR_RETURN(out, search->NextPage());
-        if (!out.entries().empty()) return Produced::kMessage;
-        return subscription ? Produced::kNothing : Produced::kEnd;
-      };
-}
-
-absl::StatusOr<v1::GetExtentResponse> AuditHandler::GetExtent(
-    const Caller& /*caller*/, const v1::GetExtentRequest& /*request*/) {
-  ASSIGN_OR_RETURN(const AuditExtent extent,
-                   services_.store.audit_log().Extent());
-  const auto fill = [](const AuditPosition& position,
-                       v1::GetExtentResponse::Position* out) {
-    out->set_sequence(position.sequence);
-    out->set_hash(std::string(position.hash.bytes()));
-  };
-  v1::GetExtentResponse response;
-  fill(extent.start, response.mutable_start());
-  fill(extent.head, response.mutable_head());
-  return response;
-}
-
-absl::StatusOr<Producer<v1::Unused>> AuditHandler::ListUnused(
-    const Caller& /*caller*/, const v1::ListUnusedRequest& request) {
-  ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
-  ASSIGN_OR_RETURN(const Resolution resolution,
-                   services_.store.Resolve(ref, /*host=*/""));
-  RETURN_IF_ERROR(
-      services_.store.releases().CheckNotCollected(resolution.release->id()));
-  ASSIGN_OR_RETURN(auto rows, FindUnused(services_.store, *resolution.release,
-                                         FromProto(request.since())));
-  return ProduceAll(std::move(rows));
-}
-
-absl::StatusOr<Producer<v1::Host>> AuditHandler::ListHosts(
-    const Caller& caller, const v1::ListHostsRequest& /*request*/) {
-  ASSIGN_OR_RETURN(auto hosts,
-                   DescribeHosts(services_.store, services_.host_timeout));
-  if (caller.identity.Has(Permission::kAudit))
-    return ProduceAll(std::move(hosts));
-  std::vector<v1::Host> followers;
-  for (const v1::Host& host : hosts) {
-    v1::Host follower;
-    follower.set_name(host.name());
-    for (const auto& [channel, generation] : host.holdings()) {
-      if (caller.identity.CheckChannel(channel).ok())
-        (*follower.mutable_holdings())[channel] = generation;
-    }
-    if (!follower.holdings().empty()) followers.push_back(std::move(follower));
-  }
-  return ProduceAll(std::move(followers));
+std::unique_ptr<grpc::Service> NewAuditService(Dispatcher& dispatcher) {
+  return std::make_unique<AuditService>(dispatcher);
 }
 
 }  // namespace modcast

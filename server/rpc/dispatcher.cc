@@ -72,11 +72,6 @@ std::shared_ptr<void> Dispatcher::AdmitOrCancel(
   return nullptr;
 }
 
-OpenCalls::Load Dispatcher::LoadOf(Permission permission, size_t request_size) {
-  return {.heavy_calls = permission != Permission::kRead,
-          .request_bytes = static_cast<int64_t>(request_size)};
-}
-
 std::shared_ptr<Dispatcher::Call> Dispatcher::Arrive(
     const char* name, Permission permission, grpc::ServerContextBase* context,
     const OpenCalls::Load& load) {

@@ -27,13 +27,15 @@ namespace modcast {
 class Dispatcher {
  public:
   Dispatcher(const Services& services, const TrustedProxies& proxies,
-             const Limits& limits, Acceptor& acceptor, Signals& signals)
+             const Limits& limits, Acceptor& acceptor)
       : services_(services),
         proxies_(proxies),
         acceptor_(acceptor),
-        signals_(signals),
         calls_(limits.calls_per_token),
         buffer_(limits.send_buffer) {}
+
+  const Services& services() const { return services_; }
+  Signals& signals() { return signals_; }
 
   // Ends the streams that have stalled, or whose token has expired.
   void Tend();
@@ -46,20 +48,17 @@ class Dispatcher {
   std::shared_ptr<void> AdmitOrCancel(const char* name,
                                       grpc::ServerContextBase& context);
 
-  template <typename Handler, typename Request, typename Result>
-  using Method = absl::StatusOr<Result> (Handler::*)(const Caller&,
-                                                     const Request&);
-
-  template <typename Handler, typename Request, typename Response>
-  grpc::Status Unary(const char* name, Permission permission, Handler& handler,
-                     Method<Handler, Request, Response> method,
-                     grpc::ServerContext* context, const Request* request,
-                     Response* response) {
-    const auto call = Arrive(name, permission, context,
-                             LoadOf(permission, WireSize(*request)));
+  // `answer(caller)` returns the response, on the call's own thread.
+  template <typename Response, typename Answer>
+  grpc::Status Unary(const char* name, Permission permission,
+                     grpc::ServerContext* context,
+                     const google::protobuf::MessageLite& request,
+                     Response& response, Answer answer) {
+    const auto call =
+        Arrive(name, permission, context, LoadOf(permission, request));
     return End(*call, [&]() -> absl::Status {
       RETURN_IF_ERROR(Admit(*call));
-      ASSIGN_OR_RETURN(*response, (handler.*method)(call->caller, *request));
+      ASSIGN_OR_RETURN(response, answer(call->caller));
       return absl::OkStatus();
     }());
   }
@@ -73,8 +72,8 @@ class Dispatcher {
                                   const google::protobuf::MessageLite& request,
                                   Answer answer) {
     grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    const auto call = Arrive(name, permission, context,
-                             LoadOf(permission, WireSize(request)));
+    const auto call =
+        Arrive(name, permission, context, LoadOf(permission, request));
     if (!call->arrival.ok()) {
       reactor->Finish(End(*call, call->arrival));
       return reactor;
@@ -95,25 +94,25 @@ class Dispatcher {
     return reactor;
   }
 
-  template <typename Handler, typename Request, typename Response>
+  // `answer(caller)` returns the stream's producer, on a pool.
+  template <typename Response, typename Request, typename Answer>
   grpc::ServerWriteReactor<Response>* Stream(
-      const char* name, Permission permission, Handler& handler,
-      Method<Handler, Request, Producer<Response>> method,
-      grpc::CallbackServerContext* context, const Request* request) {
-    const auto call = Arrive(name, permission, context,
-                             LoadOf(permission, WireSize(*request)));
+      const char* name, Permission permission,
+      grpc::CallbackServerContext* context, const Request& request,
+      Answer answer) {
+    const auto call =
+        Arrive(name, permission, context, LoadOf(permission, request));
     if (!call->arrival.ok())
       return new RefusedStream<Response>(End(*call, call->arrival));
     constexpr bool kIsWatch = std::is_same_v<Response, v1::ResolveResponse>;
     return new StreamReactor<Response>(
         kIsWatch ? watch_pool_ : pool_, kIsWatch ? watch_buffer_ : buffer_,
         context->c_call(),
-        {.open = [=, this, &handler](std::function<void()> wake)
+        {.open = [=, this](std::function<void()> wake)
              -> absl::StatusOr<Producer<Response>> {
            RETURN_IF_ERROR(Admit(*call));
            call->caller.wake = std::move(wake);
-           ASSIGN_OR_RETURN(const auto produce,
-                            (handler.*method)(call->caller, *request));
+           ASSIGN_OR_RETURN(const auto produce, answer(call->caller));
            // A stream may outlast its token.
            return [=, this](Response& out) -> absl::StatusOr<Produced> {
              RETURN_IF_ERROR(Authenticate(*call));
@@ -143,7 +142,12 @@ class Dispatcher {
     Caller caller;
   };
 
-  static OpenCalls::Load LoadOf(Permission permission, size_t request_size);
+  template <typename Request>
+  static OpenCalls::Load LoadOf(Permission permission, const Request& request) {
+    return {.heavy_calls = permission != Permission::kRead,
+            .request_bytes = static_cast<int64_t>(WireSize(request))};
+  }
+
   // Never blocks.
   std::shared_ptr<Call> Arrive(const char* name, Permission permission,
                                grpc::ServerContextBase* context,
@@ -160,7 +164,7 @@ class Dispatcher {
   const Services services_;
   const TrustedProxies& proxies_;
   Acceptor& acceptor_;
-  Signals& signals_;
+  Signals signals_{services_.store, services_.audit_writer};
   OpenCalls calls_;
   absl::Mutex mu_;
   // The first among the tokens of the streams that wait.

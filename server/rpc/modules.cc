@@ -1,5 +1,3 @@
-#include "server/rpc/modules.h"
-
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -7,16 +5,22 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_split.h"
 #include "base/compression.h"
+#include "base/lru_cache.h"
 #include "base/text.h"
+#include "modcast/v1/modules.grpc.pb.h"
 #include "proto/conversions.h"
 #include "release/limits.h"
 #include "release/module_lookup.h"
+#include "release/selection.h"
 #include "release/signature.h"
 #include "release/version.h"
 #include "server/audit/fetch_records.h"
+#include "server/rpc/import_history.h"
 #include "server/rpc/move_messages.h"
 #include "server/rpc/preload_plan.h"
 #include "server/rpc/recorded_stream.h"
+#include "server/rpc/service.h"
+#include "server/rpc/wire_messages.h"
 #include "server/store/authority.h"
 
 namespace modcast {
@@ -118,263 +122,312 @@ Producer<grpc::ByteBuffer> ProduceSegments(Bundles& bundles,
   };
 }
 
-}  // namespace
+// A producer may refer to its request.
+class ModulesService
+    : public DispatchedService<v1::Modules::WithCallbackMethod_Watch<
+          v1::Modules::WithRawCallbackMethod_GetSource<
+              v1::Modules::WithCallbackMethod_ReadDirectories<
+                  v1::Modules::WithCallbackMethod_Resolve<
+                      v1::Modules::WithCallbackMethod_FindSpec<
+                          v1::Modules::WithCallbackMethod_Predict<
+                              v1::Modules::WithCallbackMethod_WhoAmI<
+                                  v1::Modules::Service>>>>>>>> {
+ public:
+  using DispatchedService::DispatchedService;
 
-absl::StatusOr<Resolution> ModulesHandler::ResolveFor(const Caller& caller,
-                                                      const std::string& ref,
-                                                      Permission to_inspect,
-                                                      absl::string_view host) {
-  ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
-  if (parsed.channel()) {
-    RETURN_IF_ERROR(caller.identity.CheckChannel(parsed.channel()->str()));
-  }
-  ASSIGN_OR_RETURN(Resolution resolution,
-                   store_.Resolve(parsed, host, caller.asked));
-  const Digest& id = resolution.release->id();
-  if (!parsed.channel()) {
-    ASSIGN_OR_RETURN(const bool readable, MayRead(store_, caller.identity, id));
-    if (!readable)
-      return absl::NotFoundError("there is no release " + parsed.str());
-  }
-  if (!caller.inspecting || !caller.identity.Has(to_inspect)) {
-    RETURN_IF_ERROR(store_.yanks().Check(id, caller.asked));
-  }
-  // A channel's present releases are never collected.
-  if (!parsed.follows_channel())
-    RETURN_IF_ERROR(store_.releases().CheckNotCollected(id));
-  return resolution;
-}
+  MODCAST_BRIEF(kRead, Resolve)
+  MODCAST_BRIEF(kRead, FindSpec)
+  MODCAST_BRIEF(kRead, Predict)
+  MODCAST_BRIEF(kRead, WhoAmI)
+  MODCAST_STREAM(kRead, Watch, v1::ResolveRequest, v1::ResolveResponse)
+  MODCAST_STREAM(kRead, GetSource, grpc::ByteBuffer, grpc::ByteBuffer)
+  MODCAST_STREAM(kRead, ReadDirectories, v1::ReadDirectoriesRequest,
+                 v1::ReadDirectoriesResponse)
 
-absl::StatusOr<v1::ResolveResponse> ModulesHandler::Resolve(
-    const Caller& caller, const v1::ResolveRequest& request) {
-  ASSIGN_OR_RETURN(
-      const auto resolution,
-      ResolveFor(caller, request.ref(), Permission::kPublish, request.host()));
-  v1::ResolveResponse response = Describe(resolution);
-  if (response.release() != request.known_release()) {
-    response.set_manifest(resolution.release->manifest());
-  }
-  RETURN_IF_ERROR(AddSignedMoves(store_.channels(), caller.identity, request,
-                                 resolution, response));
-  return response;
-}
+ private:
+  static constexpr size_t kSelectedDistributions = 200'000;
+  // In bytes of memory.
+  static constexpr size_t kSpecsSize = size_t{32} << 20;
+  static constexpr size_t kSpecOverhead = 700;
 
-absl::StatusOr<Producer<v1::ResolveResponse>> ModulesHandler::Watch(
-    const Caller& caller, const v1::ResolveRequest& request) {
-  ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
-  // Subscribing before the first read leaves no gap for a move to fall into.
-  return [this, &request, &caller, generation = int64_t{-1},
-          subscription = signals_.Subscribe(ref.str(), caller.wake)](
-             v1::ResolveResponse& out) mutable -> absl::StatusOr<Produced> {
-    ASSIGN_OR_RETURN(const auto now,
+  // Refuses a yanked release, unless the caller only wants to look, and may. A
+  // publisher may see its names and digests, so as to replace it.
+  absl::StatusOr<Resolution> ResolveFor(
+      const Caller& caller, const std::string& ref,
+      Permission to_inspect = Permission::kAdmin, absl::string_view host = "") {
+    ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
+    if (parsed.channel()) {
+      RETURN_IF_ERROR(caller.identity.CheckChannel(parsed.channel()->str()));
+    }
+    ASSIGN_OR_RETURN(Resolution resolution,
+                     store_.Resolve(parsed, host, caller.asked));
+    const Digest& id = resolution.release->id();
+    if (!parsed.channel()) {
+      ASSIGN_OR_RETURN(const bool readable,
+                       MayRead(store_, caller.identity, id));
+      if (!readable)
+        return absl::NotFoundError("there is no release " + parsed.str());
+    }
+    if (!caller.inspecting || !caller.identity.Has(to_inspect)) {
+      RETURN_IF_ERROR(store_.yanks().Check(id, caller.asked));
+    }
+    // A channel's present releases are never collected.
+    if (!parsed.follows_channel())
+      RETURN_IF_ERROR(store_.releases().CheckNotCollected(id));
+    return resolution;
+  }
+
+  absl::StatusOr<v1::ResolveResponse> Resolve(
+      const Caller& caller, const v1::ResolveRequest& request) {
+    ASSIGN_OR_RETURN(const auto resolution,
                      ResolveFor(caller, request.ref(), Permission::kPublish,
                                 request.host()));
-    const int64_t current = now.move ? now.move->move.generation : 0;
-    if (std::exchange(generation, current) == current) {
-      return Produced::kNothing;
+    v1::ResolveResponse response = Describe(resolution);
+    if (response.release() != request.known_release()) {
+      response.set_manifest(resolution.release->manifest());
     }
-    out = Describe(now);
-    return Produced::kLatest;
-  };
-}
-
-absl::StatusOr<std::shared_ptr<const Selection>> ModulesHandler::Select(
-    const Caller& caller, const std::string& ref,
-    const v1::Interpreter& interpreter, absl::string_view host) {
-  ASSIGN_OR_RETURN(const Resolution resolution,
-                   ResolveFor(caller, ref, Permission::kAdmin, host));
-  const ReleasePtr& release = resolution.release;
-  const std::tuple key(release->id(), interpreter.extension_suffix(),
-                       interpreter.glibc());
-  if (auto selection = selections_.Find(key)) return selection;
-  std::optional<Interpreter> parsed;
-  if (interpreter.ByteSizeLong() > 0) {
-    ASSIGN_OR_RETURN(parsed, FromProto(interpreter));
+    RETURN_IF_ERROR(AddSignedMoves(store_.channels(), caller.identity, request,
+                                   resolution, response));
+    return response;
   }
-  return selections_.Insert(key,
-                            std::make_shared<const Selection>(release, parsed),
-                            release->distributions().size() + 1);
-}
 
-absl::StatusOr<v1::FindSpecResponse> ModulesHandler::FindSpec(
-    const Caller& caller, const v1::FindSpecRequest& request) {
-  ASSIGN_OR_RETURN(const auto selection,
-                   Select(caller, request.ref(), request.interpreter()));
-  const std::string top = request.name().substr(0, request.name().find('.'));
-  const std::tuple key(selection->release().id(),
-                       request.interpreter().extension_suffix(),
-                       request.interpreter().glibc(), request.name());
-  std::shared_ptr<const v1::FindSpecResponse> spec = specs_.Find(key);
-  if (!spec) {
-    ASSIGN_OR_RETURN(const FoundModule module,
-                     FindModule(*selection, store_.releases(), request.name()));
-    auto found = std::make_shared<v1::FindSpecResponse>(Describe(module));
-    found->set_release(selection->release().id().Hex());
-    for (const Distribution* provider : selection->Providers(top)) {
-      found->add_distributions(provider->name);
+  absl::StatusOr<Producer<v1::ResolveResponse>> Watch(
+      const Caller& caller, const v1::ResolveRequest& request) {
+    ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
+    // Subscribing before the first read leaves no gap for a move to fall into.
+    return [this, &request, &caller, generation = int64_t{-1},
+            subscription = signals_.Subscribe(ref.str(), caller.wake)](
+               v1::ResolveResponse& out) mutable -> absl::StatusOr<Produced> {
+      ASSIGN_OR_RETURN(const auto now,
+                       ResolveFor(caller, request.ref(), Permission::kPublish,
+                                  request.host()));
+      const int64_t current = now.move ? now.move->move.generation : 0;
+      if (std::exchange(generation, current) == current) {
+        return Produced::kNothing;
+      }
+      out = Describe(now);
+      return Produced::kLatest;
+    };
+  }
+
+  absl::StatusOr<std::shared_ptr<const Selection>> Select(
+      const Caller& caller, const std::string& ref,
+      const v1::Interpreter& interpreter, absl::string_view host = "") {
+    ASSIGN_OR_RETURN(const Resolution resolution,
+                     ResolveFor(caller, ref, Permission::kAdmin, host));
+    const ReleasePtr& release = resolution.release;
+    const std::tuple key(release->id(), interpreter.extension_suffix(),
+                         interpreter.glibc());
+    if (auto selection = selections_.Find(key)) return selection;
+    std::optional<Interpreter> parsed;
+    if (interpreter.ByteSizeLong() > 0) {
+      ASSIGN_OR_RETURN(parsed, FromProto(interpreter));
     }
-    spec = specs_.Insert(key, found, kSpecOverhead + found->ByteSizeLong());
+    return selections_.Insert(
+        key, std::make_shared<const Selection>(release, parsed),
+        release->distributions().size() + 1);
   }
-  v1::FindSpecResponse response = *spec;
-  for (std::string& name :
-       history_.Note(caller.identity.name, request.program(), top)) {
-    if (!selection->Providers(name).empty()) {
+
+  absl::StatusOr<v1::FindSpecResponse> FindSpec(
+      const Caller& caller, const v1::FindSpecRequest& request) {
+    ASSIGN_OR_RETURN(const auto selection,
+                     Select(caller, request.ref(), request.interpreter()));
+    const std::string top = request.name().substr(0, request.name().find('.'));
+    const std::tuple key(selection->release().id(),
+                         request.interpreter().extension_suffix(),
+                         request.interpreter().glibc(), request.name());
+    std::shared_ptr<const v1::FindSpecResponse> spec = specs_.Find(key);
+    if (!spec) {
+      ASSIGN_OR_RETURN(
+          const FoundModule module,
+          FindModule(*selection, store_.releases(), request.name()));
+      auto found = std::make_shared<v1::FindSpecResponse>(Describe(module));
+      found->set_release(selection->release().id().Hex());
+      for (const Distribution* provider : selection->Providers(top)) {
+        found->add_distributions(provider->name);
+      }
+      spec = specs_.Insert(key, found, kSpecOverhead + found->ByteSizeLong());
+    }
+    v1::FindSpecResponse response = *spec;
+    for (std::string& name :
+         history_.Note(caller.identity.name, request.program(), top)) {
+      if (!selection->Providers(name).empty()) {
+        response.add_likely_names(std::move(name));
+      }
+    }
+    return response;
+  }
+
+  absl::StatusOr<v1::PredictResponse> Predict(
+      const Caller& caller, const v1::PredictRequest& request) {
+    v1::PredictResponse response;
+    for (std::string& name :
+         history_.Of(caller.identity.name, request.program())) {
       response.add_likely_names(std::move(name));
     }
+    return response;
   }
-  return response;
-}
 
-absl::StatusOr<v1::PredictResponse> ModulesHandler::Predict(
-    const Caller& caller, const v1::PredictRequest& request) {
-  v1::PredictResponse response;
-  for (std::string& name :
-       history_.Of(caller.identity.name, request.program())) {
-    response.add_likely_names(std::move(name));
+  // Its messages are in wire form, so that segments are sent without a copy.
+  absl::StatusOr<Producer<grpc::ByteBuffer>> GetSource(
+      const Caller& caller, const grpc::ByteBuffer& wire) {
+    v1::GetSourceRequest request;
+    RETURN_IF_ERROR(ParseWire(wire, request));
+    const bool has_trees = !request.trees().empty();
+    if (!request.name().empty() + !request.path().empty() + has_trees +
+            request.has_guess() !=
+        1) {
+      return Invalid("set exactly one of name, path, trees and guess");
+    }
+    if (request.has_guess()) return StreamPreload(caller, request);
+    return has_trees ? StreamBundles(caller, request)
+                     : StreamFile(caller, request);
   }
-  return response;
-}
 
-absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::GetSource(
-    const Caller& caller, const grpc::ByteBuffer& wire) {
-  v1::GetSourceRequest request;
-  RETURN_IF_ERROR(ParseWire(wire, request));
-  const bool has_trees = !request.trees().empty();
-  if (!request.name().empty() + !request.path().empty() + has_trees +
-          request.has_guess() !=
-      1) {
-    return Invalid("set exactly one of name, path, trees and guess");
+  absl::StatusOr<Node> FindFile(const Selection& selection,
+                                const v1::GetSourceRequest& request) {
+    if (!request.name().empty()) {
+      ASSIGN_OR_RETURN(
+          const FoundModule module,
+          FindModule(selection, store_.releases(), request.name()));
+      if (module.kind != FoundModule::Kind::kNamespace) return module.file;
+      return absl::FailedPreconditionError(
+          Printable(request.name()) +
+          " is a namespace package: it has no file");
+    }
+    ASSIGN_OR_RETURN(const std::optional<Node> node,
+                     FindPath(selection, store_.releases(), request.path()));
+    if (!node) {
+      return absl::NotFoundError(
+          absl::StrCat("release ", selection.release().id().ShortHex(),
+                       " has no file ", Printable(request.path())));
+    }
+    if (node->is_file()) return *node;
+    return absl::FailedPreconditionError(Printable(request.path()) +
+                                         " is a directory");
   }
-  if (request.has_guess()) return StreamPreload(caller, request);
-  return has_trees ? StreamBundles(caller, request)
-                   : StreamFile(caller, request);
-}
 
-absl::StatusOr<Node> ModulesHandler::FindFile(
-    const Selection& selection, const v1::GetSourceRequest& request) {
-  if (!request.name().empty()) {
-    ASSIGN_OR_RETURN(const FoundModule module,
-                     FindModule(selection, store_.releases(), request.name()));
-    if (module.kind != FoundModule::Kind::kNamespace) return module.file;
-    return absl::FailedPreconditionError(
-        Printable(request.name()) + " is a namespace package: it has no file");
+  absl::StatusOr<Producer<grpc::ByteBuffer>> StreamFile(
+      const Caller& caller, const v1::GetSourceRequest& request) {
+    ASSIGN_OR_RETURN(const auto selection,
+                     Select(caller, request.ref(), request.interpreter()));
+    ASSIGN_OR_RETURN(const Node file, FindFile(*selection, request));
+    Producer<grpc::ByteBuffer> produce =
+        [this, file, offset = uint64_t{0}](
+            grpc::ByteBuffer& out) mutable -> absl::StatusOr<Produced> {
+      if (offset == file.size) return Produced::kEnd;
+      const size_t size = std::min<uint64_t>(kChunkSize, file.size - offset);
+      auto bytes = std::make_shared<std::string>();
+      RETURN_IF_ERROR(store_.blobs().Read(file.digest, offset, size, *bytes));
+      out = MessageOfBytes(v1::GetSourceResponse::kDataFieldNumber,
+                           std::move(bytes));
+      offset += size;
+      return Produced::kMessage;
+    };
+    return Recorded(
+        std::move(produce),
+        FileFetchRecord(caller.Record("fetch"), selection->release(),
+                        request.name(), request.path()),
+        services_.audit_writer, caller);
   }
-  ASSIGN_OR_RETURN(const std::optional<Node> node,
-                   FindPath(selection, store_.releases(), request.path()));
-  if (!node) {
-    return absl::NotFoundError(
-        absl::StrCat("release ", selection.release().id().ShortHex(),
-                     " has no file ", Printable(request.path())));
+
+  absl::StatusOr<Producer<grpc::ByteBuffer>> StreamBundles(
+      const Caller& caller, const v1::GetSourceRequest& request) {
+    ASSIGN_OR_RETURN(const Resolution resolution,
+                     ResolveFor(caller, request.ref()));
+    const ReleasePtr& release = resolution.release;
+    std::vector<BundleId> wanted;
+    std::vector<uint64_t> skips;
+    for (const v1::GetSourceRequest::Tree& tree : request.trees()) {
+      BundleId& bundle = wanted.emplace_back();
+      ASSIGN_OR_RETURN(bundle.tree, TreeOf(*release, tree.digest()));
+      skips.push_back(tree.skip_segments());
+      if (tree.base().empty()) continue;
+      ASSIGN_OR_RETURN(const Digest base, Digest::FromBytes(tree.base()));
+      ASSIGN_OR_RETURN(const bool readable,
+                       MayRead(store_, caller.identity, base));
+      if (!readable) continue;
+      ASSIGN_OR_RETURN(bundle.base, store_.releases().FindTree(base));
+    }
+    return Recorded(
+        ProduceSegments(services_.bundles, wanted, std::move(skips)),
+        BundleFetchRecord(caller.Record("fetch"), *release, wanted),
+        services_.audit_writer, caller);
   }
-  if (node->is_file()) return *node;
-  return absl::FailedPreconditionError(Printable(request.path()) +
-                                       " is a directory");
-}
 
-absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamFile(
-    const Caller& caller, const v1::GetSourceRequest& request) {
-  ASSIGN_OR_RETURN(const auto selection,
-                   Select(caller, request.ref(), request.interpreter()));
-  ASSIGN_OR_RETURN(const Node file, FindFile(*selection, request));
-  Producer<grpc::ByteBuffer> produce =
-      [this, file, offset = uint64_t{0}](
-          grpc::ByteBuffer& out) mutable -> absl::StatusOr<Produced> {
-    if (offset == file.size) return Produced::kEnd;
-    const size_t size = std::min<uint64_t>(kChunkSize, file.size - offset);
-    auto bytes = std::make_shared<std::string>();
-    RETURN_IF_ERROR(store_.blobs().Read(file.digest, offset, size, *bytes));
-    out = MessageOfBytes(v1::GetSourceResponse::kDataFieldNumber,
-                         std::move(bytes));
-    offset += size;
-    return Produced::kMessage;
-  };
-  return Recorded(std::move(produce),
-                  FileFetchRecord(caller.Record("fetch"), selection->release(),
-                                  request.name(), request.path()),
-                  audit_writer_, caller);
-}
-
-absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamBundles(
-    const Caller& caller, const v1::GetSourceRequest& request) {
-  ASSIGN_OR_RETURN(const Resolution resolution,
-                   ResolveFor(caller, request.ref()));
-  const ReleasePtr& release = resolution.release;
-  std::vector<BundleId> wanted;
-  std::vector<uint64_t> skips;
-  for (const v1::GetSourceRequest::Tree& tree : request.trees()) {
-    BundleId& bundle = wanted.emplace_back();
-    ASSIGN_OR_RETURN(bundle.tree, TreeOf(*release, tree.digest()));
-    skips.push_back(tree.skip_segments());
-    if (tree.base().empty()) continue;
-    ASSIGN_OR_RETURN(const Digest base, Digest::FromBytes(tree.base()));
-    ASSIGN_OR_RETURN(const bool readable,
-                     MayRead(store_, caller.identity, base));
-    if (!readable) continue;
-    ASSIGN_OR_RETURN(bundle.base, store_.releases().FindTree(base));
+  absl::StatusOr<Producer<grpc::ByteBuffer>> StreamPreload(
+      const Caller& caller, const v1::GetSourceRequest& request) {
+    const v1::GetSourceRequest::Guess& guess = request.guess();
+    ASSIGN_OR_RETURN(
+        const auto selection,
+        Select(caller, request.ref(), request.interpreter(), caller.host));
+    std::vector<BundleId> trees;
+    v1::GetSourceResponse list;
+    for (const Node& tree : TreesToPreload(
+             *selection, history_.Of(caller.identity.name, guess.program()),
+             {guess.magic(), guess.optimize()})) {
+      trees.push_back({tree});
+      list.add_offered_trees(std::string(tree.digest.bytes()));
+    }
+    if (trees.empty()) return ProduceAll<grpc::ByteBuffer>({});
+    Producer<grpc::ByteBuffer> produce =
+        [first = std::optional(ToWire(list)),
+         rest = ProduceSegments(services_.bundles, trees,
+                                std::vector<uint64_t>(trees.size()))](
+            grpc::ByteBuffer& out) mutable -> absl::StatusOr<Produced> {
+      if (!first) return rest(out);
+      out = *std::exchange(first, std::nullopt);
+      return Produced::kMessage;
+    };
+    return Recorded(
+        std::move(produce),
+        BundleFetchRecord(caller.Record("fetch"), selection->release(), trees),
+        services_.audit_writer, caller);
   }
-  return Recorded(ProduceSegments(bundles_, wanted, std::move(skips)),
-                  BundleFetchRecord(caller.Record("fetch"), *release, wanted),
-                  audit_writer_, caller);
-}
 
-absl::StatusOr<Producer<grpc::ByteBuffer>> ModulesHandler::StreamPreload(
-    const Caller& caller, const v1::GetSourceRequest& request) {
-  const v1::GetSourceRequest::Guess& guess = request.guess();
-  ASSIGN_OR_RETURN(
-      const auto selection,
-      Select(caller, request.ref(), request.interpreter(), caller.host));
-  std::vector<BundleId> trees;
-  v1::GetSourceResponse list;
-  for (const Node& tree : TreesToPreload(
-           *selection, history_.Of(caller.identity.name, guess.program()),
-           {guess.magic(), guess.optimize()})) {
-    trees.push_back({tree});
-    list.add_offered_trees(std::string(tree.digest.bytes()));
+  absl::StatusOr<Producer<v1::ReadDirectoriesResponse>> ReadDirectories(
+      const Caller& caller, const v1::ReadDirectoriesRequest& request) {
+    ASSIGN_OR_RETURN(const Resolution resolution,
+                     ResolveFor(caller, request.ref(), Permission::kPublish));
+    return [this, &request, release = resolution.release,
+            next = 0](v1::ReadDirectoriesResponse& out) mutable
+               -> absl::StatusOr<Produced> {
+      if (next == request.locations_size()) return Produced::kEnd;
+      const auto& location = request.locations(next++);
+      ASSIGN_OR_RETURN(const Node tree, TreeOf(*release, location.tree()));
+      ASSIGN_OR_RETURN(const DirectoryPtr directory,
+                       DirectoryAt(tree, location.path(), store_.releases()));
+      out.set_directory(directory->Encode());
+      return Produced::kMessage;
+    };
   }
-  if (trees.empty()) return ProduceAll<grpc::ByteBuffer>({});
-  Producer<grpc::ByteBuffer> produce =
-      [first = std::optional(ToWire(list)),
-       rest = ProduceSegments(bundles_, trees,
-                              std::vector<uint64_t>(trees.size()))](
-          grpc::ByteBuffer& out) mutable -> absl::StatusOr<Produced> {
-    if (!first) return rest(out);
-    out = *std::exchange(first, std::nullopt);
-    return Produced::kMessage;
-  };
-  return Recorded(
-      std::move(produce),
-      BundleFetchRecord(caller.Record("fetch"), selection->release(), trees),
-      audit_writer_, caller);
-}
 
-absl::StatusOr<Producer<v1::ReadDirectoriesResponse>>
-ModulesHandler::ReadDirectories(const Caller& caller,
-                                const v1::ReadDirectoriesRequest& request) {
-  ASSIGN_OR_RETURN(const Resolution resolution,
-                   ResolveFor(caller, request.ref(), Permission::kPublish));
-  return [this, &request, release = resolution.release,
-          next = 0](v1::ReadDirectoriesResponse& out) mutable
-             -> absl::StatusOr<Produced> {
-    if (next == request.locations_size()) return Produced::kEnd;
-    const auto& location = request.locations(next++);
-    ASSIGN_OR_RETURN(const Node tree, TreeOf(*release, location.tree()));
-    ASSIGN_OR_RETURN(const DirectoryPtr directory,
-                     DirectoryAt(tree, location.path(), store_.releases()));
-    out.set_directory(directory->Encode());
-    return Produced::kMessage;
-  };
-}
-
-absl::StatusOr<v1::WhoAmIResponse> ModulesHandler::WhoAmI(
-    const Caller& caller, const v1::WhoAmIRequest& /*request*/) {
-  v1::WhoAmIResponse response;
-  response.set_identity(caller.identity.name);
-  response.set_role(caller.identity.role);
-  response.set_server_version(kVersion);
-  if (caller.identity.expires != absl::InfiniteFuture()) {
-    *response.mutable_expires() = ToProto(caller.identity.expires);
+  absl::StatusOr<v1::WhoAmIResponse> WhoAmI(
+      const Caller& caller, const v1::WhoAmIRequest& /*request*/) {
+    v1::WhoAmIResponse response;
+    response.set_identity(caller.identity.name);
+    response.set_role(caller.identity.role);
+    response.set_server_version(kVersion);
+    if (caller.identity.expires != absl::InfiniteFuture()) {
+      *response.mutable_expires() = ToProto(caller.identity.expires);
+    }
+    return response;
   }
-  return response;
+
+  ImportHistory history_;
+  // By release, extension suffix and glibc.
+  LruCache<std::tuple<Digest, std::string, std::string>, const Selection>
+      selections_{kSelectedDistributions};
+  // By the same, and the module's name. They have no likely names.
+  LruCache<std::tuple<Digest, std::string, std::string, std::string>,
+           const v1::FindSpecResponse>
+      specs_{kSpecsSize};
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> NewModulesService(Dispatcher& dispatcher) {
+  return std::make_unique<ModulesService>(dispatcher);
 }
 
 }  // namespace modcast

@@ -16,144 +16,13 @@
 #include "modcast/v1/channels.grpc.pb.h"
 #include "modcast/v1/modules.grpc.pb.h"
 #include "proto/transport.h"
-#include "server/rpc/admin.h"
-#include "server/rpc/audit.h"
-#include "server/rpc/channels.h"
 #include "server/rpc/dispatcher.h"
-#include "server/rpc/modules.h"
 #include "server/rpc/reflection_guard.h"
+#include "server/rpc/service.h"
 #include "server/tls/grpc_credentials.h"
 
 namespace modcast {
 namespace {
-
-// Streams, and the unary calls that every host makes, use the callback API. The
-// other unary calls are few and may be long, so they take a thread each.
-#define MODCAST_BRIEF(permission, Name)                                   \
-  grpc::ServerUnaryReactor* Name(grpc::CallbackServerContext* context,    \
-                                 const v1::Name##Request* request,        \
-                                 v1::Name##Response* response) override { \
-    return dispatcher_.Brief(                                             \
-        #Name, Permission::permission, context, *request,                 \
-        [=, this](const Caller& caller, const auto& done) {               \
-          auto result = handler_.Name(caller, *request);                  \
-          if (result.ok()) *response = std::move(*result);                \
-          done(result.status());                                          \
-        });                                                               \
-  }
-#define MODCAST_UNARY(permission, Name)                                   \
-  grpc::Status Name(grpc::ServerContext* context,                         \
-                    const v1::Name##Request* request,                     \
-                    v1::Name##Response* response) override {              \
-    return dispatcher_.Unary(#Name, Permission::permission, handler_,     \
-                             &Handler::Name, context, request, response); \
-  }
-#define MODCAST_STREAM(permission, Name, Request, Response)                    \
-  grpc::ServerWriteReactor<Response>* Name(                                    \
-      grpc::CallbackServerContext* context, const Request* request) override { \
-    return dispatcher_.Stream(#Name, Permission::permission, handler_,         \
-                              &Handler::Name, context, request);               \
-  }
-
-class ModulesService
-    : public v1::Modules::WithCallbackMethod_Watch<
-          v1::Modules::WithRawCallbackMethod_GetSource<
-              v1::Modules::WithCallbackMethod_ReadDirectories<
-                  v1::Modules::WithCallbackMethod_Resolve<
-                      v1::Modules::WithCallbackMethod_FindSpec<
-                          v1::Modules::WithCallbackMethod_Predict<
-                              v1::Modules::WithCallbackMethod_WhoAmI<
-                                  v1::Modules::Service>>>>>>> {
- public:
-  ModulesService(Dispatcher& dispatcher, const Services& services,
-                 Signals& signals)
-      : dispatcher_(dispatcher), handler_(services, signals) {}
-
-  MODCAST_BRIEF(kRead, Resolve)
-  MODCAST_BRIEF(kRead, FindSpec)
-  MODCAST_BRIEF(kRead, Predict)
-  MODCAST_BRIEF(kRead, WhoAmI)
-  MODCAST_STREAM(kRead, Watch, v1::ResolveRequest, v1::ResolveResponse)
-  MODCAST_STREAM(kRead, GetSource, grpc::ByteBuffer, grpc::ByteBuffer)
-  MODCAST_STREAM(kRead, ReadDirectories, v1::ReadDirectoriesRequest,
-                 v1::ReadDirectoriesResponse)
-
- private:
-  using Handler = ModulesHandler;
-  Dispatcher& dispatcher_;
-  Handler handler_;
-};
-
-class ChannelsService
-    : public v1::Channels::WithCallbackMethod_ListChannels<
-          v1::Channels::WithCallbackMethod_ListMoves<v1::Channels::Service>> {
- public:
-  ChannelsService(Dispatcher& dispatcher, const Services& services,
-                  Signals& signals)
-      : dispatcher_(dispatcher), handler_(services, signals) {}
-
-  MODCAST_UNARY(kPublish, FindMissing)
-  MODCAST_UNARY(kPublish, Upload)
-  MODCAST_UNARY(kPublish, Commit)
-  MODCAST_UNARY(kAdmin, Yank)
-  MODCAST_STREAM(kRead, ListChannels, v1::ListChannelsRequest, v1::Move)
-  MODCAST_STREAM(kRead, ListMoves, v1::ListMovesRequest, v1::Move)
-
- private:
-  using Handler = ChannelsHandler;
-  Dispatcher& dispatcher_;
-  Handler handler_;
-};
-
-class AuditService
-    : public v1::Audit::WithCallbackMethod_Search<
-          v1::Audit::WithCallbackMethod_ListUnused<
-              v1::Audit::WithCallbackMethod_ListHosts<
-                  v1::Audit::WithCallbackMethod_Report<v1::Audit::Service>>>> {
- public:
-  AuditService(Dispatcher& dispatcher, const Services& services,
-               Signals& signals)
-      : dispatcher_(dispatcher), handler_(services, signals) {}
-
-  grpc::ServerUnaryReactor* Report(grpc::CallbackServerContext* context,
-                                   const v1::ReportRequest* request,
-                                   v1::ReportResponse* response) override {
-    return dispatcher_.Brief("Report", Permission::kRead, context, *request,
-                             [=, this](const Caller& caller, const auto& done) {
-                               handler_.Report(caller, *request, *response,
-                                               done);
-                             });
-  }
-  MODCAST_UNARY(kAudit, GetExtent)
-  MODCAST_STREAM(kAudit, Search, v1::SearchRequest, v1::SearchResponse)
-  MODCAST_STREAM(kAudit, ListUnused, v1::ListUnusedRequest, v1::Unused)
-  MODCAST_STREAM(kSeeHosts, ListHosts, v1::ListHostsRequest, v1::Host)
-
- private:
-  using Handler = AuditHandler;
-  Dispatcher& dispatcher_;
-  Handler handler_;
-};
-
-class AdminService
-    : public v1::Admin::WithCallbackMethod_ListTokens<
-          v1::Admin::WithCallbackMethod_Backup<v1::Admin::Service>> {
- public:
-  AdminService(Dispatcher& dispatcher, const Services& services,
-               Signals& signals)
-      : dispatcher_(dispatcher), handler_(services, signals) {}
-
-  MODCAST_UNARY(kAdmin, CreateToken)
-  MODCAST_UNARY(kAdmin, RevokeToken)
-  MODCAST_UNARY(kAdmin, Collect)
-  MODCAST_STREAM(kAdmin, ListTokens, v1::ListTokensRequest, v1::Token)
-  MODCAST_STREAM(kAdmin, Backup, v1::BackupRequest, v1::BackupResponse)
-
- private:
-  using Handler = AdminHandler;
-  Dispatcher& dispatcher_;
-  Handler handler_;
-};
 
 void ApplyLimits(const Limits& limits, grpc::ServerBuilder& builder) {
   const auto set_time = [&](const char* name, absl::Duration time) {
@@ -177,12 +46,7 @@ class GrpcServer : public RpcServer {
   GrpcServer(const Listener& listener, const Services& services,
              const Limits& limits)
       : acceptor_(listener),
-        signals_(services.store),
-        dispatcher_(services, listener.proxies, limits, acceptor_, signals_),
-        modules_service_(dispatcher_, services, signals_),
-        channels_service_(dispatcher_, services, signals_),
-        audit_service_(dispatcher_, services, signals_),
-        admin_service_(dispatcher_, services, signals_) {}
+        dispatcher_(services, listener.proxies, limits, acceptor_) {}
 
   ~GrpcServer() override {
     acceptor_.Stop();
@@ -216,10 +80,8 @@ class GrpcServer : public RpcServer {
         interceptors;
     interceptors.push_back(std::make_unique<ReflectionGuard>(dispatcher_));
     builder.experimental().SetInterceptorCreators(std::move(interceptors));
-    builder.RegisterService(&modules_service_);
-    builder.RegisterService(&channels_service_);
-    builder.RegisterService(&audit_service_);
-    builder.RegisterService(&admin_service_);
+    for (const auto& service : services_)
+      builder.RegisterService(service.get());
     server_ = builder.BuildAndStart();
     if (!server_) return absl::InternalError("gRPC did not start");
     for (const char* service :
@@ -256,12 +118,10 @@ class GrpcServer : public RpcServer {
  private:
   TlsCredentials tls_;
   Acceptor acceptor_;
-  Signals signals_;
   Dispatcher dispatcher_;
-  ModulesService modules_service_;
-  ChannelsService channels_service_;
-  AuditService audit_service_;
-  AdminService admin_service_;
+  const std::unique_ptr<grpc::Service> services_[4] = {
+      NewModulesService(dispatcher_), NewChannelsService(dispatcher_),
+      NewAuditService(dispatcher_), NewAdminService(dispatcher_)};
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> inlet_;
   bool serving_ = true;
   std::unique_ptr<grpc::Server> server_;

@@ -4,15 +4,18 @@
 
 namespace modcast {
 
-Signals::Signals(Store& store) : store_(store) {
+Signals::Signals(Store& store, AuditWriter& audit_writer)
+    : store_(store), audit_writer_(audit_writer) {
   // This comes before any stream, so none can miss what follows it.
   const int64_t head =
       store_.audit_log().Extent().value_or(AuditExtent()).head.sequence;
   follower_ = std::jthread([this, head] { Follow(head); });
   store_.database().SetListener([this] { CatchUp(); });
+  audit_writer_.SetListener([this] { Notify(kAuditTopic); });
 }
 
 Signals::~Signals() {
+  audit_writer_.SetListener(nullptr);
   store_.database().SetListener(nullptr);
   const absl::MutexLock lock(&follower_mu_);
   stopping_ = behind_ = true;

@@ -9,6 +9,7 @@
 
 #include "absl/container/node_hash_map.h"
 #include "absl/synchronization/mutex.h"
+#include "server/audit/audit_writer.h"
 #include "server/store/store.h"
 
 namespace modcast {
@@ -22,7 +23,7 @@ inline constexpr char kAuditTopic[] = "@audit";
 // Thread-safe.
 class Signals {
  public:
-  explicit Signals(Store& store);
+  Signals(Store& store, AuditWriter& audit_writer);
   ~Signals();
 
   // `wake` must be quick. It is not called after the result has been dropped.
@@ -42,6 +43,7 @@ class Signals {
   bool AwaitTurn() ABSL_LOCKS_EXCLUDED(follower_mu_);
 
   Store& store_;
+  AuditWriter& audit_writer_;
   absl::Mutex mu_;
   absl::node_hash_map<std::string, std::list<std::function<void()>>> watchers_
       ABSL_GUARDED_BY(mu_);
