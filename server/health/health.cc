@@ -22,17 +22,12 @@ Health::Health(Store& store)
 Health::~Health() { done_.Notify(); }
 
 absl::Status Health::Check() const {
-  const absl::MutexLock lock(&mu_);
   if (stopping_) return absl::UnavailableError("the server is stopping");
+  const absl::MutexLock lock(&mu_);
   if (failed_ || absl::Now() > overdue_) {
     return absl::UnavailableError("the database does not answer");
   }
   return absl::OkStatus();
-}
-
-void Health::MarkStopping() {
-  const absl::MutexLock lock(&mu_);
-  stopping_ = true;
 }
 
 void Health::Probe() {

@@ -1,6 +1,7 @@
 #ifndef MODCAST_SERVER_HEALTH_HEALTH_H_
 #define MODCAST_SERVER_HEALTH_HEALTH_H_
 
+#include <atomic>
 #include <thread>
 
 #include "absl/synchronization/mutex.h"
@@ -20,14 +21,14 @@ class Health {
   // Unavailable, with a reason that anyone may see, unless all is well.
   absl::Status Check() const ABSL_LOCKS_EXCLUDED(mu_);
   // From now on the answer is no.
-  void MarkStopping() ABSL_LOCKS_EXCLUDED(mu_);
+  void MarkStopping() { stopping_ = true; }
 
  private:
   void Probe() ABSL_LOCKS_EXCLUDED(mu_);
 
   Store& store_;
+  std::atomic<bool> stopping_ = false;
   mutable absl::Mutex mu_;
-  bool stopping_ ABSL_GUARDED_BY(mu_) = false;
   bool failed_ ABSL_GUARDED_BY(mu_) = false;
   // When the probe under way counts as failed.
   absl::Time overdue_ ABSL_GUARDED_BY(mu_) = absl::InfiniteFuture();

@@ -7,25 +7,15 @@
 namespace modcast {
 
 void OpenCalls::Entry::Leave() {
-  if (account_) calls_.Transfer(load_, account_, std::nullopt).IgnoreError();
+  if (account_) MoveTo(std::nullopt).IgnoreError();
 }
 
 absl::Status OpenCalls::Entry::Arrive() {
   RETURN_IF_ERROR(calls_.CheckOpen());
-  return calls_.Transfer(load_, account_, "");
-}
-
-absl::Status OpenCalls::Entry::ChargeTo(const std::string& token) {
-  return calls_.Transfer(load_, account_, token);
-}
-
-void OpenCalls::Close() {
-  const absl::MutexLock lock(&mu_);
-  closed_ = true;
+  return MoveTo("");
 }
 
 absl::Status OpenCalls::CheckOpen() const {
-  const absl::MutexLock lock(&mu_);
   return closed_ ? absl::UnavailableError("the server is stopping")
                  : absl::OkStatus();
 }
@@ -67,25 +57,23 @@ absl::Status OpenCalls::CheckRoom(const std::string& account,
   return absl::OkStatus();
 }
 
-absl::Status OpenCalls::Transfer(const Load& load,
-                                 std::optional<std::string>& current,
-                                 std::optional<std::string> next) {
+absl::Status OpenCalls::Entry::MoveTo(std::optional<std::string> next) {
   const auto add = [&](Load& total, int sign) {
-    total.calls += sign * load.calls;
-    total.heavy_calls += sign * load.heavy_calls;
-    total.request_bytes += sign * load.request_bytes;
+    total.calls += sign * load_.calls;
+    total.heavy_calls += sign * load_.heavy_calls;
+    total.request_bytes += sign * load_.request_bytes;
   };
-  const absl::MutexLock lock(&mu_);
+  const absl::MutexLock lock(&calls_.mu_);
   if (next) {
-    RETURN_IF_ERROR(CheckRoom(*next, load));
-    add(accounts_.try_emplace(*next, Load{.calls = 0}).first->second, 1);
+    RETURN_IF_ERROR(calls_.CheckRoom(*next, load_));
+    add(calls_.accounts_.try_emplace(*next, Load{.calls = 0}).first->second, 1);
   }
-  if (current) {
-    const auto it = accounts_.find(*current);
+  if (account_) {
+    const auto it = calls_.accounts_.find(*account_);
     add(it->second, -1);
-    if (it->second.calls == 0) accounts_.erase(it);
+    if (it->second.calls == 0) calls_.accounts_.erase(it);
   }
-  current = std::move(next);
+  account_ = std::move(next);
   return absl::OkStatus();
 }
 

@@ -1,6 +1,7 @@
 #ifndef MODCAST_SERVER_LIMITS_OPEN_CALLS_H_
 #define MODCAST_SERVER_LIMITS_OPEN_CALLS_H_
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -34,11 +35,14 @@ class OpenCalls {
     absl::Status Arrive();
     // Counts it against `token` instead. ResourceExhausted if that has too
     // many.
-    absl::Status ChargeTo(const std::string& token);
+    absl::Status ChargeTo(const std::string& token) { return MoveTo(token); }
     // Stops counting it. After this it may outlive its OpenCalls.
     void Leave();
 
    private:
+    // Moves the load from its account, if any, to `next`, if any.
+    absl::Status MoveTo(std::optional<std::string> next);
+
     OpenCalls& calls_;
     const Load load_;
     std::optional<std::string> account_;
@@ -47,22 +51,18 @@ class OpenCalls {
   explicit OpenCalls(int64_t max_calls_per_token)
       : max_calls_per_token_(max_calls_per_token) {}
 
-  void Close() ABSL_LOCKS_EXCLUDED(mu_);
+  void Close() { closed_ = true; }
   // OK until Close.
-  absl::Status CheckOpen() const ABSL_LOCKS_EXCLUDED(mu_);
+  absl::Status CheckOpen() const;
   bool empty() const ABSL_LOCKS_EXCLUDED(mu_);
 
  private:
-  // Moves `load` from the account `current`, if any, to `next`, if any.
-  absl::Status Transfer(const Load& load, std::optional<std::string>& current,
-                        std::optional<std::string> next)
-      ABSL_LOCKS_EXCLUDED(mu_);
   absl::Status CheckRoom(const std::string& account, const Load& load) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
   const int64_t max_calls_per_token_;
+  std::atomic<bool> closed_ = false;
   mutable absl::Mutex mu_;
-  bool closed_ ABSL_GUARDED_BY(mu_) = false;
   // By token. The empty name is for calls that have only arrived.
   absl::flat_hash_map<std::string, Load> accounts_ ABSL_GUARDED_BY(mu_);
 };

@@ -120,7 +120,7 @@ absl::StatusOr<std::unique_ptr<PostgresConnection>> PostgresConnection::Open(
       },
       connection.get());
   if (pq->PQsetnonblocking(raw, 1) != 0 || !pq->PQenterPipelineMode(raw)) {
-    return connection->Lose(FailureOf(*pq, raw));
+    return connection->Lose();
   }
   RETURN_IF_ERROR(connection->ExecuteScript(kSessionSettings));
   return connection;
@@ -194,7 +194,7 @@ absl::Status PostgresConnection::Scan(absl::string_view statement,
   if (!pq_.PQsendQueryParams(handle_.get(), text.c_str(), 0, nullptr, nullptr,
                              nullptr, nullptr, kBinary) ||
       !pq_.PQsetSingleRowMode(handle_.get())) {
-    return Lose(FailureOf(pq_, handle_.get()));
+    return Lose();
   }
   pending_.push_back({.set = 0});
   return Receive([&](size_t /*set*/, const Row& row) { return visit(row); });
@@ -253,9 +253,7 @@ absl::StatusOr<bool> PostgresConnection::AwaitAnnouncement(
                     {interrupt.fd(), POLLIN}};
   poll(files, std::size(files),
        static_cast<int>(absl::ToInt64Milliseconds(timeout)));
-  if (!pq_.PQconsumeInput(handle_.get())) {
-    return Lose(FailureOf(pq_, handle_.get()));
-  }
+  if (!pq_.PQconsumeInput(handle_.get())) return Lose();
   return take_all();
 }
 
@@ -287,14 +285,14 @@ absl::Status PostgresConnection::Send(absl::string_view statement,
     name = absl::StrCat("s", ++names_used_);
     if (!pq_.PQsendPrepare(handle_.get(), name.c_str(), key.c_str() + count,
                            count, arguments.types.data())) {
-      return Lose(FailureOf(pq_, handle_.get()));
+      return Lose();
     }
     pending_.push_back({.prepares = std::move(key)});
   }
   if (!pq_.PQsendQueryPrepared(
           handle_.get(), name.c_str(), count, arguments.values.data(),
           arguments.lengths.data(), arguments.formats.data(), kBinary)) {
-    return Lose(FailureOf(pq_, handle_.get()));
+    return Lose();
   }
   pending_.push_back({.set = set});
   pending_bytes_ += arguments.size;
@@ -302,9 +300,7 @@ absl::Status PostgresConnection::Send(absl::string_view statement,
 }
 
 absl::Status PostgresConnection::SendSync() {
-  if (!pq_.PQpipelineSync(handle_.get())) {
-    return Lose(FailureOf(pq_, handle_.get()));
-  }
+  if (!pq_.PQpipelineSync(handle_.get())) return Lose();
   pending_.emplace_back();
   return absl::OkStatus();
 }
@@ -359,7 +355,7 @@ absl::Status PostgresConnection::AwaitResult() {
   PGconn* const handle = handle_.get();
   for (absl::Time heard = absl::Now(); pq_.PQisBusy(handle);) {
     const int unsent = pq_.PQflush(handle);
-    if (unsent < 0) return Lose(FailureOf(pq_, handle));
+    if (unsent < 0) return Lose();
     if (!pq_.PQisBusy(handle)) break;  // Flushing may read.
     pollfd socket{pq_.PQsocket(handle),
                   static_cast<int16_t>(unsent ? POLLIN | POLLOUT : POLLIN)};
@@ -370,10 +366,10 @@ absl::Status PostgresConnection::AwaitResult() {
       worth_repeating_ = false;
       return failure_;
     }
-    if (!pq_.PQconsumeInput(handle)) return Lose(FailureOf(pq_, handle));
+    if (!pq_.PQconsumeInput(handle)) return Lose();
   }
   if (pq_.PQstatus(handle) == CONNECTION_OK) return absl::OkStatus();
-  return Lose(FailureOf(pq_, handle));
+  return Lose();
 }
 
 void PostgresConnection::NoteError(const PGresult* result) {

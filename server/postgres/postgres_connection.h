@@ -80,6 +80,8 @@ class PostgresConnection : public Transaction {
   void RollBack();
   void NoteError(const PGresult* result);
   absl::Status Lose(absl::string_view reason);
+  // The same, for the reason that libpq gives.
+  absl::Status Lose() { return Lose(FailureOf(pq_, handle_.get())); }
 
   const Libpq& pq_;
   const LibpqHandle handle_;
