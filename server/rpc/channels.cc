@@ -27,10 +27,9 @@ v1::Move Listed(const MoveRecord& record, Store& store) {
   const auto is_yanked = [&](const Digest& id) {
     return absl::IsPermissionDenied(store.yanks().Check(id));
   };
-  const ChannelState& state = record.move.state;
   v1::Move message = ToProto(record);
-  message.set_yanked(is_yanked(state.release) ||
-                     (state.canary && is_yanked(state.canary->release)));
+  message.set_yanked(
+      std::ranges::any_of(ReleasesOf(record.move.state), is_yanked));
   return message;
 }
 

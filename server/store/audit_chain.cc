@@ -59,16 +59,16 @@ absl::Status AuditChain::Count(SetVolume more) {
                  " names together, in ", limit_->bytes >> 20, " MiB");
 }
 
-AuditChain::ImportSet AuditChain::ImportSetOf(const AuditRecord& record) {
+AuditChain::ImportSetKey AuditChain::KeyOf(const AuditRecord& record) {
   return {record.release == Digest() ? std::nullopt : record.release,
           record.modules};
 }
 
 absl::Status AuditChain::Expect(absl::Span<const AuditRecord* const> records) {
-  std::vector<ImportSet> unknown;
+  std::vector<ImportSetKey> unknown;
   for (const AuditRecord* record : records) {
-    if (import_sets_.try_emplace(ImportSetOf(*record)).second) {
-      unknown.push_back(ImportSetOf(*record));
+    if (import_sets_.try_emplace(KeyOf(*record)).second) {
+      unknown.push_back(KeyOf(*record));
     }
   }
   sql::ParameterSets sets;
@@ -116,7 +116,7 @@ absl::StatusOr<AuditChain::SetRow> AuditChain::ProvideSet(
 
 absl::StatusOr<int64_t> AuditChain::ProvideImportSet(const AuditRecord& record,
                                                      int64_t set) {
-  int64_t& id = import_sets_[ImportSetOf(record)];
+  int64_t& id = import_sets_[KeyOf(record)];
   if (id != 0) return id;
   id = record.sequence;
   RETURN_IF_ERROR(txn_->Execute(
@@ -142,12 +142,10 @@ absl::StatusOr<int64_t> AuditChain::Append(NewRecord& entry) {
   ASSIGN_OR_RETURN(const int64_t import_set, ProvideImportSet(record, set.id));
   head_ = {record.sequence, record.HashAfter(head_.hash)};
   RETURN_IF_ERROR(txn_->Execute(
-      "INSERT INTO audit_log (sequence, received_at, happened_at, kind, token, "
-      "peer,"
-      " host, user_name, pid, program, process, is_last, ref, footprint, "
-      "detail, hash)"
-      " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, "
-      "$15, $16)",
+      "INSERT INTO audit_log (sequence, received_at, happened_at, kind, token,"
+      " peer, host, user_name, pid, program, process, is_last, ref, footprint,"
+      " detail, hash) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11,"
+      " $12, $13, $14, $15, $16)",
       {record.sequence, Column(record.received), Column(record.time),
        record.kind, record.identity, record.peer, record.host, record.user,
        record.pid, record.program, sql::Blob{record.process},

@@ -67,8 +67,8 @@ class AuditChain {
   };
 
   // A release and a set of modules.
-  using ImportSet = std::pair<std::optional<Digest>, std::optional<Digest>>;
-  static ImportSet ImportSetOf(const AuditRecord& record);
+  using ImportSetKey = std::pair<std::optional<Digest>, std::optional<Digest>>;
+  static ImportSetKey KeyOf(const AuditRecord& record);
 
   explicit AuditChain(sql::Transaction& txn) : txn_(&txn) {}
 
@@ -85,7 +85,7 @@ class AuditChain {
   SetVolume before_limit_;  // `new_sets_` when the limit was set.
   // An id of 0 says that the log does not have it.
   absl::flat_hash_map<Digest, SetRow> sets_;
-  std::map<ImportSet, int64_t> import_sets_;
+  std::map<ImportSetKey, int64_t> import_sets_;
 };
 
 }  // namespace modcast

@@ -24,16 +24,16 @@ std::string SelectRecords(const RecordQuery& query) {
   const bool by_kind = !by_import_set && !query.kind.empty() &&
                        query.kind != "import" && !by_host;
   return absl::StrCat(
-      "SELECT a.sequence, a.received_at, a.happened_at, a.kind, a.token, "
-      "a.peer,"
-      " a.host, a.user_name, a.pid, a.program, a.process, a.is_last, a.ref,"
+      "SELECT a.sequence, a.received_at, a.happened_at, a.kind, a.token,"
+      " a.peer, a.host, a.user_name, a.pid, a.program, a.process, a.is_last,"
+      " a.ref,"
       " (SELECT release_id FROM footprints WHERE id = a.footprint),"
       " (SELECT digest FROM module_sets"
       "  WHERE id = (SELECT set_id FROM footprints WHERE id = a.footprint)),"
       " a.detail, a.hash, a.footprint,"
       " (SELECT seen_at FROM spools WHERE token = a.token AND id ="
-      "  (SELECT spool FROM processes WHERE token = a.token AND id = "
-      "a.process))"
+      "  (SELECT spool FROM processes"
+      " WHERE token = a.token AND id = a.process))"
       " FROM audit_log a"
       " WHERE a.sequence BETWEEN $1 AND $2",
       by_import_set ? " AND a.footprint = $3" : " AND $3 = 0",
@@ -258,9 +258,9 @@ absl::Status AuditLog::CheckSetIsIndexed(const Digest& digest) {
   }
   return database_.Read([&](sql::Transaction& txn) {
     return txn.QueryEach(
-        "SELECT $1 WHERE NOT EXISTS (SELECT 1 FROM module_set_members WHERE"
-        " name = $1 AND set_id = (SELECT id FROM module_sets WHERE digest = "
-        "$2))",
+        "SELECT $1 WHERE NOT EXISTS (SELECT 1 FROM module_set_members"
+        " WHERE name = $1"
+        " AND set_id = (SELECT id FROM module_sets WHERE digest = $2))",
         members, [](size_t /*set*/, const sql::Row& row) {
           return absl::DataLossError("the index has lost an import of " +
                                      row.String(0));

@@ -10,12 +10,6 @@
 namespace modcast {
 namespace {
 
-std::vector<Digest> ReleasesOf(const ChannelState& state) {
-  std::vector<Digest> ids = {state.release};
-  if (state.canary) ids.push_back(state.canary->release);
-  return ids;
-}
-
 // The pairs of releases between which the move takes some host.
 std::set<std::pair<Digest, Digest>> Transitions(const ChannelState& from,
                                                 const ChannelState& to) {

@@ -64,6 +64,12 @@ absl::Status InsertIfNext(sql::Transaction& txn, const MoveRecord& record) {
 
 }  // namespace
 
+std::vector<Digest> ReleasesOf(const ChannelState& state) {
+  std::vector<Digest> ids = {state.release};
+  if (state.canary) ids.push_back(state.canary->release);
+  return ids;
+}
+
 absl::StatusOr<NewRecord> Channels::Describe(const MoveRecord& record,
                                              const AuditRecord& caller) {
   const Move& move = record.move;
@@ -100,11 +106,8 @@ absl::StatusOr<NewRecord> Channels::Describe(const MoveRecord& record,
 absl::Status Channels::Commit(const MoveRecord& record, const Author& author) {
   const Move& move = record.move;
   std::vector<CheckedRelease> releases;
-  ASSIGN_OR_RETURN(releases.emplace_back(),
-                   releases_.Check(move.state.release));
-  if (move.state.canary) {
-    ASSIGN_OR_RETURN(releases.emplace_back(),
-                     releases_.Check(move.state.canary->release));
+  for (const Digest& id : ReleasesOf(move.state)) {
+    ASSIGN_OR_RETURN(releases.emplace_back(), releases_.Check(id));
   }
   ASSIGN_OR_RETURN(const NewRecord entry, Describe(record, author.record));
   absl::Status status =

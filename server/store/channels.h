@@ -27,6 +27,9 @@ struct MoveRecord {
   absl::Time time;
 };
 
+// Its release, and then its canary's if it has one.
+std::vector<Digest> ReleasesOf(const ChannelState& state);
+
 // Channels and their history. Nothing is cached. Thread-safe.
 class Channels {
  public:

@@ -25,8 +25,8 @@ absl::Status Claims::Load(absl::Span<const Digest> blobs) {
       " UNION ALL SELECT 2, digest, '' FROM blob_chunks WHERE chunk = $1"
       " UNION ALL SELECT 3, $1, channel FROM moves WHERE release_id = $1"
       " UNION ALL SELECT 3, $1, channel FROM moves WHERE canary_id = $1"
-      " UNION ALL SELECT 4, $1, '' FROM leases WHERE digest = $1 AND token = "
-      "$2",
+      " UNION ALL SELECT 4, $1, '' FROM leases"
+      " WHERE digest = $1 AND token = $2",
       sets, [&](size_t i, const sql::Row& row) -> absl::Status {
         Facts& facts = facts_[unknown[i]];
         const int64_t tie = row.Integer(0);

@@ -20,18 +20,16 @@ absl::StatusOr<std::vector<Digest>> Unwanted(sql::Transaction& txn,
     return std::vector<Digest>();
   return SelectDigests(
       txn,
-      "WITH kept AS (SELECT release_id, canary_id FROM (SELECT release_id, "
-      "canary_id,"
-      "   row_number() OVER newest AS place, lag(moved_at) OVER newest AS "
-      "replaced_at"
-      "   FROM moves WINDOW newest AS (PARTITION BY channel ORDER BY "
-      "generation DESC)) m"
+      "WITH kept AS (SELECT release_id, canary_id FROM"
+      " (SELECT release_id, canary_id, row_number() OVER newest AS place,"
+      "   lag(moved_at) OVER newest AS replaced_at FROM moves"
+      "   WINDOW newest AS (PARTITION BY channel ORDER BY generation DESC)) m"
       "  WHERE place = 1 OR place <= $1 OR replaced_at >= $2)"
       " SELECT id FROM releases WHERE collected = 0"
       " EXCEPT SELECT release_id FROM kept EXCEPT SELECT canary_id FROM kept"
       " EXCEPT SELECT p.release_id FROM processes p"
-      "  JOIN spools s ON s.token = p.token AND s.id = p.spool WHERE s.seen_at "
-      ">= $3",
+      "  JOIN spools s ON s.token = p.token AND s.id = p.spool"
+      "  WHERE s.seen_at >= $3",
       {options.keep_moves, Column(options.keep_since),
        Column(absl::Now() - kLongestSilence)});
 }

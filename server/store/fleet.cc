@@ -84,9 +84,8 @@ class Intake {
     }
     for (const auto& [key, modules] : imports_) {
       RETURN_IF_ERROR(
-          txn_.Execute("INSERT INTO import_counts (minute, release_id, "
-                       "modules) VALUES ($1, $2, $3)"
-                       " ON CONFLICT (minute, release_id)"
+          txn_.Execute("INSERT INTO import_counts (minute, release_id, modules)"
+                       " VALUES ($1, $2, $3) ON CONFLICT (minute, release_id)"
                        " DO UPDATE SET modules = import_counts.modules + $3",
                        {key.first, Column(key.second), modules}));
     }
@@ -100,8 +99,8 @@ class Intake {
     const bool is_new = batch.number > last;
     if (is_new) last = batch.number;
     RETURN_IF_ERROR(txn_.Execute(
-        "INSERT INTO spools (token, id, last_number, seen_at) VALUES ($1, $2, "
-        "$3, $4)"
+        "INSERT INTO spools (token, id, last_number, seen_at)"
+        " VALUES ($1, $2, $3, $4)"
         " ON CONFLICT (token, id) DO UPDATE SET last_number = $3, seen_at = $4",
         {batch.identity, sql::Blob{batch.spool}, last, Column(now_)}));
     return is_new;
@@ -111,8 +110,8 @@ class Intake {
     const sql::Blob spool{batch.spool};
     for (const std::string& process : batch.running) {
       RETURN_IF_ERROR(
-          txn_.Execute("UPDATE processes SET spool = $3 WHERE token = $1 AND "
-                       "id = $2 AND spool <> $3",
+          txn_.Execute("UPDATE processes SET spool = $3"
+                       " WHERE token = $1 AND id = $2 AND spool <> $3",
                        {batch.identity, sql::Blob{process}, spool}));
     }
     for (const Batch::Holding& holding : batch.holdings) {
@@ -121,8 +120,8 @@ class Intake {
       RETURN_IF_ERROR(txn_.Execute(
           "INSERT INTO holdings (token, spool, host, channel, generation)"
           " VALUES ($1, $2, $3, $4, $5)"
-          " ON CONFLICT (token, spool, host, channel) DO UPDATE SET generation "
-          "= $5",
+          " ON CONFLICT (token, spool, host, channel)"
+          " DO UPDATE SET generation = $5",
           {batch.identity, spool, holding.host, holding.channel,
            holding.generation}));
     }
@@ -136,22 +135,21 @@ class Intake {
       return txn_.Execute("DELETE FROM processes WHERE token = $1 AND id = $2",
                           {record.identity, id});
     }
-    RETURN_IF_ERROR(
-        txn_.Execute("INSERT INTO processes (token, id, spool, host, "
-                     "user_name, pid, program, ref,"
-                     " release_id, started_at, trouble, trouble_detail)"
-                     " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, '', '')"
-                     " ON CONFLICT (token, id) DO UPDATE SET spool = $3, ref = "
-                     "$8, release_id = $9",
-                     {record.identity, id, sql::Blob{spool}, record.host,
-                      record.user, record.pid, record.program, record.ref,
-                      Column(record.release), Column(record.time)}));
+    RETURN_IF_ERROR(txn_.Execute(
+        "INSERT INTO processes (token, id, spool, host, user_name, pid,"
+        " program, ref, release_id, started_at, trouble, trouble_detail)"
+        " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, '', '')"
+        " ON CONFLICT (token, id)"
+        " DO UPDATE SET spool = $3, ref = $8, release_id = $9",
+        {record.identity, id, sql::Blob{spool}, record.host, record.user,
+         record.pid, record.program, record.ref, Column(record.release),
+         Column(record.time)}));
     const bool failed =
         record.kind == "swap-failed" || record.kind == "restart-required";
     if (!failed && record.kind != "swap") return absl::OkStatus();
     return txn_.Execute(
-        "UPDATE processes SET trouble = $3, trouble_detail = $4 WHERE token = "
-        "$1 AND id = $2",
+        "UPDATE processes SET trouble = $3, trouble_detail = $4"
+        " WHERE token = $1 AND id = $2",
         {record.identity, id, failed ? absl::string_view(record.kind) : "",
          failed ? absl::string_view(record.detail) : ""});
   }
@@ -196,10 +194,9 @@ absl::Status Fleet::Add(absl::Span<Batch* const> batches, size_t& taken) {
 absl::StatusOr<std::vector<FleetHost>> Fleet::Hosts(absl::Time time) {
   std::vector<FleetHost> hosts;
   RETURN_IF_ERROR(database_.Query(
-      "SELECT h.name, h.token, h.ref, h.release_id, h.seen_at, p.pid, "
-      "p.user_name,"
-      " p.program, p.ref, p.release_id, p.started_at, p.seen_at, p.trouble,"
-      " p.trouble_detail, p.generation FROM hosts h LEFT JOIN ("
+      "SELECT h.name, h.token, h.ref, h.release_id, h.seen_at, p.pid,"
+      " p.user_name, p.program, p.ref, p.release_id, p.started_at, p.seen_at,"
+      " p.trouble, p.trouble_detail, p.generation FROM hosts h LEFT JOIN ("
       "  SELECT p.*, s.seen_at, g.generation FROM processes p"
       "  JOIN spools s ON s.token = p.token AND s.id = p.spool"
       "  LEFT JOIN holdings g ON g.token = p.token AND g.spool = p.spool"
@@ -230,8 +227,8 @@ absl::StatusOr<std::vector<ImportCount>> Fleet::ImportCounts(
   return database_.Select<ImportCount>(
       "SELECT (minute - $1) / $2 AS steps, release_id,"
       " CAST(sum(modules) AS BIGINT) FROM import_counts"
-      " WHERE minute >= $1 GROUP BY steps, release_id ORDER BY steps, "
-      "release_id",
+      " WHERE minute >= $1 GROUP BY steps, release_id"
+      " ORDER BY steps, release_id",
       {MinuteOf(begin), absl::ToInt64Minutes(step)}, [&](const sql::Row& row) {
         return ImportCount{begin + row.Integer(0) * step, DigestAt(row, 1),
                            row.Integer(2)};
@@ -250,8 +247,8 @@ absl::Status Fleet::Forget(absl::Time time) {
         {Column(time)}));
     RETURN_IF_ERROR(txn.Execute(
         "DELETE FROM spools WHERE seen_at < $1 AND NOT EXISTS (SELECT 1"
-        " FROM processes p WHERE p.token = spools.token AND p.spool = "
-        "spools.id)",
+        " FROM processes p"
+        " WHERE p.token = spools.token AND p.spool = spools.id)",
         {Column(time)}));
     return txn.Execute("DELETE FROM import_counts WHERE minute < $1",
                        {MinuteOf(time)});

@@ -19,19 +19,6 @@ constexpr absl::string_view kIsTree = "SELECT 1 FROM trees WHERE digest = $1";
 constexpr absl::string_view kIsWholeRelease =
     "SELECT 1 FROM releases WHERE id = $1 AND collected = 0";
 
-// Those of `digests` for which `query` gives a row.
-absl::StatusOr<absl::flat_hash_set<Digest>> WithRow(
-    sql::Querier& source, absl::string_view query,
-    absl::Span<const Digest> digests) {
-  absl::flat_hash_set<Digest> found;
-  RETURN_IF_ERROR(
-      source.QueryEach(query, ForEach(digests), [&](size_t i, const sql::Row&) {
-        found.insert(digests[i]);
-        return absl::OkStatus();
-      }));
-  return found;
-}
-
 // For what Check() found, and a collection may have removed since.
 absl::Status RequireRows(sql::Transaction& txn, absl::string_view query,
                          const std::set<Digest>& digests) {

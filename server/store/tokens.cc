@@ -62,9 +62,9 @@ absl::Status InsertToken(sql::Transaction& txn, const Identity& token,
   RETURN_IF_ERROR(
       txn.Execute("DELETE FROM tokens WHERE name = $1", {token.name}));
   return txn.Execute(
-      "INSERT INTO tokens (name, secret_hash, role, channels, distributions, "
-      "created_at,"
-      " expires_at, revoked) VALUES ($1, $2, $3, $4, $5, $6, $7, 0)",
+      "INSERT INTO tokens (name, secret_hash, role, channels, distributions,"
+      " created_at, expires_at, revoked)"
+      " VALUES ($1, $2, $3, $4, $5, $6, $7, 0)",
       {token.name, Column(Digest::Of(secret)), token.role,
        absl::StrJoin(token.channels, " "),
        absl::StrJoin(token.distributions, " "), Column(now),

@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/time/clock.h"
 #include "release/digest.h"
 #include "server/sql/sql.h"
@@ -50,6 +51,19 @@ inline absl::StatusOr<std::vector<Digest>> SelectDigests(
   return source.Select<Digest>(statement, parameters, [](const sql::Row& row) {
     return Digest::FromBytes(row.Bytes(0));
   });
+}
+
+// Those of `digests` for which `query` gives a row.
+inline absl::StatusOr<absl::flat_hash_set<Digest>> WithRow(
+    sql::Querier& source, absl::string_view query,
+    absl::Span<const Digest> digests) {
+  absl::flat_hash_set<Digest> found;
+  RETURN_IF_ERROR(
+      source.QueryEach(query, ForEach(digests), [&](size_t i, const sql::Row&) {
+        found.insert(digests[i]);
+        return absl::OkStatus();
+      }));
+  return found;
 }
 
 }  // namespace modcast

@@ -140,15 +140,13 @@ absl::StatusOr<std::vector<Digest>> Yanks::Lift(const Yank& yank,
     RETURN_IF_ERROR(
         txn.Execute("DELETE FROM yanks WHERE kind = $1 AND target = $2",
                     {yank.kind, yank.target}));
-    freed.clear();
-    for (const Digest& id : ids) {
-      ASSIGN_OR_RETURN(
-          const auto still,
-          txn.QueryInteger(
-              "SELECT 1 FROM yanked_releases WHERE release_id = $1",
-              {Column(id)}));
-      if (!still) freed.push_back(id);
-    }
+    ASSIGN_OR_RETURN(
+        const auto still_yanked,
+        WithRow(txn, "SELECT 1 FROM yanked_releases WHERE release_id = $1",
+                ids));
+    freed = ids;
+    std::erase_if(freed,
+                  [&](const Digest& id) { return still_yanked.contains(id); });
     return RecordEach(chain, author.record, yank, ids);
   }));
   return freed;
