@@ -20,7 +20,8 @@ namespace modcast {
 
 // Writes to the audit log, and keeps it to its retention. All that arrives
 // during one commit shares the next, as far as its budget goes, so many callers
-// cost one sync. Destruction writes what is left. Thread-safe.
+// cost one sync. A commit has a budget because moves, yanks and revocations
+// wait while records are written. Destruction writes what is left. Thread-safe.
 class AuditWriter {
  public:
   using Done = std::function<void(const absl::Status&)>;

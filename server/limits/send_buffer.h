@@ -16,6 +16,10 @@ namespace modcast {
 // Bounds the bytes of the messages that streams have made and their readers
 // have yet to take. When it is full, streams wait their turn and hold nothing.
 // Thread-safe.
+//
+// A message takes up to twice its size in memory, and gRPC keeps an ended
+// stream's message, so stalled downloads hold at most four times the capacity.
+// Watch's messages are small, and never wait.
 class SendBuffer {
  public:
   // One stream's part in it. Release it before it is destroyed.
