@@ -50,6 +50,9 @@ class AuditChain {
   // Must come before the commit.
   absl::Status Close();
   absl::Status AppendAndClose(NewRecord entry);
+  // The same, with a copy of `record` for each of `releases`.
+  absl::Status AppendAndClose(AuditRecord record,
+                              absl::Span<const Digest> releases);
 
   // Of the sets that have been added so far. Each name is a row.
   const SetVolume& new_sets() const { return new_sets_; }
@@ -64,8 +67,8 @@ class AuditChain {
   };
 
   // A release and a set of modules.
-  using ImportSet = std::pair<std::optional<Digest>, std::optional<Digest>>;
-  static ImportSet ImportSetOf(const AuditRecord& record);
+  using ImportSetKey = std::pair<std::optional<Digest>, std::optional<Digest>>;
+  static ImportSetKey KeyOf(const AuditRecord& record);
 
   explicit AuditChain(sql::Transaction& txn) : txn_(&txn) {}
 
@@ -82,7 +85,7 @@ class AuditChain {
   SetVolume before_limit_;  // `new_sets_` when the limit was set.
   // An id of 0 says that the log does not have it.
   absl::flat_hash_map<Digest, SetRow> sets_;
-  std::map<ImportSet, int64_t> import_sets_;
+  std::map<ImportSetKey, int64_t> import_sets_;
 };
 
 }  // namespace modcast

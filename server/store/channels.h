@@ -14,6 +14,11 @@ namespace modcast {
 
 // A move, with why, when and by whom it was made.
 struct MoveRecord {
+  // The release that the move brought in.
+  const Digest& NewestRelease() const {
+    return move.state.canary ? move.state.canary->release : move.state.release;
+  }
+
   Move move;
   std::string action;  // "publish", "promote" or "rollback".
   std::string message;
@@ -21,6 +26,9 @@ struct MoveRecord {
   std::string identity;
   absl::Time time;
 };
+
+// Its release, and then its canary's if it has one.
+std::vector<Digest> ReleasesOf(const ChannelState& state);
 
 // Channels and their history. Nothing is cached. Thread-safe.
 class Channels {
