@@ -101,7 +101,7 @@ CREATE TABLE yanked_releases (
   FOREIGN KEY (kind, target) REFERENCES yanks (kind, target) ON DELETE CASCADE
 );
 
--- The audit log. A set of modules, and an import set, takes the sequence of the
+-- The audit log. A set of modules, and a footprint, takes the sequence of the
 -- first record that had it as its id.
 
 CREATE TABLE module_sets (
@@ -129,8 +129,8 @@ CREATE TABLE footprints (
 );
 CREATE INDEX footprints_by_set ON footprints (set_id);
 
--- One hash chain. A row's hash covers all its other columns, with the import
--- set spelt out, and the hash of the row before it.
+-- One hash chain. A row's hash covers all its other columns, with the footprint
+-- spelt out, and the hash of the row before it.
 CREATE TABLE audit_log (
   sequence    BIGINT PRIMARY KEY CHECK (sequence > 0),
   received_at BIGINT NOT NULL,
