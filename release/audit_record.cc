@@ -140,13 +140,12 @@ std::string AuditPosition::ToString() const {
 }
 
 absl::Status AuditVerifier::CheckReached() const {
-  const AuditPosition& position = reached_;
-  if (position.sequence == head_.sequence && position != head_) {
-    return Altered("record ", position.sequence, " is not the one at its head");
+  if (last() == head_.sequence && reached_ != head_) {
+    return Altered("record ", last(), " is not the one at its head");
   }
-  if (checkpoint_ && position.sequence == checkpoint_->sequence &&
-      position != *checkpoint_) {
-    return Altered("the records up to ", position.sequence,
+  if (checkpoint_ && last() == checkpoint_->sequence &&
+      reached_ != *checkpoint_) {
+    return Altered("the records up to ", last(),
                    " are not those of the checkpoint");
   }
   return absl::OkStatus();

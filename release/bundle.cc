@@ -155,14 +155,14 @@ absl::Status BundleReader::ParseHeader(absl::string_view header) {
     RETURN_IF_ERROR(directories_.AddEncoded(in.String()));
   }
   ASSIGN_OR_RETURN(listing_, ListTree(tree_, directories_));
-  std::vector<bool> seen(listing_.size());
+  included_.resize(listing_.size());
   for (size_t n = in.Count(); n > 0 && in.ok(); --n) {
     const size_t index = in.Number();
-    if (index >= seen.size() || seen[index] ||
+    if (index >= listing_.size() || included_[index] ||
         !listing_[index].node.is_file()) {
       return Invalid("it lists a file twice, or one that is not in the tree");
     }
-    seen[index] = true;
+    included_[index] = true;
     files_.push_back(index);
   }
   return in.Finish();
@@ -182,12 +182,6 @@ absl::Status BundleReader::FinishWhole() const {
   return std::ranges::count_if(listing_, is_file) == std::ssize(files_)
              ? absl::OkStatus()
              : Damaged("it leaves files out");
-}
-
-std::vector<bool> BundleReader::Included() const {
-  std::vector<bool> included(listing_.size());
-  for (const size_t index : files_) included[index] = true;
-  return included;
 }
 
 }  // namespace modcast

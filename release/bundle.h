@@ -80,7 +80,7 @@ class BundleReader {
   // These are empty until the header has been read.
   const Listing& listing() const { return listing_; }
   // For each node of the listing, whether the bundle has its bytes.
-  std::vector<bool> Included() const;
+  const std::vector<bool>& included() const { return included_; }
 
  private:
   absl::Status ConsumeHeader(absl::string_view& bytes);
@@ -92,6 +92,7 @@ class BundleReader {
   std::string header_;
   bool header_read_ = false;
   Listing listing_;
+  std::vector<bool> included_;
   std::vector<size_t> files_;  // Positions in the listing, in order of arrival.
   size_t files_done_ = 0;
   uint64_t offset_ = 0;  // In the file that is arriving.

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/status.h"
+
 namespace modcast {
 
 // What a release may hold. Publisher, server and host all enforce these.
@@ -23,6 +25,12 @@ inline constexpr size_t kChunkSize = size_t{1} << 20;
 inline constexpr size_t kMaxHostNameSize = 255;
 // The most bytes in one text field of an audit record.
 inline constexpr size_t kMaxRecordTextSize = 2048;
+
+inline absl::Status CheckFileSize(uint64_t size) {
+  if (size <= kMaxFileSize) return absl::OkStatus();
+  return Invalid("it is larger than the limit of ", kMaxFileSize >> 30,
+                 " GiB for a file");
+}
 
 }  // namespace modcast
 

@@ -11,16 +11,11 @@ namespace {
 const Distribution* BestVariant(absl::Span<const Distribution> variants,
                                 const std::optional<TagRanking>& ranking) {
   if (!ranking) return &variants.front();
-  const Distribution* best = nullptr;
-  size_t best_rank = SIZE_MAX;
-  for (const Distribution& variant : variants) {
-    const size_t rank = ranking->Rank(variant.tags).value_or(SIZE_MAX);
-    if (rank < best_rank) {
-      best = &variant;
-      best_rank = rank;
-    }
-  }
-  return best;
+  const auto rank = [&](const Distribution& variant) {
+    return ranking->Rank(variant.tags).value_or(SIZE_MAX);
+  };
+  const Distribution* best = std::ranges::min_element(variants, {}, rank);
+  return rank(*best) == SIZE_MAX ? nullptr : best;
 }
 
 }  // namespace
@@ -91,13 +86,13 @@ std::vector<const Distribution*> Selection::Requirements(
 absl::Status Selection::CheckFits(absl::string_view name) const {
   const auto it = unfit_.find(name);
   if (it == unfit_.end() || !interpreter_) return absl::OkStatus();
-  std::vector<std::string> offered;
+  std::vector<std::string> tags;
   for (const Distribution& variant : release_->Named(it->second->name)) {
-    offered.insert(offered.end(), variant.tags.begin(), variant.tags.end());
+    tags.insert(tags.end(), variant.tags.begin(), variant.tags.end());
   }
   return absl::FailedPreconditionError(absl::StrCat(
       "release ", release_->id().ShortHex(), " has ", it->second->Label(),
-      " only for ", Abridge(offered), ", but this ", interpreter_->Name(),
+      " only for ", Abridge(tags), ", but this ", interpreter_->Name(),
       " wants ", interpreter_->Tags().front(),
       " or a compatible tag; publish a wheel for it too"));
 }

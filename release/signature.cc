@@ -130,10 +130,6 @@ bool PublicKey::Signed(const Move& move, absl::string_view signature) const {
 
 std::string PublicKey::Hex() const { return absl::BytesToHexString(bytes_); }
 
-std::string PublicKey::ShortHex() const {
-  return Hex().substr(0, Digest::kShortHexSize);
-}
-
 std::string PublicKey::Line(absl::string_view name) const {
   return absl::StrCat(kPublicLabel, " ", Hex(), " ", Printable(name), "\n");
 }

@@ -27,7 +27,7 @@ class PublicKey {
 
   const std::string& bytes() const { return bytes_; }
   std::string Hex() const;
-  std::string ShortHex() const;
+  std::string ShortHex() const { return ShortId(Hex()); }
   // Its line in a trust file.
   std::string Line(absl::string_view name) const;
 

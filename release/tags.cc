@@ -56,9 +56,9 @@ std::vector<std::string> Platforms(const Interpreter& interpreter) {
   return platforms;
 }
 
-bool HasPythonTag(const std::string& tag,
-                  const std::vector<std::string>& python_tags) {
-  return std::ranges::count(python_tags, tag.substr(0, tag.rfind('-'))) > 0;
+// "cp311-abi3" for "cp311-abi3-linux_x86_64".
+std::string PythonTagOf(const std::string& tag) {
+  return tag.substr(0, tag.rfind('-'));
 }
 
 // The machine that a tag is for: "any", or "" if it is not for glibc Linux.
@@ -88,7 +88,7 @@ absl::flat_hash_map<std::string, Pythons> Takers(
   }();
   absl::flat_hash_map<std::string, Pythons> takers;
   for (const std::string& tag : tags) {
-    const auto it = kByPythonTag->find(tag.substr(0, tag.rfind('-')));
+    const auto it = kByPythonTag->find(PythonTagOf(tag));
     if (it != kByPythonTag->end()) takers[Machine(tag)] |= it->second;
   }
   takers.erase("");
@@ -201,8 +201,7 @@ bool FitsPython(const std::vector<std::string>& tags,
                 const Interpreter& interpreter) {
   if (tags.empty()) return true;
   const auto taken = PythonTags(interpreter.minor, interpreter.free_threaded);
-  return std::ranges::any_of(
-      tags, [&](const std::string& tag) { return HasPythonTag(tag, taken); });
+  return std::ranges::find_first_of(tags, taken, {}, PythonTagOf) != tags.end();
 }
 
 bool TagsOverlap(const std::vector<std::string>& a,

@@ -58,8 +58,8 @@ const Node* NodeIn(absl::Span<const Occurrence> occurrences, size_t tree) {
 absl::Status WalkTrees(absl::Span<const Node> roots, DirectorySource& source,
                        TreeVisitor visit) {
   Level next;
-  const auto offer = [&](const std::string& path,
-                         absl::Span<const Occurrence> all) -> absl::Status {
+  const auto show = [&](const std::string& path,
+                        absl::Span<const Occurrence> all) -> absl::Status {
     ASSIGN_OR_RETURN(const bool enter, visit(path, all));
     for (const auto& [tree, node] : all) {
       if (!enter || !node->is_directory()) continue;
@@ -72,7 +72,7 @@ absl::Status WalkTrees(absl::Span<const Node> roots, DirectorySource& source,
 
   std::vector<Occurrence> top;
   for (size_t i = 0; i < roots.size(); ++i) top.push_back({i, &roots[i]});
-  RETURN_IF_ERROR(offer("", top));
+  RETURN_IF_ERROR(show("", top));
   while (!next.locations.empty()) {
     const Level level = std::exchange(next, {});
     ASSIGN_OR_RETURN(const auto directories, source.Read(level.locations));
@@ -89,7 +89,7 @@ absl::Status WalkTrees(absl::Span<const Node> roots, DirectorySource& source,
         }
       }
       for (const auto& [name, occurrences] : children) {
-        RETURN_IF_ERROR(offer(JoinPath(path, name), occurrences));
+        RETURN_IF_ERROR(show(JoinPath(path, name), occurrences));
       }
     }
   }

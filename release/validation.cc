@@ -73,12 +73,6 @@ absl::StatusOr<std::vector<Conflict>> FindConflicts(
   return conflicts;
 }
 
-std::string DescribeConflict(const Conflict& conflict) {
-  return absl::StrCat(conflict.first->Label(), " and ",
-                      conflict.second->Label(), " have different contents at ",
-                      Printable(DisplayPath(conflict.path)));
-}
-
 absl::StatusOr<std::vector<std::string>> NamesInRoot(const Node& tree,
                                                      const std::string& root,
                                                      DirectorySource& source) {
@@ -101,7 +95,9 @@ absl::Status CheckRelease(const Release& release, DirectorySource& source) {
   ASSIGN_OR_RETURN(const std::vector<Conflict> conflicts,
                    FindConflicts(release.distributions(), source));
   if (conflicts.empty()) return absl::OkStatus();
-  return Invalid(DescribeConflict(conflicts[0]),
+  const auto& [path, first, second] = conflicts[0];
+  return Invalid(first->Label(), " and ", second->Label(),
+                 " have different contents at ", Printable(DisplayPath(path)),
                  "; a release can hold only one of them");
 }
 

@@ -24,9 +24,6 @@ struct Conflict {
 absl::StatusOr<std::vector<Conflict>> FindConflicts(
     absl::Span<const Distribution> distributions, DirectorySource& source);
 
-// "a 1.0 and b 2.0 have different contents at z/x.py".
-std::string DescribeConflict(const Conflict& conflict);
-
 // The names in one root, such as kSiteRoot, of a tree.
 absl::StatusOr<std::vector<std::string>> NamesInRoot(const Node& tree,
                                                      const std::string& root,

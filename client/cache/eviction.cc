@@ -105,9 +105,12 @@ absl::Status DiscardUnneeded(const CacheLayout& layout,
 // Discards what no view needs, and with `take_views` first some of the views.
 // Returns how many.
 absl::StatusOr<size_t> DiscardSome(const CacheLayout& layout,
-                                   const absl::flat_hash_set<Digest>& running,
-                                   bool spare_last, bool take_views,
+                                   absl::Mutex& in_use,
+                                   RunningLister list_running, bool spare_last,
+                                   bool take_views,
                                    std::vector<fs::path>& hidden) {
+  const absl::WriterMutexLock lock(&in_use);
+  ASSIGN_OR_RETURN(const auto running, list_running());
   const absl::flat_hash_set<std::string> pinned = PinnedViews(layout);
   std::vector<Candidate> views;
   for (const fs::path& path : Entries(layout.views())) {
@@ -165,10 +168,7 @@ ViewNote ViewNote::Of(const ViewPlan& plan) {
 absl::Status ViewNote::Write(const fs::path& view) const {
   Encoder out(kNoteFormat);
   out.Hash(release);
-  out.String(target.interpreter.extension_suffix);
-  out.Number(target.interpreter.glibc_minor);
-  out.Number(target.bytecode.magic);
-  out.Number(target.bytecode.optimize);
+  EncodeTarget(target, out);
   out.String(layer);
   out.Strings(files);
   return ReplaceFileIfDifferent(NotePath(view), std::move(out).Finish());
@@ -225,11 +225,8 @@ absl::StatusOr<Evicted> Evict(const CacheLayout& layout, uint64_t capacity,
   // First comes what an eviction that was cut short has left.
   for (bool take_views = false; evicted.size > capacity; take_views = true) {
     std::vector<fs::path> hidden;
-    const absl::StatusOr<size_t> count = [&]() -> absl::StatusOr<size_t> {
-      const absl::WriterMutexLock lock(&in_use);
-      ASSIGN_OR_RETURN(const auto running, list_running());
-      return DiscardSome(layout, running, spare_last, take_views, hidden);
-    }();
+    const absl::StatusOr<size_t> count = DiscardSome(
+        layout, in_use, list_running, spare_last, take_views, hidden);
     RETURN_IF_ERROR(RemoveHidden(layout, hidden));
     RETURN_IF_ERROR(count.status());
     if (take_views && *count == 0) break;

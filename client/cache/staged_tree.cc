@@ -34,16 +34,20 @@ class StagedFiles : public StagedTree {
  private:
   TreeSink& sink() override { return sink_; }
 
-  absl::Status Reuse(size_t index, const HeldTree& base,
-                     const Listing& base_listing, size_t base_index) override {
-    const auto& [name, node] = base_listing[base_index];
-    const fs::path copy = base.placement.PathOf(name);
-    ASSIGN_OR_RETURN(const File file, File::Open(copy, O_RDONLY | O_NOFOLLOW));
-    ASSIGN_OR_RETURN(const uint64_t size, file.Size());
-    if (size != node.size) return absl::DataLossError("a copy's size differs");
-    RETURN_IF_ERROR(ReadChecked(
-        file, 0, node, [](absl::string_view) { return absl::OkStatus(); }));
-    return sink_.Link(index, copy);
+  absl::Status Reuse(const Listing& held,
+                     absl::Span<const Reused> files) override {
+    return ForEachFile(files.size(), [&](size_t i) -> absl::Status {
+      const auto& [name, node] = held[files[i].base_index];
+      const fs::path copy = base()->placement.PathOf(name);
+      ASSIGN_OR_RETURN(const File file,
+                       File::Open(copy, O_RDONLY | O_NOFOLLOW));
+      ASSIGN_OR_RETURN(const uint64_t size, file.Size());
+      if (size != node.size)
+        return absl::DataLossError("a copy's size differs");
+      RETURN_IF_ERROR(ReadChecked(
+          file, 0, node, [](absl::string_view) { return absl::OkStatus(); }));
+      return sink_.Link(files[i].index, copy);
+    });
   }
 
   DirectorySink sink_;
@@ -76,31 +80,27 @@ class StagedPack : public StagedTree, TreeSink {
                            : absl::OkStatus();
   }
 
-  absl::Status OpenBase(const HeldTree& base,
-                        const Listing& base_listing) override {
-    ASSIGN_OR_RETURN(base_pack_,
-                     File::Open(packs_ / base.root.digest.Hex(), O_RDONLY));
-    base_offsets_ = PackOffsets(base_listing);
-    return absl::OkStatus();
-  }
-
-  absl::Status Reuse(size_t index, const HeldTree& /*base*/,
-                     const Listing& base_listing, size_t base_index) override {
-    uint64_t offset = 0;
-    return ReadChecked(base_pack_, base_offsets_[base_index],
-                       base_listing[base_index].node,
-                       [&](absl::string_view piece) {
-                         offset += piece.size();
-                         return Write(index, offset - piece.size(), piece);
-                       });
+  absl::Status Reuse(const Listing& held,
+                     absl::Span<const Reused> files) override {
+    ASSIGN_OR_RETURN(const File base_pack,
+                     File::Open(packs_ / base()->root.digest.Hex(), O_RDONLY));
+    const std::vector<uint64_t> base_offsets = PackOffsets(held);
+    return ForEachFile(files.size(), [&](size_t i) {
+      const Reused& file = files[i];
+      uint64_t offset = 0;
+      const auto copy = [&](absl::string_view piece) {
+        offset += piece.size();
+        return Write(file.index, offset - piece.size(), piece);
+      };
+      return ReadChecked(base_pack, base_offsets[file.base_index],
+                         held[file.base_index].node, copy);
+    });
   }
 
   const fs::path path_;
   const fs::path packs_;
   File pack_;
   std::vector<uint64_t> offsets_;
-  File base_pack_;
-  std::vector<uint64_t> base_offsets_;
 };
 
 }  // namespace
@@ -138,7 +138,7 @@ absl::Status StagedTree::Finish() {
   std::vector<bool> included;
   if (reader_) {
     RETURN_IF_ERROR(base_ ? reader_->Finish() : reader_->FinishWhole());
-    included = reader_->Included();
+    included = reader_->included();
     listing_ = reader_->listing();
   } else {
     absl::StatusOr<Listing> listing = ListTree(tree_, directories_);
@@ -148,20 +148,18 @@ absl::Status StagedTree::Finish() {
     RETURN_IF_ERROR(sink().Begin(listing_));
   }
   if (!base_) return absl::OkStatus();
-  const absl::Status status = FillFromBase(*base_, included);
+  const absl::Status status = FillFromBase(included);
   return status.ok() ? status : absl::AbortedError(status.message());
 }
 
-absl::Status StagedTree::FillFromBase(const HeldTree& base,
-                                      const std::vector<bool>& included) {
+absl::Status StagedTree::FillFromBase(const std::vector<bool>& included) {
   Listing other;
   absl::flat_hash_map<absl::string_view, size_t> positions;
   if (needs_bundle()) {
-    ASSIGN_OR_RETURN(other, ListTree(base.root, directories_));
+    ASSIGN_OR_RETURN(other, ListTree(base_->root, directories_));
   }
   for (size_t i = 0; i < other.size(); ++i) positions[other[i].path] = i;
-  const Listing& held = needs_bundle() ? other : listing_;
-  std::vector<std::pair<size_t, size_t>> reused;
+  std::vector<Reused> reused;
   for (size_t i = 0; i < listing_.size(); ++i) {
     const auto& [path, node] = listing_[i];
     if (!node.is_file() || included[i]) continue;
@@ -170,13 +168,10 @@ absl::Status StagedTree::FillFromBase(const HeldTree& base,
         (it == positions.end() || other[it->second].node != node)) {
       return absl::DataLossError("the base lacks " + path);
     }
-    reused.emplace_back(i, needs_bundle() ? it->second : i);
+    reused.push_back({i, needs_bundle() ? it->second : i});
   }
   if (reused.empty()) return absl::OkStatus();
-  RETURN_IF_ERROR(OpenBase(base, held));
-  return ForEachFile(reused.size(), [&](size_t i) {
-    return Reuse(reused[i].first, base, held, reused[i].second);
-  });
+  return Reuse(needs_bundle() ? other : listing_, reused);
 }
 
 DirectorySet StagedTree::OwnDirectories() const {

@@ -43,23 +43,21 @@ class StagedTree {
   DirectorySet OwnDirectories() const;
 
  protected:
+  // A file's positions in the listings of the tree and of the base.
+  struct Reused {
+    size_t index;
+    size_t base_index;
+  };
+
   StagedTree(Node tree, std::optional<HeldTree> base);
 
   virtual TreeSink& sink() = 0;
-  // Comes before the calls to Reuse().
-  virtual absl::Status OpenBase(const HeldTree& /*base*/,
-                                const Listing& /*base_listing*/) {
-    return absl::OkStatus();
-  }
-  // Checks the base's file at `base_index`, and makes it the one at `index`.
-  // Thread-safe.
-  virtual absl::Status Reuse(size_t index, const HeldTree& base,
-                             const Listing& base_listing,
-                             size_t base_index) = 0;
+  // Checks these files of the base, whose nodes are `held`, and takes them in.
+  virtual absl::Status Reuse(const Listing& held,
+                             absl::Span<const Reused> files) = 0;
 
  private:
-  absl::Status FillFromBase(const HeldTree& base,
-                            const std::vector<bool>& included);
+  absl::Status FillFromBase(const std::vector<bool>& included);
 
   const Node tree_;
   std::optional<HeldTree> base_;

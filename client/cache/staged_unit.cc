@@ -16,7 +16,7 @@ StagedUnit::StagedUnit(const CacheLayout& layout, std::shared_ptr<View> view,
       unit_(unit),
       directory_(TemporarySibling(layout.staging() / "")) {
   const Target& target = view_->plan().target();
-  for (const Unit::Member& member : view_->plan().units()[unit].members) {
+  for (const Unit::Member& member : planned().members) {
     if (member.files.count > 0) {
       parts_.push_back({.root = member.files, .slot = member.slot});
     }
@@ -52,9 +52,7 @@ absl::StatusOr<StagedTree*> StagedUnit::Begin(size_t index, bool reuse) {
 }
 
 absl::Status StagedUnit::CheckMembersAgree() const {
-  if (view_->plan().units()[unit_].members.size() == 1) {
-    return absl::OkStatus();
-  }
+  if (planned().members.size() == 1) return absl::OkStatus();
   absl::flat_hash_map<absl::string_view, const Node*> nodes;
   for (const Part& part : parts_) {
     if (part.is_bytecode) continue;
@@ -80,9 +78,8 @@ absl::Status StagedUnit::WriteIndex() const {
       members.back().pack = part.root.digest;
     }
   }
-  return ReplaceFileIfDifferent(
-      layout_.indexes() / view_->plan().units()[unit_].key,
-      EncodeModuleIndex(members), {.mode = 0444});
+  return ReplaceFileIfDifferent(layout_.indexes() / planned().key,
+                                EncodeModuleIndex(members), {.mode = 0444});
 }
 
 absl::Status StagedUnit::Commit() {

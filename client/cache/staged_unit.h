@@ -40,6 +40,7 @@ class StagedUnit {
     std::unique_ptr<StagedTree> staged;
   };
 
+  const Unit& planned() const { return view_->plan().units()[unit_]; }
   fs::path StagedPackPath(size_t index) const;
   absl::Status CheckMembersAgree() const;
   absl::Status WriteIndex() const;

@@ -17,6 +17,11 @@ namespace modcast {
 // A release on disk, as far as it has been laid out. The view is shaped like a
 // virtual environment's prefix; projects are in a layer of the same shape, and
 // the view links to them. Thread-safe.
+//
+// A source tree's unchanged files are checked and linked again for each
+// release. A link to a shared directory would send `../config.yaml` to the
+// wrong release, and moving a directory out of an older view would take it from
+// whoever still has that path.
 class View {
  public:
   static absl::StatusOr<std::shared_ptr<View>> Open(const CacheLayout& layout,

@@ -12,13 +12,6 @@
 namespace modcast {
 namespace {
 
-void EncodeTarget(const Target& target, Encoder& out) {
-  out.String(target.interpreter.extension_suffix);
-  out.Number(target.interpreter.glibc_minor);
-  out.Number(target.bytecode.magic);
-  out.Number(target.bytecode.optimize);
-}
-
 std::string UnitKey(const Unit& unit) {
   Encoder out("modcast group 1");
   for (const Unit::Member& member : unit.members) {
@@ -34,6 +27,13 @@ bool RunsAtStartup(const std::string& entry) {
 }
 
 }  // namespace
+
+void EncodeTarget(const Target& target, Encoder& out) {
+  out.String(target.interpreter.extension_suffix);
+  out.Number(target.interpreter.glibc_minor);
+  out.Number(target.bytecode.magic);
+  out.Number(target.bytecode.optimize);
+}
 
 uint64_t Unit::MostOnDisk() const {
   constexpr uint64_t kOwnFiles = 4;       // For each member.
@@ -232,13 +232,9 @@ std::vector<bool> ViewPlan::Usable(std::vector<bool> present) const {
       needed_by[needed].push_back(unit);
     }
   }
-  while (!lacking.empty()) {
-    const size_t unit = lacking.back();
-    lacking.pop_back();
-    for (const size_t dependent : needed_by[unit]) {
-      if (present[dependent]) lacking.push_back(dependent);
-      present[dependent] = false;
-    }
+  const auto dependents = [&](size_t unit) -> auto& { return needed_by[unit]; };
+  for (const size_t unit : Reachable(lacking, dependents)) {
+    present[unit] = false;
   }
   return present;
 }

@@ -8,9 +8,13 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
+#include "release/encoding.h"
 #include "release/selection.h"
 
 namespace modcast {
+
+// As it is in the names of views and layers, and in a view's note.
+void EncodeTarget(const Target& target, Encoder& out);
 
 // What is laid out in one step: the code of the distributions that share
 // top-level names, the bytecode of their tests, or one project's metadata.

@@ -18,12 +18,6 @@ absl::Status Changed(const std::string& path) {
       path + " changed while it was being published; publish again");
 }
 
-absl::Status CheckSize(uint64_t size) {
-  if (size <= kMaxFileSize) return absl::OkStatus();
-  return Invalid("it is larger than the limit of ", kMaxFileSize >> 30,
-                 " GiB for a file");
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create() {
@@ -50,7 +44,7 @@ absl::StatusOr<Node> Workspace::AddFile(const fs::path& path) {
   struct stat info;
   if (fstat(file.fd(), &info) != 0) return FileError("inspect", path);
   const auto size = static_cast<uint64_t>(info.st_size);
-  RETURN_IF_ERROR(Annotate(CheckSize(size), path.native()));
+  RETURN_IF_ERROR(Annotate(CheckFileSize(size), path.native()));
   Hasher hasher;
   RETURN_IF_ERROR(file.ReadPieces(0, size, [&](absl::string_view piece) {
     hasher.Update(piece);
@@ -69,7 +63,7 @@ absl::StatusOr<Node> Workspace::AddBytes(absl::string_view bytes,
 absl::StatusOr<Node> Workspace::AddStream(
     uint64_t size, bool executable,
     absl::FunctionRef<absl::Status(Consumer)> produce) {
-  RETURN_IF_ERROR(CheckSize(size));
+  RETURN_IF_ERROR(CheckFileSize(size));
   const uint64_t offset = spool_size_.fetch_add(size);
   uint64_t written = 0;
   Hasher hasher;

@@ -130,19 +130,11 @@ absl::StatusOr<ZipMember> ReadEntry(const File& archive, uint64_t& at,
   return member;
 }
 
-std::string ShortName(const ZipMember& member) {
-  return Printable(member.name.substr(0, kMaxNameSize));
-}
-
 absl::Status CheckLimits(const ZipMember& member) {
   if (member.name.size() > kMaxPathSize) {
     return Invalid("the path is longer than ", kMaxPathSize, " bytes");
   }
-  if (member.size > kMaxFileSize) {
-    return Invalid("it is larger than the limit of ", kMaxFileSize >> 30,
-                   " GiB for a file");
-  }
-  return absl::OkStatus();
+  return CheckFileSize(member.size);
 }
 
 // Gives each member a stretch of the archive before `end` as its own. Members
@@ -197,7 +189,8 @@ absl::StatusOr<std::vector<ZipMember>> ListZip(const File& archive) {
   for (uint64_t at = directory.begin; at < directory.end;) {
     if (members.size() == kMaxTreeEntries) return TooManyMembers();
     ASSIGN_OR_RETURN(ZipMember member, ReadEntry(archive, at, directory.end));
-    RETURN_IF_ERROR(Annotate(CheckLimits(member), ShortName(member)));
+    RETURN_IF_ERROR(Annotate(CheckLimits(member),
+                             Printable(member.name.substr(0, kMaxNameSize))));
     total_size += member.size;
     members.push_back(std::move(member));
   }
