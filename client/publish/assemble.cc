@@ -126,22 +126,18 @@ class Assembler {
           std::min(Rank(*draft_of(first)), Rank(*draft_of(second))),
           absl::string_view(path), first, second);
     });
-    std::map<Draft*, std::set<std::string>> lost;
-    const auto has_lost = [&](Draft* draft, const std::string& path) {
-      return lost.contains(draft) && lost[draft].contains(path);
-    };
+    std::set<std::pair<Draft*, std::string>> lost;
+    std::set<Draft*> losers;
     for (const auto& [path, first, second] : conflicts) {
-      if (has_lost(draft_of(first), path) || has_lost(draft_of(second), path)) {
-        continue;
-      }
-      ASSIGN_OR_RETURN(Draft * loser,
-                       LoserAt(*draft_of(first), *draft_of(second), path));
-      lost[loser].insert(path);
+      Draft* a = draft_of(first);
+      Draft* b = draft_of(second);
+      if (lost.contains({a, path}) || lost.contains({b, path})) continue;
+      ASSIGN_OR_RETURN(Draft * loser, LoserAt(*a, *b, path));
+      Erase(*loser, path);
+      lost.emplace(loser, path);
+      losers.insert(loser);
     }
-    for (const auto& [loser, paths] : lost) {
-      for (const std::string& path : paths) Erase(*loser, path);
-      RETURN_IF_ERROR(BuildTrees(*loser, workspace_));
-    }
+    for (Draft* loser : losers) RETURN_IF_ERROR(BuildTrees(*loser, workspace_));
     return absl::OkStatus();
   }
 

@@ -44,11 +44,9 @@ absl::Status PlanBytecode(const Distribution* previous, const BytecodeKey& key,
   std::vector<Node> roots = {distribution.files};
   if (previous != nullptr && previous->kind == distribution.kind &&
       previous->bytecode.contains(key)) {
-    roots.insert(
-        roots.end(),
-        {previous->files, TreeFor(plan.is_for_tests ? previous->test_bytecode
-                                                    : previous->bytecode,
-                                  key)});
+    const auto& code =
+        plan.is_for_tests ? previous->test_bytecode : previous->bytecode;
+    roots.insert(roots.end(), {previous->files, TreeFor(code, key)});
   }
   return WalkTrees(
       roots, trees,
@@ -76,8 +74,9 @@ absl::Status PlanBytecode(const Distribution* previous, const BytecodeKey& key,
       });
 }
 
-absl::Status CompileSource(Source& source, const Draft& draft, bool strict,
-                           Compiler& compiler, Workspace& workspace) {
+absl::Status CompileSource(Source& source, const Draft& draft,
+                           const BytecodeOptions& options, Compiler& compiler,
+                           Workspace& workspace) {
   const absl::string_view path = DisplayPath(source.path);
   ASSIGN_OR_RETURN(const std::string text,
                    workspace.ReadBlob(source.file.digest));
@@ -86,7 +85,9 @@ absl::Status CompileSource(Source& source, const Draft& draft, bool strict,
       Annotate(compiler.Compile(path, text), absl::StrCat("compiling ", path)));
   if (compiled.error_line == 0) {
     ASSIGN_OR_RETURN(source.code, workspace.AddBytes(compiled.bytes));
-  } else if (strict && draft.distribution.kind == Distribution::Kind::kSource) {
+    if (options.on_compiled) options.on_compiled(draft, *source.code);
+  } else if (!options.allow_syntax_errors &&
+             draft.distribution.kind == Distribution::Kind::kSource) {
     return Invalid(draft.source_prefix, path, ", line ", compiled.error_line,
                    ": ", compiled.bytes, " (",
                    compiler.python().interpreter.Name(),
@@ -136,17 +137,11 @@ absl::Status AddBytecode(std::vector<Draft>& drafts, Compiler& compiler,
   }
   const std::string stage = "Compiling for " + interpreter.Name();
   std::atomic<uint64_t> done = 0;
-  RETURN_IF_ERROR(
-      ParallelFor(sources.size(), UsableCores(), [&](size_t i) -> absl::Status {
-        const auto [source, draft] = sources[i];
-        progress(stage, done += source->file.size, total);
-        RETURN_IF_ERROR(CompileSource(*source, *draft,
-                                      !options.allow_syntax_errors, compiler,
-                                      workspace));
-        if (source->code && options.on_compiled)
-          options.on_compiled(*draft, *source->code);
-        return absl::OkStatus();
-      }));
+  RETURN_IF_ERROR(ParallelFor(sources.size(), UsableCores(), [&](size_t i) {
+    const auto [source, draft] = sources[i];
+    progress(stage, done += source->file.size, total);
+    return CompileSource(*source, *draft, options, compiler, workspace);
+  }));
 
   for (Plan& plan : plans) {
     for (const Source& source : plan.sources) {

@@ -1,6 +1,7 @@
 #include "client/publish/compose.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <utility>
 
@@ -35,6 +36,12 @@ bool IsNamed(const Distribution& distribution, const std::string& name) {
   }
   return distribution.name == name ||
          HaveInCommon(NamespacesOf(distribution), {name});
+}
+
+bool IsAmong(const Distribution& distribution,
+             const std::vector<std::string>& names) {
+  return std::ranges::any_of(names,
+                             std::bind_front(IsNamed, std::cref(distribution)));
 }
 
 // Whether hosts that took `old` have something in its place.
@@ -135,11 +142,7 @@ absl::StatusOr<std::vector<Distribution>> Pick(
           absl::StrCat("there is no distribution '", name, "' to take"));
     }
   }
-  std::erase_if(all, [&](const Distribution& distribution) {
-    return std::ranges::none_of(names, [&](const std::string& name) {
-      return IsNamed(distribution, name);
-    });
-  });
+  std::erase_if(all, [&](const Distribution& d) { return !IsAmong(d, names); });
   return all;
 }
 
@@ -152,11 +155,7 @@ absl::StatusOr<ReleasePtr> Compose(std::vector<Distribution> published,
   std::vector<Distribution> kept;
   std::vector<std::string> vanishing;
   for (const Distribution& old : current->distributions()) {
-    if (std::ranges::any_of(rules.removed, [&](const std::string& name) {
-          return IsNamed(old, name);
-        })) {
-      continue;
-    }
+    if (IsAmong(old, rules.removed)) continue;
     const bool succeeded = IsSucceeded(old, *own);
     if (rules.update && (!succeeded || IsSiblingVariant(old, *own))) {
       kept.push_back(old);

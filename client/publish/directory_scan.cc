@@ -144,7 +144,7 @@ DirectoryScanner::Verdict DirectoryScanner::Judge(
 }
 
 std::vector<std::string> DirectoryScanner::left_out() const {
-  const absl::MutexLock lock(&left_out_mu_);
+  const absl::MutexLock lock(&mu_);
   std::vector<std::string> paths = left_out_;
   std::ranges::sort(paths, {}, [](const std::string& path) {
     return std::pair<bool, absl::string_view>(path.ends_with("__pycache__"),
@@ -170,7 +170,7 @@ absl::StatusOr<PathMap> DirectoryScanner::Scan(
       const Verdict verdict =
           Judge(entry, path, passages.contains(parent), owned);
       if (verdict == Verdict::kLeaveOut) {
-        const absl::MutexLock lock(&left_out_mu_);
+        const absl::MutexLock lock(&mu_);
         left_out_.push_back(path);
         continue;
       }

@@ -39,7 +39,7 @@ class DirectoryScanner {
   // Such as "--exclude tset", for each rule that has matched nothing.
   std::vector<std::string> IdleGlobs() const ABSL_LOCKS_EXCLUDED(mu_);
   // The files and directories that the scans have left out, __pycache__ last.
-  std::vector<std::string> left_out() const;
+  std::vector<std::string> left_out() const ABSL_LOCKS_EXCLUDED(mu_);
 
  private:
   // A passage is a directory that is entered only for what --include names.
@@ -52,9 +52,8 @@ class DirectoryScanner {
 
   const ScanRules rules_;
   Workspace& workspace_;
-  mutable absl::Mutex left_out_mu_;
-  std::vector<std::string> left_out_ ABSL_GUARDED_BY(left_out_mu_);
   mutable absl::Mutex mu_;
+  std::vector<std::string> left_out_ ABSL_GUARDED_BY(mu_);
   std::set<const std::string*> matched_ ABSL_GUARDED_BY(mu_);  // In `rules_`.
 };
 

@@ -17,9 +17,8 @@ EarlyUpload::EarlyUpload(Server& server, Workspace& workspace)
           server, workspace, [](const auto&... /*progress*/) {},
           stop_.get_token()) {}
 
-void EarlyUpload::Start(const std::vector<Draft>& drafts,
-                        const Release* previous) {
-  const absl::MutexLock lock(&mu_);
+void EarlyUpload::AddFiles(const std::vector<Draft>& drafts,
+                           const Release* previous) {
   for (const Draft& draft : drafts) {
     if (draft.distribution.kind != Distribution::Kind::kProject ||
         Predecessor(previous, draft.distribution) != nullptr) {
@@ -29,48 +28,29 @@ void EarlyUpload::Start(const std::vector<Draft>& drafts,
       if (node.is_file()) Add(node);
     }
   }
-  thread_ = std::thread([this] {
-    for (std::vector<Digest> step;
-         !(step = TakeStep()).empty() && uploader_.Upload(step).ok();) {
+}
+
+void EarlyUpload::AddCode(const Draft& draft, const Node& code) {
+  if (draft.distribution.kind == Distribution::Kind::kProject) Add(code);
+}
+
+void EarlyUpload::Add(const Node& file) {
+  const absl::MutexLock lock(&mu_);
+  step_.push_back(file.digest);
+  if ((step_size_ += file.size) < kStepSize) return;
+  step_size_ = 0;
+  thread_->Schedule([this, step = std::exchange(step_, {})] {
+    if (!stop_.stop_requested() && uploader_.Upload(step).ok()) {
       stored_.insert(step.begin(), step.end());
+    } else {
+      stop_.request_stop();
     }
   });
 }
 
-void EarlyUpload::AddCode(const Draft& draft, const Node& code) {
-  if (draft.distribution.kind != Distribution::Kind::kProject) return;
-  const absl::MutexLock lock(&mu_);
-  Add(code);
-}
-
-void EarlyUpload::Add(const Node& file) {
-  steps_.back().push_back(file.digest);
-  if ((last_size_ += file.size) < kStepSize) return;
-  steps_.emplace_back();
-  last_size_ = 0;
-  changed_.Signal();
-}
-
-std::vector<Digest> EarlyUpload::TakeStep() {
-  const absl::MutexLock lock(&mu_);
-  while (!stop_.stop_requested() && steps_.size() == 1) changed_.Wait(&mu_);
-  if (stop_.stop_requested()) return {};
-  std::vector<Digest> step = std::move(steps_.front());
-  steps_.pop_front();
-  return step;
-}
-
-void EarlyUpload::Stop() {
-  {
-    const absl::MutexLock lock(&mu_);
-    stop_.request_stop();
-    changed_.Signal();
-  }
-  if (thread_.joinable()) thread_.join();
-}
-
 uint64_t EarlyUpload::Finish(std::vector<Digest>& blobs) {
-  Stop();
+  stop_.request_stop();
+  thread_.reset();
   std::erase_if(blobs,
                 [&](const Digest& blob) { return stored_.contains(blob); });
   return uploader_.uploaded_bytes();

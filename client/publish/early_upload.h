@@ -2,13 +2,13 @@
 #define MODCAST_CLIENT_PUBLISH_EARLY_UPLOAD_H_
 
 #include <cstdint>
-#include <deque>
+#include <memory>
 #include <stop_token>
-#include <thread>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
+#include "base/threads.h"
 #include "client/publish/draft.h"
 #include "client/publish/uploader.h"
 
@@ -22,32 +22,28 @@ namespace modcast {
 class EarlyUpload {
  public:
   EarlyUpload(Server& server, Workspace& workspace);
-  ~EarlyUpload() { Stop(); }
+  ~EarlyUpload() { stop_.request_stop(); }
 
-  // Call at most once. `previous` is the channel's release, or null.
-  void Start(const std::vector<Draft>& drafts, const Release* previous);
+  // `previous` is the channel's release, or null.
+  void AddFiles(const std::vector<Draft>& drafts, const Release* previous);
 
   // Thread-safe.
-  void AddCode(const Draft& draft, const Node& code) ABSL_LOCKS_EXCLUDED(mu_);
+  void AddCode(const Draft& draft, const Node& code);
   // Stops, and removes from `blobs` those that the server now has. Returns the
-  // bytes that were sent.
+  // bytes that were sent. Add nothing afterwards.
   uint64_t Finish(std::vector<Digest>& blobs);
 
  private:
-  void Add(const Node& file) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  void Stop() ABSL_LOCKS_EXCLUDED(mu_);
-  // Waits for enough to be worth round trips of its own. Empty after Stop().
-  std::vector<Digest> TakeStep() ABSL_LOCKS_EXCLUDED(mu_);
+  void Add(const Node& file) ABSL_LOCKS_EXCLUDED(mu_);
 
   std::stop_source stop_;
   Uploader uploader_;
   absl::flat_hash_set<Digest> stored_;  // The thread's, until it is joined.
   absl::Mutex mu_;
-  absl::CondVar changed_;
-  // The last is still being filled, and has `last_size_` bytes.
-  std::deque<std::vector<Digest>> steps_ ABSL_GUARDED_BY(mu_){1};
-  uint64_t last_size_ ABSL_GUARDED_BY(mu_) = 0;
-  std::thread thread_;
+  // What waits until it is enough to be worth round trips of its own.
+  std::vector<Digest> step_ ABSL_GUARDED_BY(mu_);
+  uint64_t step_size_ ABSL_GUARDED_BY(mu_) = 0;
+  std::unique_ptr<ThreadPool> thread_ = std::make_unique<ThreadPool>(1);
 };
 
 }  // namespace modcast

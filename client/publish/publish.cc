@@ -19,25 +19,6 @@
 namespace modcast {
 namespace {
 
-absl::StatusOr<std::vector<Draft>> ReadInputs(const PublishOptions& options,
-                                              InputReader& reader,
-                                              const StageProgress& progress) {
-  std::vector<std::vector<Draft>> read(options.inputs.size());
-  std::atomic<uint64_t> done = 0;
-  RETURN_IF_ERROR(
-      ParallelFor(read.size(), UsableCores(), [&](size_t i) -> absl::Status {
-        progress("Reading", done, read.size());
-        ASSIGN_OR_RETURN(read[i], reader.Read(options.inputs[i]));
-        ++done;
-        return absl::OkStatus();
-      }));
-  std::vector<Draft> drafts;
-  for (std::vector<Draft>& some : read) {
-    std::ranges::move(some, std::back_inserter(drafts));
-  }
-  return drafts;
-}
-
 absl::Status KeepOnly(const std::vector<std::string>& names,
                       std::vector<Draft>& drafts) {
   ASSIGN_OR_RETURN(const auto picked, Pick(DistributionsOf(drafts), names));
@@ -124,9 +105,9 @@ absl::StatusOr<Published> Publish(Server& server, const PublishOptions& options,
   }
   ASSIGN_OR_RETURN(const auto workspace, Workspace::Create());
   DirectoryScanner scanner(options.scan, *workspace);
-  InputReader reader(pythons, scanner, *workspace);
-  ASSIGN_OR_RETURN(std::vector<Draft> drafts,
-                   ReadInputs(options, reader, progress));
+  ASSIGN_OR_RETURN(
+      std::vector<Draft> drafts,
+      ReadInputs(options.inputs, pythons, scanner, *workspace, progress));
   if (!options.only.empty()) RETURN_IF_ERROR(KeepOnly(options.only, drafts));
   ASSIGN_OR_RETURN(drafts,
                    Assemble(std::move(drafts), options.preferred, *workspace));
@@ -142,13 +123,15 @@ absl::StatusOr<Published> Publish(Server& server, const PublishOptions& options,
       server,
       head.release ? std::vector{head.release} : std::vector<ReleasePtr>());
   result.trees->Add(workspace->directories());
-  EarlyUpload early(server, *workspace);
-  if (!options.dry_run) early.Start(drafts, head.release.get());
   // Bytecode is not checked against its source, so it needs a trusted head.
-  const BytecodeOptions bytecode{
+  BytecodeOptions bytecode{
       .previous = move.take_over ? nullptr : head.release.get(),
-      .allow_syntax_errors = options.allow_syntax_errors,
-      .on_compiled = std::bind_front(&EarlyUpload::AddCode, &early)};
+      .allow_syntax_errors = options.allow_syntax_errors};
+  EarlyUpload early(server, *workspace);
+  if (!options.dry_run) {
+    early.AddFiles(drafts, head.release.get());
+    bytecode.on_compiled = std::bind_front(&EarlyUpload::AddCode, &early);
+  }
   RETURN_IF_ERROR(CompileAll(drafts, pythons, options, bytecode, result,
                              *workspace, progress));
   result.trees->Add(workspace->directories());

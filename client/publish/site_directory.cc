@@ -215,8 +215,6 @@ absl::StatusOr<SiteContents> ReadSiteDirectory(const fs::path& directory,
     nodes.erase(InSite("_virtualenv.py"));
   }
   if (!projects.empty()) Distribute(nodes, projects);
-  std::vector<Draft> sources = SplitSourceTree(nodes);
-  for (Draft& draft : sources) draft.source_prefix = directory / "";
   std::vector<Draft> installed;
   for (Installed& project : projects) {
     if (!project.published) continue;
@@ -230,8 +228,8 @@ absl::StatusOr<SiteContents> ReadSiteDirectory(const fs::path& directory,
                                            project.metadata_entry, workspace),
                               project.metadata_entry));
   }
-  ASSIGN_OR_RETURN(contents.drafts,
-                   Join(std::move(installed), std::move(sources)));
+  ASSIGN_OR_RETURN(contents.drafts, Join(std::move(installed),
+                                         SplitSourceTree(nodes, directory)));
   return contents;
 }
 
