@@ -7,11 +7,9 @@
 
 namespace modcast {
 
-ChannelFollower::ChannelFollower(LocalContext context, LaunchPlanner plan,
-                                 const Launch& running)
-    : context_(std::move(context)),
-      plan_(std::move(plan)),
-      first_release_(ReleaseOf(running)) {
+ChannelFollower::ChannelFollower(LocalContext context, const Launch& running,
+                                 OnUpdate mode)
+    : context_(std::move(context)), first_(running), mode_(mode) {
   context_.environment.erase(kReleaseVariable);
 }
 
@@ -19,7 +17,7 @@ void ChannelFollower::Follow(const std::function<void()>& on_update) {
   std::string position;
   for (std::pair<std::string, absl::Status> said;;) {
     const absl::StatusOr<std::string> moved = AwaitMove(position);
-    if (moved.ok() && position.empty() && moved->ends_with(first_release_)) {
+    if (moved.ok() && position.empty() && moved->ends_with(ReleaseOf(first_))) {
       position = *moved;
       continue;
     }
@@ -82,7 +80,7 @@ absl::StatusOr<Launch> ChannelFollower::Fetch() {
   // The channel may move again, but this is the release that is here.
   LocalContext pinned = context_;
   pinned.environment[kReleaseVariable] = Lookup(fetched.env, kReleaseVariable);
-  return plan_(pinned);
+  return PlanLaunch(pinned, first_.command, mode_);
 }
 
 }  // namespace modcast

@@ -11,15 +11,11 @@
 
 namespace modcast {
 
-using LaunchPlanner =
-    std::function<absl::StatusOr<Launch>(const LocalContext&)>;
-
 // Works out how to start a command again, each time its channel moves.
 // Thread-safe.
 class ChannelFollower {
  public:
-  ChannelFollower(LocalContext context, LaunchPlanner plan,
-                  const Launch& running);
+  ChannelFollower(LocalContext context, const Launch& running, OnUpdate mode);
 
   // Follows the channel, and calls `on_update` when there is one to take. It
   // says on stderr what goes wrong meanwhile, and keeps trying.
@@ -38,8 +34,8 @@ class ChannelFollower {
   absl::StatusOr<Launch> Fetch() ABSL_LOCKS_EXCLUDED(mu_);
 
   LocalContext context_;
-  const LaunchPlanner plan_;
-  const std::string first_release_;
+  const Launch first_;
+  const OnUpdate mode_;
   absl::Mutex mu_;
   std::optional<Target> python_ ABSL_GUARDED_BY(mu_);
   std::optional<Update> update_ ABSL_GUARDED_BY(mu_);

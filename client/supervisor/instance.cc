@@ -85,7 +85,7 @@ bool Instance::Answer(File& connection) {
   if (!packet) return false;
   const Message request = Message::Decode(packet->bytes);
   if (request.Get("op") == "join") {
-    commons_.on_join(request);
+    commons_.follower.NotePython(request);
     interpreters_.Join(std::move(connection), request);
     return true;
   }
@@ -155,8 +155,8 @@ void Instance::Note(const Message& request, Message& reply) {
     cause_ = Printable(request.Get("cause"));
     has_failed_import_ = op == "failed";
   } else if (op == "declared") {
-    interpreters_.NoteDeclared();
-  } else if (op == "unlink" && commons_.sockets.guards_paths() &&
+    has_declared_ = true;
+  } else if (op == "unlink" && commons_.guards_paths &&
              commons_.sockets.Find(address) != nullptr) {
     reply.Add("kept", "1");
   }
@@ -203,11 +203,11 @@ void Instance::CloseUnusedSockets() {
   });
 }
 
-void Instance::Stop(const StopOptions& options) {
+void Instance::Stop(absl::Duration timeout, bool is_awaited) {
   std::vector<ino_t> inodes;
   std::vector<File> stand_ins;
   for (const auto& [address, kept] : commons_.sockets.all()) {
-    if (options.is_awaited) kept.LengthenQueue();
+    if (is_awaited) kept.LengthenQueue();
     if (File stand_in = kept.MakeStandIn(scratch_); stand_in.is_open()) {
       inodes.push_back(kept.inode());
       stand_ins.push_back(std::move(stand_in));
@@ -215,14 +215,14 @@ void Instance::Stop(const StopOptions& options) {
   }
   Message order;
   order.Add("inodes", absl::StrJoin(inodes, "/"));
-  if (options.is_awaited) order.Add("awaited", "1");
+  if (is_awaited) order.Add("awaited", "1");
   interpreters_.Drain(std::move(order), std::move(stand_ins));
-  stop_timeout_ = options.timeout;
+  stop_timeout_ = timeout;
   // One that has accepted nothing may be too stuck to say that it is drained.
   const bool has_served =
       !signs_.served.empty() || !signs_.served_aside.empty();
   stop_deadline_ =
-      absl::Now() + (has_served ? options.timeout : absl::Milliseconds(100));
+      absl::Now() + (has_served ? timeout : absl::Milliseconds(100));
   ContinueStopping();
 }
 

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "client/supervisor/channel_follower.h"
 #include "client/supervisor/children.h"
 #include "client/supervisor/interpreters.h"
 #include "client/supervisor/kept_sockets.h"
@@ -21,10 +22,11 @@ namespace modcast {
 
 // What the instances of one command share. It must outlive them.
 struct Commons {
+  ChannelFollower& follower;
   Children children;
   KeptSockets sockets;
-  // Is shown the request with which each Python joins.
-  std::function<void(const Message&)> on_join;
+  // While one process replaces another, neither may remove a socket's path.
+  bool guards_paths = false;
 };
 
 // One start of the command, with all its processes. It answers their requests
@@ -55,7 +57,9 @@ class Instance {
   // The lines of sd_notify that it has sent since the last call.
   std::vector<std::string> TakeNotices() { return std::exchange(notices_, {}); }
 
-  Interpreters& interpreters() { return interpreters_; }
+  const Interpreters& interpreters() const { return interpreters_; }
+  // Whether one of its Pythons may be changed in place.
+  bool has_declared() const { return has_declared_; }
   // Has its Pythons swap to the release of `launch`, and later ones start on
   // it.
   void SwapTo(const Launch& launch);
@@ -67,15 +71,10 @@ class Instance {
   void CloseUnusedSockets();
   void Signal(int number) const { commons_.children.Signal(leader_, number); }
 
-  struct StopOptions {
-    // How long its processes may take to finish with their connections, and
-    // again from SIGTERM to SIGKILL.
-    absl::Duration timeout;
-    // Whether connections wait for it to end.
-    bool is_awaited = false;
-  };
-  // Has it stop accepting, finish what it has, and end.
-  void Stop(const StopOptions& options);
+  // Has it stop accepting, finish what it has, and end. Its processes get
+  // `timeout` to finish with their connections, and again from SIGTERM to
+  // SIGKILL. It `is_awaited` if connections wait for it to end.
+  void Stop(absl::Duration timeout, bool is_awaited);
   bool has_ended() const { return !commons_.children.IsAlive(leader_); }
 
  private:
@@ -108,6 +107,7 @@ class Instance {
   std::map<std::string, std::set<std::pair<pid_t, int>>> holders_;
   std::map<std::string, absl::Time> last_open_;  // By address.
   bool is_ready_ = false;
+  bool has_declared_ = false;
   std::string cause_;  // The last error that may explain a failure.
   bool has_failed_import_ = false;
 

@@ -34,9 +34,6 @@ class Interpreters {
   // As in Signs.
   std::optional<std::string> resting_in() const;
   absl::Time resting_since() const { return resting_since_; }
-  // Whether one may be changed in place.
-  bool has_declared() const { return has_declared_; }
-  void NoteDeclared() { has_declared_ = true; }
 
   // The release that a new one is to start on, as children inherit it.
   const std::string& pin() const { return pin_; }
@@ -76,7 +73,6 @@ class Interpreters {
 
   std::list<Interpreter> interpreters_;
   absl::Time resting_since_ = absl::Now();
-  bool has_declared_ = false;
   std::string pin_;
   std::string target_;                // Empty until there has been a swap.
   std::optional<Message> condition_;  // Set while the target is on trial.

@@ -46,16 +46,12 @@ class KeptSockets {
   // Keeps `socket` unless Find() gives one already. Returns the one kept.
   const KeptSocket& Keep(const std::string& address, File socket);
   void CloseUnless(absl::FunctionRef<bool(const std::string&)> is_in_use);
+  void CloseAll() { sockets_.clear(); }
 
   const std::map<std::string, KeptSocket>& all() const { return sockets_; }
 
-  // While one process replaces another, neither may remove a socket's path.
-  bool guards_paths() const { return guards_paths_; }
-  void set_guards_paths(bool value) { guards_paths_ = value; }
-
  private:
   std::map<std::string, KeptSocket> sockets_;
-  bool guards_paths_ = false;
 };
 
 }  // namespace modcast

@@ -35,15 +35,14 @@ constexpr absl::Duration kLongestWaitForStart = absl::Seconds(10);
 // error ends it once the command has started: only the command's own end does.
 class Supervisor {
  public:
-  Supervisor(const LocalContext& context, LaunchPlanner plan, Launch first,
+  Supervisor(const LocalContext& context, Launch first,
              const UpdatePolicy& policy, SignalQueue signals)
       : policy_(policy),
         systemd_(Lookup(context.environment, "NOTIFY_SOCKET")),
         signals_(std::move(signals)),
-        follower_(context, std::move(plan), first),
-        commons_{.children = Children(signals_.original_mask()),
-                 .on_join =
-                     std::bind_front(&ChannelFollower::NotePython, &follower_)},
+        follower_(context, first, policy.on_update),
+        commons_{.follower = follower_,
+                 .children = Children(signals_.original_mask())},
         good_(std::move(first)) {}
 
   absl::Status Run() {
@@ -100,7 +99,7 @@ class Supervisor {
     if (current_) JudgeSwap();
     if (candidate_) JudgeCandidate();
     if (!candidate_ && !swap_deadline_) StartWhatIsDue();
-    commons_.sockets.set_guards_paths(IsReplacing());
+    commons_.guards_paths = IsReplacing();
     if (!IsReplacing() && current_->is_ready()) current_->CloseUnusedSockets();
   }
 
@@ -133,7 +132,7 @@ class Supervisor {
         return Report(ReleaseOf(failed), failure);
       }
       // It ran before, so the kept sockets may be what is in its way.
-      return CloseSockets();
+      return commons_.sockets.CloseAll();
     }
     status_ = current_->status();
     // A shell that is told to end leaves its children behind.
@@ -146,12 +145,8 @@ class Supervisor {
   void BeginToEnd() {
     is_ending_ = true;
     if (candidate_) Retire(std::move(candidate_));
-    commons_.sockets.set_guards_paths(false);
-    CloseSockets();
-  }
-
-  void CloseSockets() {
-    commons_.sockets.CloseUnless([](const std::string&) { return false; });
+    commons_.guards_paths = false;
+    commons_.sockets.CloseAll();
   }
 
   void Want(Update update) {
@@ -170,7 +165,7 @@ class Supervisor {
       return failures_.Clear();
     }
     wanted_ = *std::move(update.launch);
-    if (current_ && current_->interpreters().has_declared()) {
+    if (current_ && current_->has_declared()) {
       current_->TrySwapTo(*wanted_);
       swap_deadline_ = absl::Now() + 2 * kLongestSwap;
     }
@@ -261,8 +256,8 @@ class Supervisor {
 
   void Retire(std::unique_ptr<Instance> instance,
               absl::Duration at_most = absl::InfiniteDuration()) {
-    instance->Stop({.timeout = std::min(policy_.stop_timeout, at_most),
-                    .is_awaited = !current_ && !candidate_});
+    instance->Stop(std::min(policy_.stop_timeout, at_most),
+                   /*is_awaited=*/!current_ && !candidate_);
     stopping_.push_back(std::move(instance));
   }
 
@@ -273,15 +268,14 @@ class Supervisor {
   void Arrive(absl::string_view how) {
     if (ReleaseOf(*wanted_) != ReleaseOf(good_)) failures_.Clear();
     good_ = TakeWanted();
-    Say(absl::StrCat("modcast: ", how, ShortReleaseOf(good_)));
+    Say(absl::StrCat("modcast: ", how, ShortId(ReleaseOf(good_))));
   }
 
   void Report(const std::string& release, absl::string_view cause) {
     const std::string detail =
-        absl::StrCat("release ", release.substr(0, Digest::kShortHexSize),
-                     " did not come up: ", cause);
+        absl::StrCat("release ", ShortId(release), " did not come up: ", cause);
     Say(absl::StrCat("modcast: ", detail, "; staying on ",
-                     ShortReleaseOf(good_)));
+                     ShortId(ReleaseOf(good_))));
     if (const absl::Status status = failures_.Add(good_, detail);
         !status.ok()) {
       Say(absl::StrCat("modcast: ", status.message()));
@@ -323,14 +317,11 @@ class Supervisor {
 absl::Status RunProgram(const LocalContext& context,
                         const std::vector<std::string>& command,
                         const UpdatePolicy& policy) {
-  const auto plan = [command, policy](const LocalContext& now) {
-    return PlanLaunch(now, command, policy.on_update);
-  };
-  ASSIGN_OR_RETURN(Launch launch, plan(context));
+  ASSIGN_OR_RETURN(Launch launch,
+                   PlanLaunch(context, command, policy.on_update));
   if (!IsSupervised(policy.on_update)) return launch.Exec();
   ASSIGN_OR_RETURN(SignalQueue signals, SignalQueue::Open());
-  return Supervisor(context, plan, std::move(launch), policy,
-                    std::move(signals))
+  return Supervisor(context, std::move(launch), policy, std::move(signals))
       .Run();
 }
 

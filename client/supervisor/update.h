@@ -17,10 +17,6 @@ inline std::string ReleaseOf(const Launch& launch) {
   return PinOf(launch).substr(0, 2 * Digest::kSize);
 }
 
-inline std::string ShortReleaseOf(const Launch& launch) {
-  return PinOf(launch).substr(0, Digest::kShortHexSize);
-}
-
 // A move of the channel.
 struct Update {
   std::string release;
