@@ -63,6 +63,7 @@ class ProcessLog {
   // All that it has run. It may have paths into the view of each.
   const std::set<Digest>& releases() const { return releases_; }
   bool ended() const { return ended_; }
+  bool is_running() const { return process_ && !ended_; }
 
  private:
   void AddEntry(absl::string_view line, bool is_new);

@@ -135,22 +135,19 @@ void Reporter::PollLogs() {
   finished_ = std::move(still_there);
 
   std::set<HostAndChannel> followed;
-  for (auto it = processes_.begin(); it != processes_.end();) {
-    ProcessLog& log = it->second;
+  for (auto& [name, log] : processes_) {
     const absl::Status status = log.Poll();
     if (absl::IsDataLoss(status) || absl::IsNotFound(status)) {
       NoteUnlogged("a process's log was damaged or deleted");
-      unlink((logs_ / it->first).c_str());
+      unlink((logs_ / name).c_str());
       log.GiveUp();
-      if (!log.process()) {
-        it = processes_.erase(it);
-        continue;
-      }
     }
-    if (log.process() && !log.ended())
+    if (log.is_running())
       followed.emplace(log.process()->host, log.process()->ref);
-    ++it;
   }
+  std::erase_if(processes_, [](const auto& item) {
+    return item.second.ended() && !item.second.process();
+  });
   const absl::MutexLock lock(&mu_);
   followed_ = std::move(followed);
 }
@@ -159,21 +156,19 @@ void Reporter::Harvest(Spool& spool, absl::Time cutoff) {
   const bool full = spool.size_on_disk() >= options_.spool_limit;
   BatchBuilder builder(spool);
   int64_t dropped = 0;
-  for (auto it = processes_.begin(); it != processes_.end();) {
-    std::optional<ProcessLog::Harvest> harvest = it->second.Take(cutoff);
-    const bool ended = harvest && harvest->progress.ended;
-    if (harvest) {
-      // Long-lived processes are few, and without their records the server
-      // could not tell when they end.
-      if (harvest->whole && !harvest->records.empty() && full) {
-        harvest->records.clear();
-        ++dropped;
-      }
-      builder.Add(std::move(harvest->records), std::move(harvest->progress));
+  for (auto& [name, log] : processes_) {
+    std::optional<ProcessLog::Harvest> harvest = log.Take(cutoff);
+    if (!harvest) continue;
+    if (harvest->progress.ended) finished_.insert(name);
+    // Long-lived processes are few, and without their records the server could
+    // not tell when they end.
+    if (harvest->whole && !harvest->records.empty() && full) {
+      harvest->records.clear();
+      ++dropped;
     }
-    if (ended) finished_.insert(it->first);
-    it = ended ? processes_.erase(it) : std::next(it);
+    builder.Add(std::move(harvest->records), std::move(harvest->progress));
   }
+  for (const std::string& name : finished_) processes_.erase(name);
 
   std::map<std::string, int64_t> gaps;
   if (const absl::MutexLock lock(&mu_); !gaps_.empty()) gaps.swap(gaps_);
@@ -202,8 +197,7 @@ absl::Status Reporter::SendHeartbeat(const Spool& spool) {
   v1::ReportRequest request;
   request.set_spool(spool.id());
   for (const auto& [name, log] : processes_) {
-    if (log.process() && !log.ended())
-      request.add_running(log.process()->process);
+    if (log.is_running()) request.add_running(log.process()->process);
   }
   {
     const absl::MutexLock lock(&mu_);

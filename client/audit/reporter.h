@@ -67,8 +67,8 @@ class Reporter {
   // These belong to the thread.
   const std::shared_ptr<Server> server_;
   std::map<std::string, ProcessLog> processes_;
-  std::set<std::string>
-      finished_;  // Logs that are spooled, and not yet removed.
+  // Logs that are spooled, and not yet removed.
+  std::set<std::string> finished_;
   int64_t lost_batches_ = 0;
   absl::Time next_try_ = absl::InfinitePast();
   absl::Time next_harvest_ = absl::InfinitePast();
@@ -80,8 +80,8 @@ class Reporter {
   absl::Time step_started_ ABSL_GUARDED_BY(mu_) = absl::InfiniteFuture();
   uint64_t flushes_asked_ ABSL_GUARDED_BY(mu_) = 0;
   uint64_t flushes_done_ ABSL_GUARDED_BY(mu_) = 0;
-  std::map<std::string, int64_t> gaps_
-      ABSL_GUARDED_BY(mu_);  // Counts, by detail.
+  // Counts, by detail.
+  std::map<std::string, int64_t> gaps_ ABSL_GUARDED_BY(mu_);
   std::set<HostAndChannel> followed_ ABSL_GUARDED_BY(mu_);
   std::map<HostAndChannel, int64_t> holdings_ ABSL_GUARDED_BY(mu_);
   bool holdings_changed_ ABSL_GUARDED_BY(mu_) = false;
