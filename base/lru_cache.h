@@ -3,7 +3,6 @@
 
 #include <list>
 #include <memory>
-#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"

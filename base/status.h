@@ -2,7 +2,6 @@
 #define MODCAST_BASE_STATUS_H_
 
 #include <functional>
-#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"

@@ -7,7 +7,6 @@
 #include "client/agent/daemon.h"
 #include "client/agent/watchdog.h"
 #include "client/cli/command_line.h"
-#include "client/cli/output.h"
 #include "client/launch/agent_client.h"
 
 namespace modcast {

@@ -4,7 +4,6 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "release/encoding.h"
 #include "release/limits.h"

@@ -6,7 +6,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
-#include "base/subprocess.h"
 #include "base/text.h"
 #include "client/agent/view_messages.h"
 #include "client/cache/launchers.h"

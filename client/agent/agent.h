@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "base/lru_cache.h"
 #include "base/threads.h"

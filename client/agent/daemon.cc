@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <functional>
 #include <iostream>
-#include <memory>
 #include <thread>
 #include <utility>
 #include <vector>

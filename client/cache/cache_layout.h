@@ -2,7 +2,6 @@
 #define MODCAST_CLIENT_CACHE_CACHE_LAYOUT_H_
 
 #include <string>
-#include <utility>
 
 #include "base/file.h"
 #include "release/digest.h"

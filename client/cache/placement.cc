@@ -1,6 +1,5 @@
 #include "client/cache/placement.h"
 
-#include <string>
 
 #include "release/tree.h"
 

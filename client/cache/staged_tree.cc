@@ -1,6 +1,5 @@
 #include "client/cache/staged_tree.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "client/cache/directory_sink.h"

@@ -2,7 +2,6 @@
 #define MODCAST_CLIENT_CACHE_STAGED_UNIT_H_
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 

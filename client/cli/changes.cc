@@ -1,6 +1,5 @@
 #include "client/cli/changes.h"
 
-#include "client/cli/output.h"
 #include "release/validation.h"
 
 namespace modcast {

@@ -4,7 +4,6 @@
 #include "client/launch/command_check.h"
 #include "client/launch/inheritance.h"
 #include "client/launch/launch.h"
-#include "release/module_lookup.h"
 
 namespace modcast {
 namespace {

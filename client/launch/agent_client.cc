@@ -1,6 +1,5 @@
 #include "client/launch/agent_client.h"
 
-#include <algorithm>
 #include <string>
 
 #include "absl/time/clock.h"

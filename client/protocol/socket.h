@@ -1,7 +1,6 @@
 #ifndef MODCAST_CLIENT_PROTOCOL_SOCKET_H_
 #define MODCAST_CLIENT_PROTOCOL_SOCKET_H_
 
-#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "base/file.h"

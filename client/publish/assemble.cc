@@ -1,7 +1,6 @@
 #include "client/publish/assemble.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 #include <tuple>
 #include <utility>

@@ -1,12 +1,10 @@
 #include "client/publish/bytecode.h"
 
-#include <algorithm>
 #include <atomic>
 #include <string>
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "base/text.h"
 #include "base/threads.h"
 #include "release/limits.h"
 #include "release/tree_walk.h"

@@ -1,8 +1,6 @@
 #ifndef MODCAST_CLIENT_PUBLISH_DIRECTORY_SCAN_H_
 #define MODCAST_CLIENT_PUBLISH_DIRECTORY_SCAN_H_
 
-#include <atomic>
-#include <cstddef>
 #include <cstdint>
 #include <set>
 #include <string>

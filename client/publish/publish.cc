@@ -1,12 +1,9 @@
 #include "client/publish/publish.h"
 
 #include <algorithm>
-#include <atomic>
-#include <iterator>
 #include <set>
 #include <utility>
 
-#include "base/threads.h"
 #include "client/publish/assemble.h"
 #include "client/publish/bytecode.h"
 #include "client/publish/early_upload.h"

@@ -5,7 +5,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/subprocess.h"
-#include "base/text.h"
 
 namespace modcast {
 

@@ -2,7 +2,6 @@
 #define MODCAST_CLIENT_PUBLISH_PYTHON_H_
 
 #include <string>
-#include <vector>
 
 #include "base/environment.h"
 #include "base/status.h"

@@ -2,7 +2,6 @@
 #define MODCAST_CLIENT_REMOTE_DOWNLOAD_H_
 
 #include <optional>
-#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"

@@ -1,8 +1,6 @@
 #ifndef MODCAST_CLIENT_REMOTE_FAILOVER_H_
 #define MODCAST_CLIENT_REMOTE_FAILOVER_H_
 
-#include <grpcpp/channel.h>
-#include <grpcpp/client_context.h>
 
 #include <memory>
 

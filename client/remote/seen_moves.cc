@@ -1,6 +1,5 @@
 #include "client/remote/seen_moves.h"
 
-#include <unistd.h>
 
 #include <cerrno>
 

@@ -1,6 +1,5 @@
 #include "client/supervisor/instance.h"
 
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,7 +1,6 @@
 #ifndef MODCAST_CLIENT_SUPERVISOR_INSTANCE_H_
 #define MODCAST_CLIENT_SUPERVISOR_INSTANCE_H_
 
-#include <functional>
 #include <list>
 #include <map>
 #include <memory>

@@ -2,7 +2,6 @@
 #define MODCAST_SERVER_STORE_FLEET_H_
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>

@@ -9,6 +9,7 @@
 #include "release/validation.h"
 #include "server/store/claims.h"
 #include "server/store/values.h"
+#include "release/limits.h"
 
 namespace modcast {
 namespace {

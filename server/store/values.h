@@ -6,7 +6,6 @@
 #include <optional>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/time/clock.h"
 #include "release/digest.h"
 #include "server/sql/sql.h"
 

@@ -6,7 +6,6 @@
 #include <openssl/x509v3.h>
 
 #include <ctime>
-#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"

@@ -1,11 +1,8 @@
-#include <algorithm>
 #include <array>
 #include <map>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "base/text.h"
-#include "base/times.h"
 #include "proto/conversions.h"
 #include "reports/audit_query.h"
 #include "reports/audit_row.h"

@@ -130,8 +130,9 @@ def test_an_agent_of_another_version_is_named_and_left_running(host):
                 while b"\0op=attach\0" not in request:
                     with listener.accept()[0] as connection, contextlib.suppress(BrokenPipeError):
                         request = b""
-                        while not request.endswith(b"\0\0"):
-                            request += connection.recv(1 << 16)
+                        # `run` first connects only to see that an agent is there.
+                        while not request.endswith(b"\0\0") and (piece := connection.recv(1 << 16)):
+                            request += piece
                         connection.sendall(b"protocol=999\0\0")
                 message = client.communicate(timeout=TIMEOUT)[1]
             own = request.split(b"\0")[0].removeprefix(b"protocol=").decode()

@@ -29,7 +29,7 @@ def test_an_include_that_is_not_linked_is_not_found(library, allowed, forbidden)
     def preprocess(header):
         command = [*compiler, "-M", "-x", "c++", "-"]
         return subprocess.run(
-            command, input=f'#include "{header}"', capture_output=True, text=True, check=False
+            command, input=f"#include <{header}>", capture_output=True, text=True, check=False
         ).stderr
 
     assert preprocess(allowed) == ""
