@@ -24,7 +24,7 @@ std::string Compress(absl::string_view bytes, int level) {
 absl::StatusOr<uint64_t> DecompressedSize(absl::string_view frame) {
   const uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());
   if (size == ZSTD_CONTENTSIZE_ERROR || size == ZSTD_CONTENTSIZE_UNKNOWN) {
-    return absl::DataLossError("not a zstd frame that states its size");
+    return DataLoss("not a zstd frame that states its size");
   }
   return size;
 }
@@ -35,15 +35,14 @@ absl::StatusOr<std::string> Decompress(absl::string_view frame,
       context(ZSTD_createDCtx(), ZSTD_freeDCtx);
   ASSIGN_OR_RETURN(const uint64_t size, DecompressedSize(frame));
   if (size > max_size) {
-    return absl::DataLossError(absl::StrCat("a zstd frame holds ", size,
-                                            " bytes; the limit is ", max_size));
+    return DataLoss("a zstd frame holds ", size, " bytes; the limit is ",
+                    max_size);
   }
   std::string bytes(size, '\0');
   const size_t result = ZSTD_decompressDCtx(context.get(), bytes.data(), size,
                                             frame.data(), frame.size());
   if (ZSTD_isError(result)) {
-    return absl::DataLossError(
-        absl::StrCat("damaged zstd frame: ", ZSTD_getErrorName(result)));
+    return DataLoss("damaged zstd frame: ", ZSTD_getErrorName(result));
   }
   return bytes;
 }

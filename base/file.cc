@@ -24,7 +24,7 @@ absl::Status Transfer(absl::string_view action, const fs::path& name,
     const ssize_t moved = TEMP_FAILURE_RETRY(step(done));
     if (moved < 0) return FileError(action, name);
     if (moved == 0) {
-      return absl::DataLossError(absl::StrCat(name.string(), " ended early"));
+      return DataLoss(name.string(), " ended early");
     }
     done += moved;
   }
@@ -254,6 +254,15 @@ absl::StatusOr<std::vector<fs::directory_entry>> ListDirectory(
     return entry.path().native();
   });
   return entries;
+}
+
+std::vector<fs::directory_entry> EntriesOf(const fs::path& path) {
+  return ListDirectory(path).value_or(std::vector<fs::directory_entry>());
+}
+
+absl::Status RemoveFile(const fs::path& path) {
+  if (unlink(path.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
+  return FileError("remove", path);
 }
 
 bool Exists(const fs::path& path) {

@@ -90,10 +90,15 @@ fs::path TemporarySibling(const fs::path& path);
 // Creates `path` with `mode`, and its parents with the default mode.
 absl::Status MakeDirectories(const fs::path& path, mode_t mode = 0755);
 absl::Status Rename(const fs::path& from, const fs::path& to);
+// OK if there is no such file.
+absl::Status RemoveFile(const fs::path& path);
 
 // Sorted by name.
 absl::StatusOr<std::vector<fs::directory_entry>> ListDirectory(
     const fs::path& path);
+
+// The same, but empty if it cannot be listed.
+std::vector<fs::directory_entry> EntriesOf(const fs::path& path);
 
 // These follow symlinks, and take any error for "no".
 bool Exists(const fs::path& path);

@@ -4,6 +4,7 @@
 #include <sstream>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 
@@ -36,6 +37,23 @@ std::string UnifiedDiff(absl::string_view before, absl::string_view after) {
   std::ostringstream out;
   diff.printUnifiedFormat(out);
   return out.str();
+}
+
+std::string ClosestWord(absl::string_view typed,
+                        absl::Span<const std::string> words) {
+  const std::string from = absl::AsciiStrToLower(typed.substr(0, 100));
+  std::string closest;
+  // In letters added or dropped, so a wrong or swapped one counts twice.
+  int64_t fewest = std::min<int64_t>(std::ssize(from), 3 + (from.size() > 5));
+  for (const std::string& to : words) {
+    dtl::Diff<char, std::string> diff(from, to);
+    diff.compose();
+    const bool is_cut_short = from.size() > 3 && to.starts_with(from);
+    const int64_t edits = is_cut_short ? 1 : diff.getEditDistance();
+    if (edits < fewest) closest = to;
+    fewest = std::min(fewest, edits);
+  }
+  return closest;
 }
 
 }  // namespace modcast

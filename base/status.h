@@ -46,10 +46,25 @@ absl::StatusOr<T> Annotate(absl::StatusOr<T> result,
   return Annotate(result.status(), context);
 }
 
-// An InvalidArgument error whose message is the concatenation of `pieces`.
-template <typename... Pieces>
-absl::Status Invalid(const Pieces&... pieces) {
-  return absl::InvalidArgumentError(absl::StrCat(pieces...));
+// These make an error whose message is the concatenation of their arguments.
+template <absl::StatusCode code>
+inline constexpr auto ErrorWith = [](const auto&... pieces) {
+  return absl::Status(code, absl::StrCat(pieces...));
+};
+inline constexpr auto Invalid = ErrorWith<absl::StatusCode::kInvalidArgument>;
+inline constexpr auto DataLoss = ErrorWith<absl::StatusCode::kDataLoss>;
+inline constexpr auto FailedPrecondition =
+    ErrorWith<absl::StatusCode::kFailedPrecondition>;
+inline constexpr auto NotFound = ErrorWith<absl::StatusCode::kNotFound>;
+inline constexpr auto PermissionDenied =
+    ErrorWith<absl::StatusCode::kPermissionDenied>;
+inline constexpr auto Unauthenticated =
+    ErrorWith<absl::StatusCode::kUnauthenticated>;
+inline constexpr auto Unavailable = ErrorWith<absl::StatusCode::kUnavailable>;
+
+// Whether access was denied, as against the server not answering.
+inline bool IsRefusal(const absl::Status& status) {
+  return absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status);
 }
 
 }  // namespace modcast

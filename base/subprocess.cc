@@ -87,7 +87,7 @@ absl::StatusOr<std::unique_ptr<Subprocess>> Subprocess::Start(
     bool capture_errors) {
   const std::optional<fs::path> program = FindProgram(command[0], environment);
   if (!program) {
-    return absl::NotFoundError(absl::StrCat(command[0], ": command not found"));
+    return NotFound(command[0], ": command not found");
   }
   ASSIGN_OR_RETURN(Pipe input, MakePipe(command[0]));
   ASSIGN_OR_RETURN(Pipe output, MakePipe(command[0]));

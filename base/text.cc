@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cwchar>
 #include <locale>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -105,36 +104,6 @@ std::string CsvField(const std::string& text) {
 
 std::string Plural(uint64_t count, absl::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
-}
-
-std::string ClosestWord(absl::string_view typed,
-                        absl::Span<const std::string> words) {
-  const std::string from = absl::AsciiStrToLower(typed.substr(0, 100));
-  std::string closest;
-  size_t fewest = 2 + (from.size() > 5);  // Edits. This many are no slip.
-  for (const std::string& to : words) {
-    // edits[i][j] turn the first i letters of `from` into the first j of `to`.
-    std::vector edits(from.size() + 1, std::vector<size_t>(to.size() + 1));
-    for (size_t i = 0; i <= from.size(); ++i) {
-      for (size_t j = 0; j <= to.size(); ++j) {
-        size_t& count = edits[i][j] = i + j;
-        if (i == 0 || j == 0) continue;
-        count = std::min({edits[i - 1][j] + 1, edits[i][j - 1] + 1,
-                          edits[i - 1][j - 1] + (from[i - 1] != to[j - 1])});
-        if (i > 1 && j > 1 && from[i - 1] == to[j - 2] &&
-            from[i - 2] == to[j - 1]) {
-          count = std::min(count, edits[i - 2][j - 2] + 1);
-        }
-      }
-    }
-    const bool is_cut_short = from.size() > 3 && to.starts_with(from);
-    if (const size_t count = is_cut_short ? 1 : edits.back().back();
-        count < fewest) {
-      fewest = count;
-      closest = to;
-    }
-  }
-  return closest;
 }
 
 std::string Abridge(absl::Span<const std::string> names) {

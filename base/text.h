@@ -30,10 +30,6 @@ std::string CsvField(const std::string& text);
 // "1 file", "2 files".
 std::string Plural(uint64_t count, absl::string_view noun);
 
-// The one of `words` that `typed` is most likely a slip for, or "".
-std::string ClosestWord(absl::string_view typed,
-                        absl::Span<const std::string> words);
-
 // "a, b, c and 4 more".
 std::string Abridge(absl::Span<const std::string> names);
 

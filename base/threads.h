@@ -1,6 +1,7 @@
 #ifndef MODCAST_BASE_THREADS_H_
 #define MODCAST_BASE_THREADS_H_
 
+#include <cstddef>
 #include <deque>
 #include <functional>
 #include <thread>
@@ -56,6 +57,12 @@ class ThreadGroup {
   mutable absl::Mutex mu_;
   size_t running_ ABSL_GUARDED_BY(mu_) = 0;
 };
+
+// Calls `task(0)` to `task(count - 1)`, each of which makes or reads one file.
+// If they are many, several threads share them. Each takes a run of neighbours,
+// since threads that work in one directory wait for each other.
+absl::Status ForEachFile(size_t count,
+                         absl::FunctionRef<absl::Status(size_t)> task);
 
 }  // namespace modcast
 

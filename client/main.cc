@@ -6,7 +6,7 @@
 
 #include "client/agent/daemon.h"
 #include "client/agent/watchdog.h"
-#include "client/cli/command_line.h"
+#include "client/cli/command.h"
 #include "client/launch/agent_client.h"
 
 namespace modcast {

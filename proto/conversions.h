@@ -3,7 +3,9 @@
 
 #include "absl/time/time.h"
 #include "base/status.h"
+#include "modcast/v1/audit.pb.h"
 #include "modcast/v1/common.pb.h"
+#include "release/audit_record.h"
 #include "release/move.h"
 #include "release/tags.h"
 
@@ -21,6 +23,12 @@ absl::Time FromProto(const google::protobuf::Timestamp& message);
 
 // "publish", "promote" or "rollback".
 std::string ActionName(v1::Move::Action action);
+
+v1::Record ToProto(const AuditRecord& record);
+absl::StatusOr<AuditRecord> FromProto(const v1::Record& message);
+
+v1::ModuleSet ToProto(const ModuleSet& set);
+absl::StatusOr<ModuleSet> FromProto(const v1::ModuleSet& message);
 
 }  // namespace modcast
 

@@ -28,8 +28,7 @@ constexpr auto kSeenKinds = std::to_array<absl::string_view>(
 
 template <typename... Pieces>
 absl::Status Altered(const Pieces&... pieces) {
-  return absl::DataLossError(
-      absl::StrCat("the audit log has been altered: ", pieces...));
+  return DataLoss("the audit log has been altered: ", pieces...);
 }
 
 }  // namespace
@@ -46,7 +45,7 @@ absl::StatusOr<ModuleSet> ModuleSet::Unpack(const Digest& digest,
   ASSIGN_OR_RETURN(const std::string bytes,
                    Decompress(packed, kMaxEncodedSize));
   if (Digest::Of(bytes) != digest) {
-    return absl::DataLossError("a set of modules does not match its digest");
+    return DataLoss("a set of modules does not match its digest");
   }
   Decoder in(kSetFormat, bytes);
   ModuleSet set(in.SortedStrings());
@@ -182,10 +181,10 @@ absl::Status AuditVerifier::Finish() const {
                    checkpoint_->sequence);
   }
   if (checkpoint_ && checkpoint_->sequence < pruned()) {
-    return absl::FailedPreconditionError(absl::StrCat(
+    return FailedPrecondition(
         "the checkpoint is at record ", checkpoint_->sequence,
         ", but records up to ", pruned(),
-        " have been pruned, so it proves nothing; use a later one"));
+        " have been pruned, so it proves nothing; use a later one");
   }
   return absl::OkStatus();
 }

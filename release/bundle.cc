@@ -27,7 +27,7 @@ uint64_t MaxHeaderSize(uint64_t count) {
 }
 
 absl::Status Damaged(absl::string_view reason) {
-  return absl::DataLossError(absl::StrCat("damaged download: ", reason));
+  return DataLoss("damaged download: ", reason);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "release/digest.h"
 
 namespace modcast {
 
@@ -28,6 +29,7 @@ class ChannelName {
 class Ref {
  public:
   static absl::StatusOr<Ref> Parse(absl::string_view text);
+  explicit Ref(const Digest& release) : text_(release.Hex()) {}
 
   // Unset for an id, which str() then gives in lower case.
   const std::optional<ChannelName>& channel() const { return channel_; }

@@ -157,8 +157,8 @@ absl::StatusOr<ReleasePtr> Release::Create(
 absl::StatusOr<ReleasePtr> Release::Decode(const Digest& id,
                                            absl::string_view manifest) {
   if (Digest::Of(manifest) != id) {
-    return absl::DataLossError(absl::StrCat(
-        "the manifest of release ", id.ShortHex(), " does not match its id"));
+    return DataLoss("the manifest of release ", id.ShortHex(),
+                    " does not match its id");
   }
   Decoder in(kReleaseFormat, manifest);
   std::vector<Distribution> distributions;

@@ -90,11 +90,11 @@ absl::Status Selection::CheckFits(absl::string_view name) const {
   for (const Distribution& variant : release_->Named(it->second->name)) {
     tags.insert(tags.end(), variant.tags.begin(), variant.tags.end());
   }
-  return absl::FailedPreconditionError(absl::StrCat(
-      "release ", release_->id().ShortHex(), " has ", it->second->Label(),
-      " only for ", Abridge(tags), ", but this ", interpreter_->Name(),
-      " wants ", interpreter_->Tags().front(),
-      " or a compatible tag; publish a wheel for it too"));
+  return FailedPrecondition("release ", release_->id().ShortHex(), " has ",
+                            it->second->Label(), " only for ", Abridge(tags),
+                            ", but this ", interpreter_->Name(), " wants ",
+                            interpreter_->Tags().front(),
+                            " or a compatible tag; publish a wheel for it too");
 }
 
 }  // namespace modcast

@@ -133,9 +133,8 @@ absl::StatusOr<std::vector<DirectoryPtr>> DirectorySet::Read(
   for (const DirectoryLocation& location : locations) {
     found.push_back(Find(location.digest));
     if (!found.back()) {
-      return absl::DataLossError(absl::StrCat(
-          "the directory '", Printable(location.path), "' of tree ",
-          location.tree.ShortHex(), " is missing or altered"));
+      return DataLoss("the directory '", Printable(location.path), "' of tree ",
+                      location.tree.ShortHex(), " is missing or altered");
     }
   }
   return found;

@@ -14,7 +14,7 @@
 #include "server/lifetime.h"
 #include "server/log/log.h"
 #include "server/rpc/rpc_server.h"
-#include "server/tls/certificate_keeper.h"
+#include "server/tls/certificate.h"
 #include "server/tls/own_certificate.h"
 #include "server/web/dashboard.h"
 

@@ -259,7 +259,7 @@ absl::StatusOr<bool> Agent::Install(const Call& call,
       .units = std::move(units),
       .upstream =
           call.settings.offline
-              ? absl::UnavailableError(
+              ? Unavailable(
                     "it is not in the cache, and MODCAST_OFFLINE is set")
               : call.upstream};
   ASSIGN_OR_RETURN(const Installer::Pending pending, installer_.Start(order));

@@ -10,7 +10,7 @@
 #include "absl/time/clock.h"
 #include "base/lru_cache.h"
 #include "base/threads.h"
-#include "client/audit/reporters.h"
+#include "client/audit/reporter.h"
 #include "client/choose/channel_watches.h"
 #include "client/choose/upstream.h"
 #include "client/fetch/completer.h"

@@ -40,7 +40,7 @@ Agent::ReplyTo<PrepareRequest> Agent::On(const Call& call,
                    Choose(afresh, {.worker = true}, reply));
   // The last known release is good enough to start on, but is no news.
   if (reply.stale && !call.settings.offline) {
-    return absl::UnavailableError(choice.outage);
+    return Unavailable(choice.outage);
   }
   const ReleasePtr& release = choice.release;
   if (release->id() == running) return reply;

@@ -9,7 +9,7 @@
 
 #include "absl/time/clock.h"
 #include "client/launch/agent_client.h"
-#include "client/launch/detached.h"
+#include "client/launch/installation.h"
 #include "client/protocol/socket.h"
 
 namespace modcast {

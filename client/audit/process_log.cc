@@ -72,9 +72,7 @@ std::string UserName(uid_t uid) {
 absl::Status LogProgress::Apply(const fs::path& directory) const {
   const fs::path path = directory / name;
   if (ended) {
-    return unlink(path.c_str()) == 0 || errno == ENOENT
-               ? absl::OkStatus()
-               : FileError("remove", path);
+    return RemoveFile(path);
   }
   const absl::StatusOr<File> file = File::Open(path, O_RDWR);
   if (absl::IsNotFound(file.status())) return absl::OkStatus();
@@ -106,7 +104,7 @@ absl::Status ProcessLog::Poll() {
   read_ += text.size();
   const absl::Time modified = absl::TimeFromTimespec(info.st_mtim);
   if (unlocked && !process_ && absl::Now() - modified > kLongestStart) {
-    return absl::DataLossError("a process's log is empty");
+    return DataLoss("a process's log is empty");
   }
   ended_ |= unlocked && process_;
   return absl::OkStatus();

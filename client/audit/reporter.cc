@@ -8,6 +8,7 @@
 #include "absl/random/random.h"
 #include "absl/time/clock.h"
 #include "base/text.h"
+#include "base/threads.h"
 
 namespace modcast {
 namespace {
@@ -123,8 +124,7 @@ void Reporter::Loop() {
 
 void Reporter::PollLogs() {
   std::set<std::string> still_there;
-  for (const fs::path& path :
-       ListDirectory(logs_).value_or(std::vector<fs::directory_entry>())) {
+  for (const fs::path& path : EntriesOf(logs_)) {
     if (finished_.contains(path.filename())) {
       still_there.insert(path.filename());
     } else {
@@ -241,6 +241,33 @@ void Reporter::Step(Spool& spool, bool urgent) {
                                                          : absl::Minutes(1)) *
                                 absl::Uniform(random, 0.5, 1.0);
   next_heartbeat_ = absl::InfinitePast();
+}
+
+Reporter& Reporters::For(const std::shared_ptr<Server>& server,
+                         const Settings& settings,
+                         std::function<void(const absl::Status&)> on_refusal) {
+  // Records that are waiting must outlive a change to the trust file.
+  const Digest key = server->access().KeyWithoutTrust();
+  const absl::MutexLock lock(&mu_);
+  return reporters_
+      .try_emplace(key, server,
+                   ReporterOptions{layout_.upstream(key), settings.host,
+                                   settings.spool_size, std::move(on_refusal)})
+      .first->second;
+}
+
+bool Reporters::has_processes() const {
+  const absl::MutexLock lock(&mu_);
+  return std::ranges::any_of(
+      reporters_, [](const auto& item) { return item.second.has_processes(); });
+}
+
+void Reporters::FlushAll(absl::Time deadline) {
+  ThreadGroup flushes;
+  const absl::MutexLock lock(&mu_);
+  for (auto& [key, reporter] : reporters_) {
+    flushes.Start([&reporter, deadline] { reporter.Flush(deadline); });
+  }
 }
 
 }  // namespace modcast

@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/numbers.h"
 #include "base/compression.h"
-#include "proto/audit_conversions.h"
+#include "proto/conversions.h"
 #include "release/encoding.h"
 #include "release/limits.h"
 #include "release/names.h"
@@ -48,7 +48,7 @@ absl::StatusOr<Contents> Decode(absl::string_view frame) {
   const bool parsed =
       contents.request.ParseFromString(std::string(in.String()));
   RETURN_IF_ERROR(in.Finish());
-  if (!parsed) return absl::DataLossError("a batch is damaged");
+  if (!parsed) return DataLoss("a batch is damaged");
   for (const LogProgress& progress : contents.progress) {
     RETURN_IF_ERROR(CheckFileName(progress.name));
   }

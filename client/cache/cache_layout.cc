@@ -1,5 +1,7 @@
 #include "client/cache/cache_layout.h"
 
+#include "release/tree.h"
+
 namespace modcast {
 
 fs::path CacheLayout::upstream(const Digest& access_key) const {
@@ -14,6 +16,19 @@ absl::Status CacheLayout::CreateDirectories() const {
     RETURN_IF_ERROR(MakeDirectories(directory));
   }
   return absl::OkStatus();
+}
+
+Placement Placement::Staged(const fs::path& directory) {
+  return {directory / kSiteRoot, directory / kScriptsRoot,
+          directory / kDataRoot};
+}
+
+fs::path Placement::PathOf(absl::string_view path) const {
+  const absl::string_view root = path.substr(0, path.find('/'));
+  const fs::path& base = root == kSiteRoot      ? site
+                         : root == kScriptsRoot ? scripts
+                                                : data;
+  return absl::StrCat(base.native(), path.substr(root.size()));
 }
 
 }  // namespace modcast

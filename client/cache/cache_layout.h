@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "absl/strings/string_view.h"
 #include "base/file.h"
 #include "release/digest.h"
 
@@ -38,6 +39,19 @@ class CacheLayout {
 inline std::string CacheKey(absl::string_view encoding) {
   return Digest::Of(encoding).Hex().substr(0, 32);
 }
+
+// Where the three roots of a tree go.
+struct Placement {
+  // The roots side by side in `directory`, under their own names.
+  static Placement Staged(const fs::path& directory);
+
+  // Where the node at `path` of the tree goes.
+  fs::path PathOf(absl::string_view path) const;
+
+  fs::path site;
+  fs::path scripts;
+  fs::path data;
+};
 
 }  // namespace modcast
 

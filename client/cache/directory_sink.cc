@@ -8,7 +8,7 @@
 #include <map>
 #include <ranges>
 
-#include "client/cache/file_work.h"
+#include "base/threads.h"
 
 namespace modcast {
 

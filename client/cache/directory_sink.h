@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/file.h"
-#include "client/cache/placement.h"
+#include "client/cache/cache_layout.h"
 #include "release/bundle.h"
 
 namespace modcast {

@@ -17,13 +17,9 @@ constexpr absl::string_view kNoteFormat = "modcast view note 1";
 
 fs::path NotePath(const fs::path& view) { return view / ".modcast/note"; }
 
-std::vector<fs::directory_entry> Entries(const fs::path& directory) {
-  return ListDirectory(directory).value_or(std::vector<fs::directory_entry>());
-}
-
 absl::flat_hash_set<std::string> PinnedViews(const CacheLayout& layout) {
   absl::flat_hash_set<std::string> names;
-  for (const fs::path& pin : Entries(layout.pins())) {
+  for (const fs::path& pin : EntriesOf(layout.pins())) {
     std::error_code gone;
     const fs::path inside =
         fs::canonical(pin, gone).lexically_relative(layout.views());
@@ -46,7 +42,7 @@ struct Candidate {
 absl::Status Discard(const CacheLayout& layout, const fs::path& path,
                      std::vector<fs::path>& hidden) {
   // Unlike a rename, this needs no room on the disk.
-  if (unlink(path.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
+  if (RemoveFile(path).ok()) return absl::OkStatus();
   fs::path place = TemporarySibling(layout.staging() / "");
   RETURN_IF_ERROR(Rename(path, place));
   hidden.push_back(std::move(place));
@@ -90,7 +86,7 @@ absl::Status DiscardUnneeded(const CacheLayout& layout,
   for (const fs::path& directory :
        {layout.layers(), layout.indexes(), layout.bytecode(), layout.trees(),
         layout.manifests()}) {
-    for (const fs::path& path : Entries(directory)) {
+    for (const fs::path& path : EntriesOf(directory)) {
       // A link goes with its target.
       std::error_code plain;
       const fs::path target = fs::read_symlink(path, plain);
@@ -113,7 +109,7 @@ absl::StatusOr<size_t> DiscardSome(const CacheLayout& layout,
   ASSIGN_OR_RETURN(const auto running, list_running());
   const absl::flat_hash_set<std::string> pinned = PinnedViews(layout);
   std::vector<Candidate> views;
-  for (const fs::path& path : Entries(layout.views())) {
+  for (const fs::path& path : EntriesOf(layout.views())) {
     // A view with no note was never opened whole, so nobody has been given it.
     // One whose note cannot be read just now may be in use.
     const absl::StatusOr<ViewNote> note = ViewNote::Read(path);
@@ -205,7 +201,7 @@ uint64_t DiskUsage(const fs::path& directory) {
   for (std::vector<fs::path> queue = {directory}; !queue.empty();) {
     const fs::path next = std::move(queue.back());
     queue.pop_back();
-    for (const fs::path& path : Entries(next)) {
+    for (const fs::path& path : EntriesOf(next)) {
       struct stat info;
       if (lstat(path.c_str(), &info) != 0) continue;
       if (S_ISDIR(info.st_mode)) queue.push_back(path);

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "client/cache/cache_layout.h"
-#include "client/cache/placement.h"
 #include "release/tree.h"
 
 namespace modcast {

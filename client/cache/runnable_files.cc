@@ -13,7 +13,7 @@ absl::StatusOr<RunnableFiles::Sizes> RunnableFiles::List(
   std::optional<HeldTree> held =
       trees_.FindNearest(member.files.digest, member.slot);
   if (!held || held->root != member.files) {
-    return absl::NotFoundError("the tree is not on record");
+    return NotFound("the tree is not on record");
   }
   Sizes sizes;
   RETURN_IF_ERROR(WalkTrees(

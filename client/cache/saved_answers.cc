@@ -12,12 +12,6 @@ namespace {
 constexpr char kTokenRefusal[] = "token-refused";
 constexpr absl::string_view kRefused = "refused: ";
 
-absl::Status Remove(const fs::path& path) {
-  return unlink(path.c_str()) == 0 || errno == ENOENT
-             ? absl::OkStatus()
-             : FileError("remove", path);
-}
-
 }  // namespace
 
 SavedAnswers::SavedAnswers(const CacheLayout& layout, const Digest& access_key)
@@ -30,10 +24,10 @@ fs::path SavedAnswers::AnswerPath(const std::string& ref) const {
 absl::StatusOr<Digest> SavedAnswers::LastAnswer(const std::string& ref) const {
   const std::string text = ReadFile(AnswerPath(ref)).value_or("");
   if (absl::string_view reason = text; absl::ConsumePrefix(&reason, kRefused)) {
-    return absl::PermissionDeniedError(reason);
+    return PermissionDenied(reason);
   }
   absl::StatusOr<Digest> id = Digest::FromHex(text);
-  return id.ok() ? id : absl::NotFoundError("no answer is on record");
+  return id.ok() ? id : NotFound("no answer is on record");
 }
 
 absl::Status SavedAnswers::RecordRelease(const Release& release) {
@@ -51,19 +45,19 @@ absl::Status SavedAnswers::RecordAnswer(const std::string& ref,
   // The server serves the release, so a yank of it has been lifted.
   const std::string id = release.id().Hex();
   return absl::IsPermissionDenied(LastAnswer(id).status())
-             ? Remove(AnswerPath(id))
+             ? RemoveFile(AnswerPath(id))
              : absl::OkStatus();
 }
 
 absl::Status SavedAnswers::LiftTokenRefusal() {
-  return Remove(directory_ / kTokenRefusal);
+  return RemoveFile(directory_ / kTokenRefusal);
 }
 
 absl::Status SavedAnswers::Forget(const std::string& ref) {
   if (const absl::StatusOr<Digest> id = FindGiven(ref); id.ok()) {
-    RETURN_IF_ERROR(Remove(directory_ / id->Hex()));
+    RETURN_IF_ERROR(RemoveFile(directory_ / id->Hex()));
   }
-  return Remove(AnswerPath(ref));
+  return RemoveFile(AnswerPath(ref));
 }
 
 absl::Status SavedAnswers::RecordRefusal(const std::string& ref,
@@ -82,7 +76,7 @@ absl::Status SavedAnswers::RecordRefusal(const std::string& ref,
 absl::Status SavedAnswers::TokenRefusal() const {
   const absl::StatusOr<std::string> text = ReadFile(directory_ / kTokenRefusal);
   if (!text.ok()) return absl::OkStatus();
-  return absl::UnauthenticatedError(absl::StripPrefix(*text, kRefused));
+  return Unauthenticated(absl::StripPrefix(*text, kRefused));
 }
 
 absl::StatusOr<Digest> SavedAnswers::FindGiven(const std::string& hex) const {
@@ -91,7 +85,7 @@ absl::StatusOr<Digest> SavedAnswers::FindGiven(const std::string& hex) const {
   std::erase_if(entries, [&](const fs::directory_entry& entry) {
     return !entry.path().filename().string().starts_with(hex);
   });
-  if (entries.size() != 1) return absl::NotFoundError("no such release");
+  if (entries.size() != 1) return NotFound("no such release");
   return Digest::FromHex(entries[0].path().filename().string());
 }
 

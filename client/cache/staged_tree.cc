@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "base/threads.h"
 #include "client/cache/directory_sink.h"
-#include "client/cache/file_work.h"
 
 namespace modcast {
 namespace {
@@ -20,7 +20,7 @@ absl::Status ReadChecked(
         return consume(piece);
       }));
   return hasher.Finish() == node.digest ? absl::OkStatus()
-                                        : absl::DataLossError("a copy differs");
+                                        : DataLoss("a copy differs");
 }
 
 class StagedFiles : public StagedTree {
@@ -41,8 +41,7 @@ class StagedFiles : public StagedTree {
       ASSIGN_OR_RETURN(const File file,
                        File::Open(copy, O_RDONLY | O_NOFOLLOW));
       ASSIGN_OR_RETURN(const uint64_t size, file.Size());
-      if (size != node.size)
-        return absl::DataLossError("a copy's size differs");
+      if (size != node.size) return DataLoss("a copy's size differs");
       RETURN_IF_ERROR(ReadChecked(
           file, 0, node, [](absl::string_view) { return absl::OkStatus(); }));
       return sink_.Link(files[i].index, copy);
@@ -165,7 +164,7 @@ absl::Status StagedTree::FillFromBase(const std::vector<bool>& included) {
     const auto it = positions.find(path);
     if (needs_bundle() &&
         (it == positions.end() || other[it->second].node != node)) {
-      return absl::DataLossError("the base lacks " + path);
+      return DataLoss("the base lacks " + path);
     }
     reused.push_back({i, needs_bundle() ? it->second : i});
   }

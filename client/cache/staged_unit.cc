@@ -58,8 +58,8 @@ absl::Status StagedUnit::CheckMembersAgree() const {
     if (part.is_bytecode) continue;
     for (const auto& [path, node] : part.staged->listing()) {
       if (!CanMerge(*nodes.try_emplace(path, &node).first->second, node)) {
-        return absl::DataLossError("the release has two different files at " +
-                                   Printable(DisplayPath(path)));
+        return DataLoss("the release has two different files at " +
+                        Printable(DisplayPath(path)));
       }
     }
   }

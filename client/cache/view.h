@@ -7,7 +7,6 @@
 
 #include "absl/types/span.h"
 #include "client/cache/cache_layout.h"
-#include "client/cache/placement.h"
 #include "client/cache/runnable_files.h"
 #include "client/cache/view_plan.h"
 

@@ -122,12 +122,12 @@ absl::StatusOr<Resolved> ReleaseChooser::Ask(const Question& question,
     }
     if (verifier_ && resolved->move) {
       // That also answers what the process's children will ask.
-      ASSIGN_OR_RETURN(const Ref id, Ref::Parse(resolved->release->id().Hex()));
+      const Ref id(resolved->release->id());
       kept.Update(Record(Question{id, resolved->move->channel}.Subject(), call,
                          resolved->release));
     }
     // The server has answered, so this must not pass for an outage.
-    if (!kept.ok()) return absl::FailedPreconditionError(kept.message());
+    if (!kept.ok()) return FailedPrecondition(kept.message());
   } else if (IsRefusal(resolved.status()) || IsDenialOfRef(resolved.status())) {
     Record(question.Subject(), call, resolved.status()).IgnoreError();
   }
@@ -171,8 +171,7 @@ absl::StatusOr<Choice> ReleaseChooser::Choose(const Question& question,
 
   RETURN_IF_ERROR(last.status());
   if (!known) {
-    return absl::UnavailableError(
-        absl::StrCat(outage, ", and '", ref.str(), "' is not in the cache"));
+    return Unavailable(outage, ", and '", ref.str(), "' is not in the cache");
   }
   Choice choice{
       .release = known, .stale = ref.follows_channel(), .outage = outage};
@@ -186,7 +185,7 @@ absl::StatusOr<Choice> ReleaseChooser::Choose(const Question& question,
 
 absl::StatusOr<Choice> ReleaseChooser::Inherit(const Digest& release,
                                                const Settings& settings) {
-  ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(release.Hex()));
+  const Ref ref(release);
   const Question question{
       ref, verifier_ ? settings.channel.channel() : std::nullopt};
   if (ReleasePtr known = LastKnown(question).value_or(nullptr)) {
@@ -198,9 +197,9 @@ absl::StatusOr<Choice> ReleaseChooser::Inherit(const Digest& release,
 absl::Status ReleaseChooser::NoteFailure(const Digest& release,
                                          absl::Status status) {
   if (verifier_ && absl::IsDataLoss(status)) {
-    status = absl::PermissionDeniedError(
-        absl::StrCat("the server's files are not those that were signed: ",
-                     status.message()));
+    status =
+        PermissionDenied("the server's files are not those that were signed: ",
+                         status.message());
   }
   if (IsRefusal(status)) {
     Record(release.Hex(), ++calls_made_, status).IgnoreError();

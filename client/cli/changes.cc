@@ -1,5 +1,6 @@
 #include "client/cli/changes.h"
 
+#include "base/console.h"
 #include "release/validation.h"
 
 namespace modcast {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "base/console.h"
@@ -15,67 +16,65 @@
 namespace modcast {
 
 // All that a file of client/commands/ needs to define a command: a struct of
-// options with a method Declare(Flags&), a function, and a Registration.
+// options with a method Declare(Flags&), a function, and a Command.
 
 // What --help groups the commands by, in its order.
 enum class Task { kShip, kRun, kInspect, kAudit, kAdminister, kHelp, kNone };
 
-struct Command {
-  const char* name;  // A subcommand's is "token create".
-  Task task;         // With kNone, help does not list it.
-  const char* summary;
-  const char* example;
-};
-
-// Adds a command to the program, when it is made at namespace scope.
-class Registration {
+// What a command does, made from its function.
+class Handler {
  public:
   using Action = std::function<absl::Status(const CommonOptions&)>;
 
-  // One that only has subcommands, or no options.
-  explicit Registration(Command command,
-                        absl::Status (*run)(const Context&) = nullptr)
-      : Registration(command, [run](Flags&) {
-          return run ? WithContext(run) : nullptr;
-        }) {}
+  // NOLINTBEGIN(google-explicit-constructor)
+  // It has no options; or with null, only subcommands.
+  Handler(absl::Status (*run)(const Context&) = nullptr)
+      : declare([run](Flags&) { return run ? WithContext(run) : nullptr; }) {}
 
   template <typename Options>
-  Registration(Command command,
-               absl::Status (*run)(const Context&, const Options&))
-      : Registration(command, [run](Flags& flags) {
+  Handler(absl::Status (*run)(const Context&, const Options&))
+      : declare([run](Flags& flags) {
+          const auto options = std::make_shared<Options>();
+          options->Declare(flags);
           return WithContext(
-              [run, options = Declared<Options>(flags)](
-                  const Context& context) { return run(context, *options); });
+              [=](auto& context) { return run(context, *options); });
         }) {}
 
-  // One that works even if the settings are wrong.
+  // It works even if the settings are wrong.
   template <typename Options>
-  Registration(Command command, void (*run)(const Options&))
-      : Registration(command, [run](Flags& flags) -> Action {
-          return [run, options = Declared<Options>(flags)](const auto&) {
+  Handler(void (*run)(const Options&))
+      : declare([run](Flags& flags) -> Action {
+          const auto options = std::make_shared<Options>();
+          options->Declare(flags);
+          return [=](const CommonOptions&) {
             run(*options);
             return absl::OkStatus();
           };
         }) {}
+  // NOLINTEND(google-explicit-constructor)
 
-  static std::vector<const Registration*>& All();
-
-  const Command command;
-  // Declares its flags, and returns what runs it once they are parsed.
+  // Declares the flags, and returns what to run once they are parsed.
   const std::function<Action(Flags&)> declare;
 
  private:
-  Registration(Command command, std::function<Action(Flags&)> declare);
-
   static Action WithContext(std::function<absl::Status(const Context&)> run);
-
-  template <typename Options>
-  static std::shared_ptr<Options> Declared(Flags& flags) {
-    const auto options = std::make_shared<Options>();
-    options->Declare(flags);
-    return options;
-  }
 };
+
+// One at namespace scope adds itself to the program.
+struct Command {
+  Command(const char* name, Task task, const char* summary, const char* example,
+          Handler handler = {});
+
+  const char* const name;  // A subcommand's is "token create".
+  const Task task;         // With kNone, help does not list it.
+  const char* const summary;
+  const char* const example;
+  const Handler handler;
+};
+
+// Runs the command that the arguments after the program's name spell. Returns
+// the exit code: 1 for a failure, and 2 for wrong usage.
+int RunCommandLine(std::vector<std::string> words);
 
 }  // namespace modcast
 

@@ -18,7 +18,7 @@ absl::StatusOr<fs::path> Context::SeenDirectory() const {
 absl::StatusOr<std::unique_ptr<Server>> Context::OpenServer(
     bool inspecting) const {
   if (settings.offline) {
-    return absl::FailedPreconditionError(
+    return FailedPrecondition(
         "this command needs the server, but MODCAST_OFFLINE is set");
   }
   ASSIGN_OR_RETURN(Access access, settings.LoadAccess());

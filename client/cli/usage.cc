@@ -1,7 +1,7 @@
 #include "client/cli/usage.h"
 
 #include "absl/strings/str_cat.h"
-#include "base/text.h"
+#include "base/line_diff.h"
 
 namespace modcast {
 

@@ -20,19 +20,17 @@ absl::Status AgentStopCommand(const Context& context) {
       report, stopped ? "The agent has stopped" : "No agent is running");
 }
 
-const Registration kAgent({"agent", Task::kRun,
-                           "Start or stop the process that fills the cache",
-                           "modcast agent stop"});
+const Command kAgent("agent", Task::kRun,
+                     "Start or stop the process that fills the cache",
+                     "modcast agent stop");
 
-const Registration kAgentStart({"agent start", Task::kRun,
-                                "Start it now, and print its cache's directory",
-                                "modcast agent start"},
-                               AgentStartCommand);
+const Command kAgentStart("agent start", Task::kRun,
+                          "Start it now, and print its cache's directory",
+                          "modcast agent start", AgentStartCommand);
 
-const Registration kAgentStop({"agent stop", Task::kRun,
-                               "Stop it, and wait until it has gone",
-                               "modcast agent stop"},
-                              AgentStopCommand);
+const Command kAgentStop("agent stop", Task::kRun,
+                         "Stop it, and wait until it has gone",
+                         "modcast agent stop", AgentStopCommand);
 
 }  // namespace
 }  // namespace modcast

@@ -1,5 +1,5 @@
 #include "client/cli/command.h"
-#include "reports/audit_query.h"
+#include "reports/audit.h"
 
 namespace modcast {
 namespace {
@@ -42,10 +42,10 @@ absl::Status AuditUnusedCommand(const Context& context,
   return absl::OkStatus();
 }
 
-const Registration kAuditUnused({"audit unused", Task::kAudit,
-                                 "List what a release has that nobody imports",
-                                 "modcast audit unused prod --since 30d"},
-                                AuditUnusedCommand);
+const Command kAuditUnused("audit unused", Task::kAudit,
+                           "List what a release has that nobody imports",
+                           "modcast audit unused prod --since 30d",
+                           AuditUnusedCommand);
 
 }  // namespace
 }  // namespace modcast

@@ -1,6 +1,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "client/cli/command.h"
-#include "proto/audit_conversions.h"
+#include "proto/conversions.h"
 
 namespace modcast {
 namespace {
@@ -109,16 +109,15 @@ absl::Status AuditVerifyCommand(const Context& context,
                    checkpoint ? ", and it extends the checkpoint" : ""));
 }
 
-const Registration kAuditCheckpoint(
-    {"audit checkpoint", Task::kAudit,
-     "Save the log's head, to verify against later",
-     "modcast audit checkpoint audit.head"},
-    AuditCheckpointCommand);
+const Command kAuditCheckpoint("audit checkpoint", Task::kAudit,
+                               "Save the log's head, to verify against later",
+                               "modcast audit checkpoint audit.head",
+                               AuditCheckpointCommand);
 
-const Registration kAuditVerify(
-    {"audit verify", Task::kAudit, "Check that the log is unaltered",
-     "modcast audit verify --checkpoint audit.head"},
-    AuditVerifyCommand);
+const Command kAuditVerify("audit verify", Task::kAudit,
+                           "Check that the log is unaltered",
+                           "modcast audit verify --checkpoint audit.head",
+                           AuditVerifyCommand);
 
 }  // namespace
 }  // namespace modcast

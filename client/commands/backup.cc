@@ -35,10 +35,9 @@ absl::Status BackupCommand(const Context& context,
                                            target.string()));
 }
 
-const Registration kBackup({"backup", Task::kAdminister,
-                            "Save a consistent copy of the server's database",
-                            "modcast backup modcast.db"},
-                           BackupCommand);
+const Command kBackup("backup", Task::kAdminister,
+                      "Save a consistent copy of the server's database",
+                      "modcast backup modcast.db", BackupCommand);
 
 }  // namespace
 }  // namespace modcast

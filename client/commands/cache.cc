@@ -49,8 +49,7 @@ absl::Status CacheCleanCommand(const Context& context) {
 
 absl::Status CacheVerifyCommand(const Context& context) {
   ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
-  const auto views = ListDirectory(CacheLayout(agent.cache()).views())
-                         .value_or(std::vector<fs::directory_entry>());
+  const auto views = EntriesOf(CacheLayout(agent.cache()).views());
   report::Cache report;
   report.set_directory(agent.cache());
   report.set_checked_views(0);
@@ -77,32 +76,28 @@ absl::Status CacheVerifyCommand(const Context& context) {
                            ", and repaired ", report.repaired_views()));
 }
 
-const Registration kCache({"cache", Task::kRun, "Look after this host's cache",
-                           "modcast cache size"});
+const Command kCache("cache", Task::kRun, "Look after this host's cache",
+                     "modcast cache size");
 
-const Registration kCacheDir({"cache dir", Task::kRun, "Print its directory",
-                              "modcast cache dir"},
-                             CacheDirCommand);
+const Command kCacheDir("cache dir", Task::kRun, "Print its directory",
+                        "modcast cache dir", CacheDirCommand);
 
-const Registration kCacheSize({"cache size", Task::kRun,
-                               "Print how much disk it takes",
-                               "modcast cache size"},
-                              CacheSizeCommand);
+const Command kCacheSize("cache size", Task::kRun,
+                         "Print how much disk it takes", "modcast cache size",
+                         CacheSizeCommand);
 
-const Registration kCacheVerify({"cache verify", Task::kRun,
-                                 "Check every file, and repair what is damaged",
-                                 "modcast cache verify"},
-                                CacheVerifyCommand);
+const Command kCacheVerify("cache verify", Task::kRun,
+                           "Check every file, and repair what is damaged",
+                           "modcast cache verify", CacheVerifyCommand);
 
-const Registration kCachePrune({"cache prune", Task::kRun,
-                                "Bring it within its size now",
-                                "modcast cache prune --cache-size 2GB"},
-                               CachePruneCommand);
+const Command kCachePrune("cache prune", Task::kRun,
+                          "Bring it within its size now",
+                          "modcast cache prune --cache-size 2GB",
+                          CachePruneCommand);
 
-const Registration kCacheClean({"cache clean", Task::kRun,
-                                "Remove all that no process or link is using",
-                                "modcast cache clean"},
-                               CacheCleanCommand);
+const Command kCacheClean("cache clean", Task::kRun,
+                          "Remove all that no process or link is using",
+                          "modcast cache clean", CacheCleanCommand);
 
 }  // namespace
 }  // namespace modcast

@@ -38,10 +38,9 @@ absl::Status CatCommand(const Context& context, const CatOptions& options) {
   return absent && print(/*as_module=*/false).ok() ? absl::OkStatus() : status;
 }
 
-const Registration kCat({"cat", Task::kInspect,
-                         "Print a module or a file of a release",
-                         "modcast cat prod@41 mylib.tax"},
-                        CatCommand);
+const Command kCat("cat", Task::kInspect,
+                   "Print a module or a file of a release",
+                   "modcast cat prod@41 mylib.tax", CatCommand);
 
 }  // namespace
 }  // namespace modcast

@@ -11,9 +11,8 @@ absl::Status ChannelsCommand(const Context& context) {
   return absl::OkStatus();
 }
 
-const Registration kChannels({"channels", Task::kInspect, "List the channels",
-                              "modcast channels --json"},
-                             ChannelsCommand);
+const Command kChannels("channels", Task::kInspect, "List the channels",
+                        "modcast channels --json", ChannelsCommand);
 
 }  // namespace
 }  // namespace modcast

@@ -90,14 +90,12 @@ void CompleteCommand(const CompleteOptions& options) {
   }
 }
 
-const Registration kCompletion(
-    {"completion", Task::kHelp,
-     "Print a shell's script for completing commands and flags",
-     "source <(modcast completion bash)"},
-    CompletionCommand);
+const Command kCompletion(
+    "completion", Task::kHelp,
+    "Print a shell's script for completing commands and flags",
+    "source <(modcast completion bash)", CompletionCommand);
 
-const Registration kComplete({"__complete", Task::kNone, "", ""},
-                             CompleteCommand);
+const Command kComplete("__complete", Task::kNone, "", "", CompleteCommand);
 
 }  // namespace
 }  // namespace modcast

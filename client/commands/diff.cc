@@ -71,10 +71,9 @@ absl::Status DiffCommand(const Context& context, const DiffOptions& options) {
   return absl::OkStatus();
 }
 
-const Registration kDiff({"diff", Task::kInspect,
-                          "Show what differs between two releases",
-                          "modcast diff prod staging --patch"},
-                         DiffCommand);
+const Command kDiff("diff", Task::kInspect,
+                    "Show what differs between two releases",
+                    "modcast diff prod staging --patch", DiffCommand);
 
 }  // namespace
 }  // namespace modcast

@@ -106,10 +106,9 @@ absl::Status ExportCommand(const Context& context,
           " of ", resolved.release->id().ShortHex(), " to ", target.string()));
 }
 
-const Registration kExport({"export", Task::kInspect,
-                            "Write a release out as a plain directory",
-                            "modcast export prod ./vendor"},
-                           ExportCommand);
+const Command kExport("export", Task::kInspect,
+                      "Write a release out as a plain directory",
+                      "modcast export prod ./vendor", ExportCommand);
 
 }  // namespace
 }  // namespace modcast

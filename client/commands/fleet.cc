@@ -74,11 +74,9 @@ absl::Status FleetCommand(const Context& context, const FleetOptions& options) {
   return absl::OkStatus();
 }
 
-const Registration kFleet(
-    {"fleet", Task::kAudit,
-     "Show the hosts and their running processes, by release",
-     "modcast fleet --release prod@41"},
-    FleetCommand);
+const Command kFleet("fleet", Task::kAudit,
+                     "Show the hosts and their running processes, by release",
+                     "modcast fleet --release prod@41", FleetCommand);
 
 }  // namespace
 }  // namespace modcast

@@ -48,11 +48,9 @@ absl::Status GcCommand(const Context& context, const GcOptions& options) {
   return absl::OkStatus();
 }
 
-const Registration kGc(
-    {"gc", Task::kAdminister,
-     "Drop what the server need not keep; by default, no release",
-     "modcast gc --keep-moves 50 --keep-since 90d"},
-    GcCommand);
+const Command kGc("gc", Task::kAdminister,
+                  "Drop what the server need not keep; by default, no release",
+                  "modcast gc --keep-moves 50 --keep-since 90d", GcCommand);
 
 }  // namespace
 }  // namespace modcast

@@ -44,10 +44,9 @@ void HelpCommand(const HelpOptions& options) {
                                  std::as_const(app).get_options(is_setting)));
 }
 
-const Registration kHelp({"help", Task::kHelp,
-                          "Show a command's help, or the common settings",
-                          "modcast help token create"},
-                         HelpCommand);
+const Command kHelp("help", Task::kHelp,
+                    "Show a command's help, or the common settings",
+                    "modcast help token create", HelpCommand);
 
 }  // namespace
 }  // namespace modcast

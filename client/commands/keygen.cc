@@ -30,10 +30,8 @@ absl::Status KeygenCommand(const Context& context,
                            public_file, " as MODCAST_TRUST"));
 }
 
-const Registration kKeygen({"keygen", Task::kShip,
-                            "Make a key to sign moves with",
-                            "modcast keygen release.key"},
-                           KeygenCommand);
+const Command kKeygen("keygen", Task::kShip, "Make a key to sign moves with",
+                      "modcast keygen release.key", KeygenCommand);
 
 }  // namespace
 }  // namespace modcast

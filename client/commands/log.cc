@@ -26,10 +26,9 @@ absl::Status LogCommand(const Context& context, const LogOptions& options) {
   return absl::OkStatus();
 }
 
-const Registration kLog({"log", Task::kInspect,
-                         "List a channel's moves, newest first",
-                         "modcast log prod -n 10"},
-                        LogCommand);
+const Command kLog("log", Task::kInspect,
+                   "List a channel's moves, newest first",
+                   "modcast log prod -n 10", LogCommand);
 
 }  // namespace
 }  // namespace modcast

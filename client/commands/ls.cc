@@ -2,7 +2,7 @@
 
 #include "client/cli/command.h"
 #include "client/remote/remote_trees.h"
-#include "release/path_listing.h"
+#include "release/lookup.h"
 
 namespace modcast {
 namespace {
@@ -80,11 +80,9 @@ absl::Status LsCommand(const Context& context, const LsOptions& options) {
   return absl::OkStatus();
 }
 
-const Registration kLs(
-    {"ls", Task::kInspect,
-     "List a release's distributions, or the files at a path",
-     "modcast ls prod mylib/templates"},
-    LsCommand);
+const Command kLs("ls", Task::kInspect,
+                  "List a release's distributions, or the files at a path",
+                  "modcast ls prod mylib/templates", LsCommand);
 
 }  // namespace
 }  // namespace modcast

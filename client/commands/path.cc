@@ -33,11 +33,9 @@ absl::Status PathCommand(const Context& context, const PathOptions& options) {
   return context.Answer(report, report.path());
 }
 
-const Registration kPath(
-    {"path", Task::kRun,
-     "Put a whole release in the cache, and print its directory",
-     "modcast path prod --link .modcast-prod"},
-    PathCommand);
+const Command kPath("path", Task::kRun,
+                    "Put a whole release in the cache, and print its directory",
+                    "modcast path prod --link .modcast-prod", PathCommand);
 
 }  // namespace
 }  // namespace modcast

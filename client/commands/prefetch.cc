@@ -22,10 +22,9 @@ absl::Status PrefetchCommand(const Context& context,
       absl::StrCat("Release ", ShortId(report.release()), " is in the cache"));
 }
 
-const Registration kPrefetch({"prefetch", Task::kRun,
-                              "Put a whole release in the cache",
-                              "modcast prefetch prod"},
-                             PrefetchCommand);
+const Command kPrefetch("prefetch", Task::kRun,
+                        "Put a whole release in the cache",
+                        "modcast prefetch prod", PrefetchCommand);
 
 }  // namespace
 }  // namespace modcast

@@ -1,8 +1,8 @@
 #include <future>
 
 #include "client/cli/command.h"
-#include "client/cli/finish_move.h"
-#include "client/publish/next_state.h"
+#include "client/cli/moving.h"
+#include "client/publish/compose.h"
 #include "client/publish/uploader.h"
 #include "client/publish/workspace.h"
 
@@ -47,7 +47,7 @@ absl::StatusOr<ChannelState> Promoted(Server& server,
   }
   if (options.percent == 100) return whole;
   if (!head.release) {
-    return absl::FailedPreconditionError(
+    return FailedPrecondition(
         "a new channel has no release for the other hosts; promote without "
         "--percent first");
   }
@@ -84,10 +84,8 @@ absl::Status PromoteCommand(const Context& context,
                     head.move ? "" : ", in a new channel");
 }
 
-const Registration kPromote({"promote", Task::kShip,
-                             "Move a channel to a release",
-                             "modcast promote staging prod"},
-                            PromoteCommand);
+const Command kPromote("promote", Task::kShip, "Move a channel to a release",
+                       "modcast promote staging prod", PromoteCommand);
 
 }  // namespace
 }  // namespace modcast

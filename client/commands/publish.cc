@@ -3,7 +3,7 @@
 #include "absl/time/clock.h"
 #include "client/cli/changes.h"
 #include "client/cli/command.h"
-#include "client/cli/move_flags.h"
+#include "client/cli/moving.h"
 
 namespace modcast {
 namespace {
@@ -157,10 +157,10 @@ absl::Status PublishCommand(const Context& context, const PublishFlags& flags) {
   return absl::OkStatus();
 }
 
-const Registration kPublish(
-    {"publish", Task::kShip,
-     "Make a release of the inputs, and move a channel to it",
-     "modcast publish ./mylib requirements.txt --channel staging -m 'Fix tax'"},
+const Command kPublish(
+    "publish", Task::kShip,
+    "Make a release of the inputs, and move a channel to it",
+    "modcast publish ./mylib requirements.txt --channel staging -m 'Fix tax'",
     PublishCommand);
 
 }  // namespace

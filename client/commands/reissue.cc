@@ -1,5 +1,5 @@
 #include "client/cli/command.h"
-#include "client/cli/finish_move.h"
+#include "client/cli/moving.h"
 
 namespace modcast {
 namespace {
@@ -31,10 +31,10 @@ absl::Status ReissueCommand(const Context& context,
   return FinishMove(context, *server, options.move, outcome, "");
 }
 
-const Registration kReissue(
-    {"reissue", Task::kShip,
-     "Repeat a channel's state as a new move, to sign or renumber it",
-     "modcast reissue prod --sign new.key --trust old-and-new.pub"},
+const Command kReissue(
+    "reissue", Task::kShip,
+    "Repeat a channel's state as a new move, to sign or renumber it",
+    "modcast reissue prod --sign new.key --trust old-and-new.pub",
     ReissueCommand);
 
 }  // namespace

@@ -23,10 +23,9 @@ absl::Status ResolveCommand(const Context& context, const RefOptions& options) {
   return context.Answer(report, report.release());
 }
 
-const Registration kResolve({"resolve", Task::kInspect,
-                             "Print the id of the release that a ref names",
-                             "modcast resolve prod"},
-                            ResolveCommand);
+const Command kResolve("resolve", Task::kInspect,
+                       "Print the id of the release that a ref names",
+                       "modcast resolve prod", ResolveCommand);
 
 }  // namespace
 }  // namespace modcast

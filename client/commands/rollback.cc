@@ -1,5 +1,5 @@
 #include "client/cli/command.h"
-#include "client/cli/finish_move.h"
+#include "client/cli/moving.h"
 
 namespace modcast {
 namespace {
@@ -22,17 +22,16 @@ absl::StatusOr<Move> LastOtherMove(Server& server, const Move& head,
   Move move = head;
   while (move.state == head.state) {
     if (move.previous() == 0) {
-      return absl::FailedPreconditionError(
-          absl::StrCat(head.channel.str(), " has had only one ",
-                       head.previous() == 0 ? "move" : "state",
-                       ", so there is nothing to go back to"));
+      return FailedPrecondition(head.channel.str(), " has had only one ",
+                                head.previous() == 0 ? "move" : "state",
+                                ", so there is nothing to go back to");
     }
     ASSIGN_OR_RETURN(
         const Ref ref,
         Ref::Parse(absl::StrCat(head.channel.str(), "@", move.previous())));
     ASSIGN_OR_RETURN(const Resolved earlier,
                      Resolve(server, ref, {.verifier = verifier}));
-    if (!earlier.move) return absl::DataLossError("the server gave no move");
+    if (!earlier.move) return DataLoss("the server gave no move");
     move = *earlier.move;
   }
   return move;
@@ -74,10 +73,10 @@ absl::Status RollbackCommand(const Context& context,
                         : ", on all hosts");
 }
 
-const Registration kRollback({"rollback", Task::kShip,
-                              "Undo a channel's last move, with a new move",
-                              "modcast rollback prod -m 'Breaks invoices'"},
-                             RollbackCommand);
+const Command kRollback("rollback", Task::kShip,
+                        "Undo a channel's last move, with a new move",
+                        "modcast rollback prod -m 'Breaks invoices'",
+                        RollbackCommand);
 
 }  // namespace
 }  // namespace modcast

@@ -11,11 +11,10 @@ absl::Status RunProgramCommand(const Context& context,
   return RunProgram(context, options.command, options.policy);
 }
 
-const Registration kRun(
-    {"run", Task::kRun,
-     "Run a command, with its Pythons importing from a channel",
-     "modcast run --channel prod -- python -m mylib.job"},
-    RunProgramCommand);
+const Command kRun("run", Task::kRun,
+                   "Run a command, with its Pythons importing from a channel",
+                   "modcast run --channel prod -- python -m mylib.job",
+                   RunProgramCommand);
 
 }  // namespace
 }  // namespace modcast

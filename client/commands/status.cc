@@ -106,10 +106,9 @@ absl::Status StatusCommand(const Context& context) {
   return status;
 }
 
-const Registration kStatus(
-    {"status", Task::kRun,
-     "Check the server, the token, the cache and the agent", "modcast status"},
-    StatusCommand);
+const Command kStatus("status", Task::kRun,
+                      "Check the server, the token, the cache and the agent",
+                      "modcast status", StatusCommand);
 
 }  // namespace
 }  // namespace modcast

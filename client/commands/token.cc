@@ -116,24 +116,22 @@ absl::Status TokenRevokeCommand(const Context& context,
   return absl::OkStatus();
 }
 
-const Registration kToken(
-    {"token", Task::kAdminister, "Create, list or revoke tokens",
-     "modcast token create ci --role publish --channel staging"});
+const Command kToken(
+    "token", Task::kAdminister, "Create, list or revoke tokens",
+    "modcast token create ci --role publish --channel staging");
 
-const Registration kTokenCreate(
-    {"token create", Task::kAdminister,
-     "Make a token, and print its secret, once",
-     "modcast token create hosts --role read --channel prod > token"},
+const Command kTokenCreate(
+    "token create", Task::kAdminister,
+    "Make a token, and print its secret, once",
+    "modcast token create hosts --role read --channel prod > token",
     TokenCreateCommand);
 
-const Registration kTokenList({"token list", Task::kAdminister,
-                               "List the tokens", "modcast token list"},
-                              TokenListCommand);
+const Command kTokenList("token list", Task::kAdminister, "List the tokens",
+                         "modcast token list", TokenListCommand);
 
-const Registration kTokenRevoke({"token revoke", Task::kAdminister,
-                                 "Make a token stop working",
-                                 "modcast token revoke hosts"},
-                                TokenRevokeCommand);
+const Command kTokenRevoke("token revoke", Task::kAdminister,
+                           "Make a token stop working",
+                           "modcast token revoke hosts", TokenRevokeCommand);
 
 }  // namespace
 }  // namespace modcast

@@ -58,16 +58,14 @@ absl::Status WhyCommand(const Context& context, const WhyOptions& options) {
   }
   context.json ? PrintJson(report) : PrintOrigins(report);
   if (importable) return absl::OkStatus();
-  return absl::NotFoundError(absl::StrCat(
+  return NotFound(
       context.settings.python, " would not find a module named '", module, "'",
-      report.origins().empty() ? "" : ": another package hides its parent"));
+      report.origins().empty() ? "" : ": another package hides its parent");
 }
 
-const Registration kWhy(
-    {"why", Task::kRun,
-     "Show where an import would come from, and what it shadows",
-     "modcast why mylib.tax --channel prod"},
-    WhyCommand);
+const Command kWhy("why", Task::kRun,
+                   "Show where an import would come from, and what it shadows",
+                   "modcast why mylib.tax --channel prod", WhyCommand);
 
 }  // namespace
 }  // namespace modcast

@@ -76,10 +76,10 @@ absl::Status YankCommand(const Context& context, const YankOptions& options) {
   return absl::OkStatus();
 }
 
-const Registration kYank(
-    {"yank", Task::kShip,
-     "Forbid a release, or all that hold a version or a file",
-     "modcast yank --distribution mylib==1.4 -m 'Corrupts invoices'"},
+const Command kYank(
+    "yank", Task::kShip,
+    "Forbid a release, or all that hold a version or a file",
+    "modcast yank --distribution mylib==1.4 -m 'Corrupts invoices'",
     YankCommand);
 
 }  // namespace

@@ -66,7 +66,7 @@ class Pass {
       } else if ((started.skipped += bytes.size()) >
                  MaxBundleSize(
                      started.task.job->staged().tree(started.task.tree))) {
-        return absl::DataLossError("a download is too long");
+        return DataLoss("a download is too long");
       }
       if (!started.status.ok() && !absl::IsAborted(started.status)) {
         return started.status;

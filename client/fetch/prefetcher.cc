@@ -66,7 +66,7 @@ absl::StatusOr<std::string> Prefetcher::Step(const Interest& interest,
   absl::SleepFor(kHeadStart);
   ASSIGN_OR_RETURN(const Choice choice,
                    upstream->chooser().Resolve(settings.channel, settings));
-  if (choice.stale) return absl::UnavailableError(choice.warning);
+  if (choice.stale) return Unavailable(choice.warning);
   if (settings.fetch != FetchMode::kUsed) {
     ASSIGN_OR_RETURN(const auto view, views_.Open(choice.release, target));
     RETURN_IF_ERROR(completer_.Complete(view, upstream));

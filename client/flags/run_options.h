@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "client/flags/flags.h"
-#include "client/launch/update_policy.h"
+#include "client/launch/launch.h"
 
 namespace modcast {
 

@@ -4,7 +4,7 @@
 
 #include "absl/time/clock.h"
 #include "base/backoff.h"
-#include "client/launch/detached.h"
+#include "client/launch/installation.h"
 #include "client/protocol/socket.h"
 
 namespace modcast {
@@ -21,10 +21,10 @@ absl::StatusOr<Message> Exchange(const File& socket, const Message& request,
     return step.ok();
   }));
   if (reply.Get("protocol") != Message::kProtocol) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the running agent speaks protocol ",
-                     reply.Get("protocol"), " and this modcast speaks ",
-                     Message::kProtocol, "; run 'modcast agent stop'"));
+    return FailedPrecondition("the running agent speaks protocol ",
+                              reply.Get("protocol"),
+                              " and this modcast speaks ", Message::kProtocol,
+                              "; run 'modcast agent stop'");
   }
   RETURN_IF_ERROR(reply.status());
   return reply;
@@ -61,8 +61,8 @@ absl::StatusOr<File> AgentClient::Connect() const {
     if (!started || std::exchange(has_started, true))
       absl::SleepFor(backoff.Next());
   }
-  return absl::UnavailableError(absl::StrCat("the agent does not start; see ",
-                                             (cache_ / kAgentLog).string()));
+  return Unavailable("the agent does not start; see ",
+                     (cache_ / kAgentLog).string());
 }
 
 absl::StatusOr<Message> AgentClient::Call(const Message& request,
@@ -73,8 +73,8 @@ absl::StatusOr<Message> AgentClient::Call(const Message& request,
     absl::StatusOr<Message> reply = Exchange(socket, request, progress);
     if (!absl::IsAborted(reply.status())) return reply;
   }
-  return absl::UnavailableError(absl::StrCat("the agent keeps exiting; see ",
-                                             (cache_ / kAgentLog).string()));
+  return Unavailable("the agent keeps exiting; see ",
+                     (cache_ / kAgentLog).string());
 }
 
 absl::StatusOr<std::optional<StatusReply>> AgentClient::Status() const {

@@ -78,7 +78,7 @@ absl::StatusOr<Launch> PlanLaunch(const LocalContext& context,
     RETURN_IF_ERROR(Resolve(context, IsSupervised(on_update), launch));
   }
   const std::optional<fs::path> program = FindProgram(command[0], environment);
-  if (!program) return absl::NotFoundError(command[0] + ": command not found");
+  if (!program) return NotFound(command[0] + ": command not found");
   launch.program = *program;
   // A nested run does not swap unless it is told to, nor take its parent's
   // supervisor for its own if it has another way to update.

@@ -1,13 +1,28 @@
 #ifndef MODCAST_CLIENT_LAUNCH_LAUNCH_H_
 #define MODCAST_CLIENT_LAUNCH_LAUNCH_H_
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "client/launch/local_context.h"
-#include "client/launch/update_policy.h"
 
 namespace modcast {
+
+enum class OnUpdate : uint8_t { kNothing, kSwap, kHandover, kRestart };
+
+// Whether `modcast run` stays beside the command.
+inline bool IsSupervised(OnUpdate mode) {
+  return mode == OnUpdate::kHandover || mode == OnUpdate::kRestart;
+}
+
+// What `modcast run` does when the channel moves (docs/guides/updates.md).
+struct UpdatePolicy {
+  OnUpdate on_update = OnUpdate::kNothing;
+  absl::Duration ready_timeout = absl::Seconds(90);
+  absl::Duration stop_timeout = absl::Seconds(30);
+};
 
 // One start of a command.
 struct Launch {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_split.h"
-#include "client/settings/refusal.h"
+#include "base/status.h"
 
 namespace modcast {
 namespace {

@@ -68,7 +68,7 @@ absl::StatusOr<File> AcceptClient(const File& listener) {
     return FileError("accept", "a client");
   }
   if (peer.uid != geteuid()) {
-    return absl::PermissionDeniedError("a client is another user");
+    return PermissionDenied("a client is another user");
   }
   SetTimeouts(client);
   return client;
@@ -94,7 +94,7 @@ absl::Status Receive(const File& socket,
     const ssize_t size =
         TEMP_FAILURE_RETRY(recv(socket.fd(), buffer.data(), buffer.size(), 0));
     if (size < 0 && errno == EAGAIN) {
-      return absl::UnavailableError("the agent does not answer");
+      return Unavailable("the agent does not answer");
     }
     if (size <= 0) return absl::AbortedError("the peer went away");
     size_t from = bytes.empty() ? 0 : bytes.size() - 1;

@@ -1,7 +1,6 @@
 #ifndef MODCAST_CLIENT_PROTOCOL_SOCKET_H_
 #define MODCAST_CLIENT_PROTOCOL_SOCKET_H_
 
-
 #include "absl/functional/function_ref.h"
 #include "base/file.h"
 #include "client/protocol/message.h"

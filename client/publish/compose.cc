@@ -61,8 +61,8 @@ bool IsSiblingVariant(const Distribution& old, const Release& published) {
 }
 
 absl::Status NeedsRemoval(const std::string& name, const std::string& why) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      why, "; add --remove ", name, " to replace all that has that name"));
+  return FailedPrecondition(why, "; add --remove ", name,
+                            " to replace all that has that name");
 }
 
 // Refuses an update by something that only shares its name with `old`, such as
@@ -114,9 +114,8 @@ absl::Status CheckRemovals(const Release& published, const Release* current,
   for (const std::string& name : removed) {
     const auto named = [&](const Distribution& d) { return IsNamed(d, name); };
     if (!current || std::ranges::none_of(current->distributions(), named)) {
-      return absl::NotFoundError(absl::StrCat(
-          "the channel has no distribution '", name, "' to remove; ",
-          "'modcast ls' lists those that it has"));
+      return NotFound("the channel has no distribution '", name,
+                      "' to remove; ", "'modcast ls' lists those that it has");
     }
     // Removing makes sense for what is published only to clear the way for it.
     if (std::ranges::all_of(
@@ -138,8 +137,7 @@ absl::StatusOr<std::vector<Distribution>> Pick(
   for (const std::string& name : names) {
     if (std::ranges::none_of(
             all, [&](const Distribution& d) { return IsNamed(d, name); })) {
-      return absl::NotFoundError(
-          absl::StrCat("there is no distribution '", name, "' to take"));
+      return NotFound("there is no distribution '", name, "' to take");
     }
   }
   std::erase_if(all, [&](const Distribution& d) { return !IsAmong(d, names); });
@@ -169,11 +167,11 @@ absl::StatusOr<ReleasePtr> Compose(std::vector<Distribution> published,
     }
   }
   if (!vanishing.empty()) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("this would drop ", Abridge(vanishing),
-                     " from the channel; pass --update to keep what is not "
-                     "named, or --prune",
-                     " to drop it"));
+    return FailedPrecondition(
+        "this would drop ", Abridge(vanishing),
+        " from the channel; pass --update to keep what is not "
+        "named, or --prune",
+        " to drop it");
   }
   if (kept.empty()) return own;
   published.insert(published.end(), kept.begin(), kept.end());
@@ -181,6 +179,26 @@ absl::StatusOr<ReleasePtr> Compose(std::vector<Distribution> published,
   RETURN_IF_ERROR(CheckNamespaces(*own, *rest));
   RETURN_IF_ERROR(CheckNamespaces(*rest, *own));
   return Release::Create(std::move(published));
+}
+
+absl::StatusOr<NextState> ComposeState(
+    Server& server, const std::vector<Distribution>& published,
+    const Resolved& head, const ComposeRules& rules) {
+  ASSIGN_OR_RETURN(const ReleasePtr stable,
+                   Compose(published, head.release.get(), rules));
+  NextState next{{.release = stable->id()}, {stable}};
+  if (!rules.update || !head.move || !head.move->state.canary) return next;
+
+  const ChannelState::Canary& canary = *head.move->state.canary;
+  const Ref ref(canary.release);
+  ASSIGN_OR_RETURN(const Resolved old, Resolve(server, ref));
+  ASSIGN_OR_RETURN(const ReleasePtr updated,
+                   Annotate(Compose(published, old.release.get(), rules),
+                            "the channel's canary"));
+  if (updated->id() == stable->id()) return next;
+  next.state.canary = {updated->id(), canary.percent};
+  next.releases.push_back(updated);
+  return next;
 }
 
 }  // namespace modcast

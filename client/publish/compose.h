@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "client/remote/resolve.h"
 #include "release/release.h"
 
 namespace modcast {
@@ -25,6 +26,18 @@ absl::StatusOr<ReleasePtr> Compose(std::vector<Distribution> published,
 // that none has.
 absl::StatusOr<std::vector<Distribution>> Pick(
     std::vector<Distribution> all, const std::vector<std::string>& names);
+
+struct NextState {
+  ChannelState state;
+  std::vector<ReleasePtr> releases;  // The stable one, then any canary.
+};
+
+// The channel's state once `published` has been composed with `head`. An update
+// changes both sides of a canary, which may be another team's; all else ends
+// it.
+absl::StatusOr<NextState> ComposeState(
+    Server& server, const std::vector<Distribution>& published,
+    const Resolved& head, const ComposeRules& rules);
 
 }  // namespace modcast
 

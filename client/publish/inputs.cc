@@ -11,7 +11,7 @@
 
 #include "absl/strings/ascii.h"
 #include "base/threads.h"
-#include "client/publish/package_tools.h"
+#include "client/publish/python.h"
 #include "client/publish/regular_file.h"
 #include "client/publish/site_directory.h"
 #include "client/publish/source_tree.h"
@@ -39,8 +39,7 @@ bool IsProject(const fs::path& directory) {
 // dot-files, as `pip download` and `uv build` leave it.
 std::vector<fs::path> WheelsIn(const fs::path& directory) {
   std::vector<fs::path> wheels;
-  for (const fs::path& entry :
-       ListDirectory(directory).value_or(std::vector<fs::directory_entry>())) {
+  for (const fs::path& entry : EntriesOf(directory)) {
     const std::string name = entry.filename();
     if (Extension(entry) == ".whl") {
       wheels.push_back(entry);

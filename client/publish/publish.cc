@@ -6,9 +6,9 @@
 
 #include "client/publish/assemble.h"
 #include "client/publish/bytecode.h"
+#include "client/publish/compose.h"
 #include "client/publish/early_upload.h"
 #include "client/publish/inputs.h"
-#include "client/publish/next_state.h"
 #include "client/publish/uploader.h"
 #include "release/tree_walk.h"
 #include "release/validation.h"

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/environment.h"
+#include "base/file.h"
 #include "base/status.h"
 #include "release/tags.h"
 
@@ -21,6 +22,15 @@ struct Python {
 
 // The environment for a Python that is to work for modcast, not run a release.
 Environment ToolEnvironment();
+
+// Builds the project in `directory`, and leaves its wheel in `output`.
+absl::Status BuildWheel(const fs::path& directory, const Python& python,
+                        const fs::path& output);
+
+// Gets what a requirements or lock file names. Leaves `output` holding either
+// wheels, or an installation below lib/.
+absl::Status GetRequirements(const fs::path& file, const Python& python,
+                             const fs::path& output);
 
 }  // namespace modcast
 

@@ -235,9 +235,7 @@ absl::StatusOr<SiteContents> ReadSiteDirectory(const fs::path& directory,
 
 absl::StatusOr<fs::path> FindSitePackages(const fs::path& prefix) {
   std::vector<fs::path> found;
-  for (const fs::directory_entry& entry :
-       ListDirectory(prefix / "lib")
-           .value_or(std::vector<fs::directory_entry>())) {
+  for (const fs::directory_entry& entry : EntriesOf(prefix / "lib")) {
     std::error_code ignored;
     if (entry.path().filename().string().starts_with("python3") &&
         !entry.is_symlink(ignored) &&

@@ -14,7 +14,7 @@ int64_t ModifiedAt(const struct stat& info) {
 }
 
 absl::Status Changed(const std::string& path) {
-  return absl::FailedPreconditionError(
+  return FailedPrecondition(
       path + " changed while it was being published; publish again");
 }
 

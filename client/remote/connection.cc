@@ -52,10 +52,9 @@ std::shared_ptr<Connection> NewConnection(const Access& access,
           ? grpc::SslCredentials({.pem_root_certs = access.ca_certificates})
           : grpc::InsecureChannelCredentials(),
       arguments);
+  const std::shared_ptr<grpc::ChannelInterface> shared = channel;
   return std::shared_ptr<Connection>(
-      new Connection{address, channel, v1::Modules::NewStub(channel),
-                     v1::Channels::NewStub(channel),
-                     v1::Audit::NewStub(channel), v1::Admin::NewStub(channel)});
+      new Connection{address, channel, {shared, shared, shared, shared}});
 }
 
 }  // namespace modcast

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <memory>
+#include <tuple>
 
 #include "client/settings/settings.h"
 #include "modcast/v1/admin.grpc.pb.h"
@@ -17,10 +18,9 @@ namespace modcast {
 struct Connection {
   size_t address;  // Its position among the servers.
   std::shared_ptr<grpc::Channel> channel;
-  std::unique_ptr<v1::Modules::Stub> modules;
-  std::unique_ptr<v1::Channels::Stub> channels;
-  std::unique_ptr<v1::Audit::Stub> audit;
-  std::unique_ptr<v1::Admin::Stub> admin;
+  std::tuple<v1::Modules::Stub, v1::Channels::Stub, v1::Audit::Stub,
+             v1::Admin::Stub>
+      stubs;
   std::atomic<bool> has_answered = false;
 };
 

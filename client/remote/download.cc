@@ -38,13 +38,13 @@ absl::Status DownloadBundles(Server& server, const Digest& release,
     bool advanced = false;
     const absl::Status status = server.GetSource(
         request, [&](const v1::GetSourceResponse& response) -> absl::Status {
-          if (next == end) return absl::DataLossError("a download is too long");
+          if (next == end) return DataLoss("a download is too long");
           advanced = true;
           return take(response.segment());
         });
     if (absl::IsUnavailable(status) && advanced) continue;
     RETURN_IF_ERROR(status);
-    if (next != end) return absl::DataLossError("a download ended early");
+    if (next != end) return DataLoss("a download ended early");
   }
   return absl::OkStatus();
 }

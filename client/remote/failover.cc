@@ -1,6 +1,5 @@
 #include "client/remote/failover.h"
 
-
 #include <algorithm>
 #include <optional>
 #include <utility>
@@ -15,9 +14,9 @@ namespace {
 
 absl::Status Translate(const grpc::Status& status, const Access& access) {
   if (status.error_code() == grpc::UNAUTHENTICATED) {
-    return absl::UnauthenticatedError(absl::StrCat(
-        "the server at ", access.Describe(), " refused: ",
-        status.error_message(), "; check MODCAST_TOKEN or MODCAST_TOKEN_FILE"));
+    return Unauthenticated("the server at ", access.Describe(),
+                           " refused: ", status.error_message(),
+                           "; check MODCAST_TOKEN or MODCAST_TOKEN_FILE");
   }
   return {static_cast<absl::StatusCode>(status.error_code()),
           status.error_message()};
@@ -69,9 +68,9 @@ absl::Status Failover::Call(const Persistence& persistence, Tries& tries) {
       return accept(*late);
     }
     if (next_try == deadline) {
-      return with_doubt(absl::UnavailableError(
-          absl::StrCat("cannot reach the server at ", access_.Describe(), " (",
-                       schedule.Reasons(), ")")));
+      return with_doubt(Unavailable("cannot reach the server at ",
+                                    access_.Describe(), " (",
+                                    schedule.Reasons(), ")"));
     }
     absl::SleepFor(next_try - absl::Now());
   }

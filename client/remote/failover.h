@@ -1,7 +1,6 @@
 #ifndef MODCAST_CLIENT_REMOTE_FAILOVER_H_
 #define MODCAST_CLIENT_REMOTE_FAILOVER_H_
 
-
 #include <memory>
 
 #include "absl/synchronization/mutex.h"

@@ -16,18 +16,17 @@ absl::Status CheckPosition(Server& server, const MoveOptions& options,
   ASSIGN_OR_RETURN(const Resolved wanted,
                    Resolve(server, expected, {.known = head.release}));
   if (!head.move) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("channel ", options.channel.str(), " is new, not at ",
-                     expected.str(), "; nothing was moved"));
+    return FailedPrecondition("channel ", options.channel.str(),
+                              " is new, not at ", expected.str(),
+                              "; nothing was moved");
   }
   const bool there = expected.channel() == options.channel && wanted.move
                          ? wanted.move->generation == head.move->generation
                          : wanted.release->id() == head.release->id();
   if (there) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      absl::StrCat("the channel is at ", head.move->Ref(), " (",
-                   head.release->id().ShortHex(), "), not ", expected.str(),
-                   "; nothing was moved"));
+  return FailedPrecondition("the channel is at ", head.move->Ref(), " (",
+                            head.release->id().ShortHex(), "), not ",
+                            expected.str(), "; nothing was moved");
 }
 
 // A channel that a signer has seen, but the server has not, would start again
@@ -35,10 +34,10 @@ absl::Status CheckPosition(Server& server, const MoveOptions& options,
 absl::Status CheckNew(const MoveOptions& options, const SeenMove& seen) {
   if (seen.generation == 0) return absl::OkStatus();
   const std::string& name = options.channel.str();
-  return absl::PermissionDeniedError(
-      absl::StrCat("the server has no channel '", name,
-                   "', but this host has seen ", name, "@", seen.generation,
-                   "; if that was lost, pass --after ", seen.generation));
+  return PermissionDenied("the server has no channel '", name,
+                          "', but this host has seen ", name, "@",
+                          seen.generation, "; if that was lost, pass --after ",
+                          seen.generation);
 }
 
 // A signer signs the head's number plus one, and hosts never go back from that.
@@ -48,11 +47,11 @@ absl::Status CheckNumber(const MoveOptions& options, const Resolved& head) {
       head.move->generation < kMaxSkipTarget) {
     return absl::OkStatus();
   }
-  return absl::PermissionDeniedError(absl::StrCat(
+  return PermissionDenied(
       head.move->Ref(), " is not signed by a trusted key, and a number past ",
       kMaxSkipTarget - 1,
       " could use up the channel's; restore the server from a backup, or use "
-      "another channel"));
+      "another channel");
 }
 
 bool IsThereAlready(const Resolved& head, const ChannelState& state,
@@ -109,7 +108,7 @@ absl::StatusOr<Resolved> ReadHead(Server& server, const MoveOptions& options,
   RETURN_IF_ERROR(head.status());
   RETURN_IF_ERROR(CheckNumber(options, *head));
   if (!head->signature.empty() && !options.key && !options.allow_unsigned) {
-    return absl::FailedPreconditionError(
+    return FailedPrecondition(
         options.channel.str() +
         " is signed, and hosts that check that would refuse an unsigned move; "
         "pass --sign KEY, or --unsigned to stop signing it");

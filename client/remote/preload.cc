@@ -32,13 +32,13 @@ absl::Status Preload::Add(const v1::GetSourceResponse& response) {
   // Twice, for the bundles' headers.
   if ((received_ += kOverhead + response.ByteSizeLong()) >
       2 * kMaxPreloadSize) {
-    return absl::DataLossError("the preload is too large");
+    return DataLoss("the preload is too large");
   }
   if (!std::exchange(is_listed_, true)) {
     for (const std::string& bytes : response.offered_trees()) {
       ASSIGN_OR_RETURN(const Digest tree, Digest::FromBytes(bytes));
       if (!segments_.try_emplace(tree).second) {
-        return absl::DataLossError("a tree is preloaded twice");
+        return DataLoss("a tree is preloaded twice");
       }
       trees_.push_back(tree);
     }

@@ -43,7 +43,7 @@ absl::Status RemoteTrees::Fetch(const Release& release,
       request, [&](const v1::ReadDirectoriesResponse& response) {
         if (next == digests.size() ||
             Digest::Of(response.directory()) != digests[next++]) {
-          return absl::DataLossError(
+          return DataLoss(
               "damaged download: a directory is not the one asked for");
         }
         const absl::MutexLock lock(&mu_);

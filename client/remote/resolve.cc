@@ -37,8 +37,7 @@ absl::StatusOr<Resolved> ReadAnswer(const Ref& ref,
     resolved.signature = response.move().signature();
   }
   if (!consistent) {
-    return absl::DataLossError(
-        absl::StrCat("the server's answer is not about ", ref.str()));
+    return DataLoss("the server's answer is not about ", ref.str());
   }
   if (!options.known || options.known->id() != id) {
     ASSIGN_OR_RETURN(resolved.release,
@@ -82,9 +81,9 @@ absl::StatusOr<Resolved> Resolve(Server& server, const Ref& ref,
   absl::StatusOr<Resolved> resolved = ReadAnswer(ref, options, response);
   if (verifier == nullptr) return resolved;
   if (!resolved.ok()) {
-    return absl::PermissionDeniedError(absl::StrCat(
-        "cannot verify ", ref.str(), ": ", resolved.status().message(),
-        "; tell the server's operator"));
+    return PermissionDenied("cannot verify ", ref.str(), ": ",
+                            resolved.status().message(),
+                            "; tell the server's operator");
   }
   ASSIGN_OR_RETURN(resolved->signer, FindSigner(*resolved, options, response));
   if (ref.follows_channel()) {

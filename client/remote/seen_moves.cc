@@ -1,6 +1,5 @@
 #include "client/remote/seen_moves.h"
 
-
 #include <cerrno>
 
 #include "absl/strings/numbers.h"
@@ -22,9 +21,9 @@ absl::StatusOr<SeenMove> ReadRecord(const fs::path& path) {
   const std::pair<std::string, std::string> parts = absl::StrSplit(text, ':');
   SeenMove seen{.fingerprint = parts.second};
   if (absl::SimpleAtoi(parts.first, &seen.generation)) return seen;
-  return absl::PermissionDeniedError(absl::StrCat(
+  return PermissionDenied(
       "cannot read ", path.string(),
-      ", the record of a channel's newest move; remove it to start afresh"));
+      ", the record of a channel's newest move; remove it to start afresh");
 }
 
 }  // namespace
@@ -38,13 +37,13 @@ absl::Status SeenMove::CheckNotAfter(const Move& move) const {
     return absl::OkStatus();
   }
   const std::string& channel = move.channel.str();
-  return absl::PermissionDeniedError(absl::StrCat(
+  return PermissionDenied(
       "the server's ", move.Ref(),
       move.generation < generation ? " is older than " : " is not the ",
       channel, "@", generation,
       " that this host has seen; if the server was restored from a backup, run "
       "'modcast reissue ",
-      channel, " --after ", generation, " --sign KEY'"));
+      channel, " --after ", generation, " --sign KEY'");
 }
 
 fs::path SeenMoves::PathFor(const ChannelName& channel,

@@ -39,8 +39,7 @@ class Server::Transport {
       : access_(access), options_(std::move(options)), failover_(access) {}
 
   template <typename Stub, typename Request, typename Response>
-  absl::StatusOr<Response> Unary(std::unique_ptr<Stub> Connection::* stub,
-                                 UnaryMethod<Stub, Request, Response> method,
+  absl::StatusOr<Response> Unary(UnaryMethod<Stub, Request, Response> method,
                                  const Request& request,
                                  const Persistence& persistence = {}) {
     Response response;
@@ -49,7 +48,7 @@ class Server::Transport {
       AddHeaders(context);
       const auto own = std::make_shared<Response>();
       // The reader is in the call's own memory, which the context keeps.
-      (*(connection.*stub).*method)(&context, request, &queue)
+      (std::get<Stub>(connection.stubs).*method)(&context, request, &queue)
           ->Finish(own.get(), &status, &status);
       return [&response, own] { response.Swap(own.get()); };
     });
@@ -60,8 +59,7 @@ class Server::Transport {
   // If a try fails after `read` has taken messages, `resume` makes ready for
   // the next. Both may change `request`.
   template <typename Stub, typename Request, typename Response>
-  absl::Status Stream(std::unique_ptr<Stub> Connection::* stub,
-                      StreamMethod<Stub, Request, Response> method,
+  absl::Status Stream(StreamMethod<Stub, Request, Response> method,
                       const Request& request,
                       std::type_identity_t<Reader<Response>> read,
                       absl::FunctionRef<Headway()> resume,
@@ -70,7 +68,8 @@ class Server::Transport {
     StreamTries tries(
         [&](Connection& connection, grpc::ClientContext& context) {
           AddHeaders(context);
-          const auto stream = (*(connection.*stub).*method)(&context, request);
+          const auto stream =
+              (std::get<Stub>(connection.stubs).*method)(&context, request);
           bool delivered = false;
           for (Response message; reading.ok() && stream->Read(&message);) {
             if (!std::exchange(delivered, true))
@@ -89,11 +88,10 @@ class Server::Transport {
   // All messages of one try, since a list may change between two.
   template <typename Stub, typename Request, typename Response>
   absl::StatusOr<std::vector<Response>> List(
-      std::unique_ptr<Stub> Connection::* stub,
       StreamMethod<Stub, Request, Response> method, const Request& request) {
     std::vector<Response> messages;
     RETURN_IF_ERROR(Stream(
-        stub, method, request,
+        method, request,
         [&](const Response& message) {
           messages.push_back(message);
           return absl::OkStatus();
@@ -126,37 +124,32 @@ Server::~Server() = default;
 
 absl::StatusOr<v1::ResolveResponse> Server::Resolve(
     const v1::ResolveRequest& request, absl::Duration timeout) {
-  return transport_->Unary(&Connection::modules,
-                           &v1::Modules::Stub::AsyncResolve, request,
+  return transport_->Unary(&v1::Modules::Stub::AsyncResolve, request,
                            {.timeout = timeout});
 }
 
 absl::Status Server::Watch(const v1::ResolveRequest& request,
                            Reader<v1::ResolveResponse> read) {
-  return transport_->Stream(&Connection::modules, &v1::Modules::Stub::Watch,
-                            request, read, CannotResume,
-                            {.patience = absl::ZeroDuration()});
+  return transport_->Stream(&v1::Modules::Stub::Watch, request, read,
+                            CannotResume, {.patience = absl::ZeroDuration()});
 }
 
 absl::StatusOr<v1::FindSpecResponse> Server::FindSpec(
     const v1::FindSpecRequest& request) {
-  return transport_->Unary(&Connection::modules,
-                           &v1::Modules::Stub::AsyncFindSpec, request,
+  return transport_->Unary(&v1::Modules::Stub::AsyncFindSpec, request,
                            kForHints);
 }
 
 absl::StatusOr<v1::PredictResponse> Server::Predict(
     const v1::PredictRequest& request) {
-  return transport_->Unary(&Connection::modules,
-                           &v1::Modules::Stub::AsyncPredict, request,
+  return transport_->Unary(&v1::Modules::Stub::AsyncPredict, request,
                            kForHints);
 }
 
 absl::StatusOr<v1::WhoAmIResponse> Server::WhoAmI() {
   // It is asked to learn whether the server is there now.
   return transport_->Unary(
-      &Connection::modules, &v1::Modules::Stub::AsyncWhoAmI,
-      v1::WhoAmIRequest(),
+      &v1::Modules::Stub::AsyncWhoAmI, v1::WhoAmIRequest(),
       {.timeout = kLookupTimeout, .patience = kBriefPatience});
 }
 
@@ -165,14 +158,13 @@ absl::Status Server::GetSource(const v1::GetSourceRequest& request,
   // Only a release's id is sure to name the same file again.
   if (!request.trees().empty() || request.has_guess() ||
       !Digest::FromHex(request.ref()).ok()) {
-    return transport_->Stream(&Connection::modules,
-                              &v1::Modules::Stub::GetSource, request, read,
+    return transport_->Stream(&v1::Modules::Stub::GetSource, request, read,
                               CannotResume);
   }
   uint64_t shown = 0;     // Bytes, by earlier tries.
   uint64_t position = 0;  // In this try.
   return transport_->Stream(
-      &Connection::modules, &v1::Modules::Stub::GetSource, request,
+      &v1::Modules::Stub::GetSource, request,
       [&](const v1::GetSourceResponse& response) {
         const uint64_t start = position;
         position += response.data().size();
@@ -194,10 +186,10 @@ absl::Status Server::ReadDirectories(const v1::ReadDirectoriesRequest& request,
   v1::ReadDirectoriesRequest rest = request;
   int shown = 0;
   return transport_->Stream(
-      &Connection::modules, &v1::Modules::Stub::ReadDirectories, rest,
+      &v1::Modules::Stub::ReadDirectories, rest,
       [&](const v1::ReadDirectoriesResponse& response) {
         if (++shown > rest.locations_size()) {
-          return absl::DataLossError("the server sent too many directories");
+          return DataLoss("the server sent too many directories");
         }
         return read(response);
       },
@@ -209,47 +201,41 @@ absl::Status Server::ReadDirectories(const v1::ReadDirectoriesRequest& request,
 
 absl::StatusOr<v1::FindMissingResponse> Server::FindMissing(
     const v1::FindMissingRequest& request) {
-  return transport_->Unary(&Connection::channels,
-                           &v1::Channels::Stub::AsyncFindMissing, request);
+  return transport_->Unary(&v1::Channels::Stub::AsyncFindMissing, request);
 }
 
 absl::Status Server::Upload(const v1::UploadRequest& request) {
-  return transport_
-      ->Unary(&Connection::channels, &v1::Channels::Stub::AsyncUpload, request)
-      .status();
+  return transport_->Unary(&v1::Channels::Stub::AsyncUpload, request).status();
 }
 
 absl::Status Server::Commit(const v1::CommitRequest& request) {
   return transport_
-      ->Unary(&Connection::channels, &v1::Channels::Stub::AsyncCommit, request,
+      ->Unary(&v1::Channels::Stub::AsyncCommit, request,
               {.doubt = "a try that got no answer may have made the move, so "
                         "see 'modcast log'"})
       .status();
 }
 
 absl::StatusOr<std::vector<v1::Move>> Server::ListChannels() {
-  return transport_->List(&Connection::channels,
-                          &v1::Channels::Stub::ListChannels,
+  return transport_->List(&v1::Channels::Stub::ListChannels,
                           v1::ListChannelsRequest());
 }
 
 absl::StatusOr<std::vector<v1::Move>> Server::ListMoves(
     const v1::ListMovesRequest& request) {
-  return transport_->List(&Connection::channels, &v1::Channels::Stub::ListMoves,
-                          request);
+  return transport_->List(&v1::Channels::Stub::ListMoves, request);
 }
 
 absl::StatusOr<v1::YankResponse> Server::Yank(const v1::YankRequest& request) {
-  return transport_->Unary(&Connection::channels,
-                           &v1::Channels::Stub::AsyncYank, request,
+  return transport_->Unary(&v1::Channels::Stub::AsyncYank, request,
                            {.doubt = kMayBeDone});
 }
 
 absl::StatusOr<v1::ReportResponse> Server::Report(
     const v1::ReportRequest& request) {
   // A program that is ending may be waiting, and the spool keeps the batch.
-  return transport_->Unary(&Connection::audit, &v1::Audit::Stub::AsyncReport,
-                           request, {.patience = kBriefPatience});
+  return transport_->Unary(&v1::Audit::Stub::AsyncReport, request,
+                           {.patience = kBriefPatience});
 }
 
 absl::Status Server::Search(const v1::SearchRequest& request,
@@ -257,7 +243,7 @@ absl::Status Server::Search(const v1::SearchRequest& request,
   v1::SearchRequest rest = request;
   bool has_all = false;  // That the limit allows.
   const absl::Status status = transport_->Stream(
-      &Connection::audit, &v1::Audit::Stub::Search, rest,
+      &v1::Audit::Stub::Search, rest,
       [&](const v1::SearchResponse& page) {
         for (const v1::SearchResponse::Entry& entry : page.entries()) {
           rest.set_after(entry.record().sequence());
@@ -271,51 +257,49 @@ absl::Status Server::Search(const v1::SearchRequest& request,
 }
 
 absl::StatusOr<v1::GetExtentResponse> Server::GetExtent() {
-  return transport_->Unary(&Connection::audit, &v1::Audit::Stub::AsyncGetExtent,
+  return transport_->Unary(&v1::Audit::Stub::AsyncGetExtent,
                            v1::GetExtentRequest(), {.timeout = kLookupTimeout});
 }
 
 absl::StatusOr<std::vector<v1::Unused>> Server::ListUnused(
     const v1::ListUnusedRequest& request) {
-  return transport_->List(&Connection::audit, &v1::Audit::Stub::ListUnused,
-                          request);
+  return transport_->List(&v1::Audit::Stub::ListUnused, request);
 }
 
 absl::StatusOr<std::vector<v1::Host>> Server::ListHosts() {
-  return transport_->List(&Connection::audit, &v1::Audit::Stub::ListHosts,
-                          v1::ListHostsRequest());
+  return transport_->List(&v1::Audit::Stub::ListHosts, v1::ListHostsRequest());
 }
 
 absl::StatusOr<v1::CreateTokenResponse> Server::CreateToken(
     const v1::CreateTokenRequest& request) {
   // A second try cannot make a second token, since the name is then taken.
   return transport_->Unary(
-      &Connection::admin, &v1::Admin::Stub::AsyncCreateToken, request,
+      &v1::Admin::Stub::AsyncCreateToken, request,
       {.doubt = "a try that got no answer may have made the token, and then "
                 "its secret is lost, so see 'modcast token list'"});
 }
 
 absl::StatusOr<std::vector<v1::Token>> Server::ListTokens() {
-  return transport_->List(&Connection::admin, &v1::Admin::Stub::ListTokens,
+  return transport_->List(&v1::Admin::Stub::ListTokens,
                           v1::ListTokensRequest());
 }
 
 absl::Status Server::RevokeToken(const v1::RevokeTokenRequest& request) {
   return transport_
-      ->Unary(&Connection::admin, &v1::Admin::Stub::AsyncRevokeToken, request,
+      ->Unary(&v1::Admin::Stub::AsyncRevokeToken, request,
               {.doubt = kMayBeDone})
       .status();
 }
 
 absl::StatusOr<v1::CollectResponse> Server::Collect(
     const v1::CollectRequest& request) {
-  return transport_->Unary(&Connection::admin, &v1::Admin::Stub::AsyncCollect,
-                           request, {.doubt = kMayBeDone});
+  return transport_->Unary(&v1::Admin::Stub::AsyncCollect, request,
+                           {.doubt = kMayBeDone});
 }
 
 absl::Status Server::Backup(Reader<v1::BackupResponse> read) {
-  return transport_->Stream(&Connection::admin, &v1::Admin::Stub::Backup,
-                            v1::BackupRequest(), read, CannotResume);
+  return transport_->Stream(&v1::Admin::Stub::Backup, v1::BackupRequest(), read,
+                            CannotResume);
 }
 
 }  // namespace modcast

@@ -7,7 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
-#include "client/settings/refusal.h"
+#include "base/status.h"
 #include "client/settings/settings.h"
 #include "modcast/v1/admin.pb.h"
 #include "modcast/v1/audit.pb.h"

@@ -6,8 +6,7 @@
 namespace modcast {
 
 absl::Status Verifier::Refusal(absl::string_view reason) const {
-  return absl::PermissionDeniedError(
-      absl::StrCat(reason, "; ", options_.advice));
+  return PermissionDenied(reason, "; ", options_.advice);
 }
 
 bool Verifier::IsVouched(const Digest& release) const {
@@ -21,7 +20,7 @@ absl::StatusOr<PublicKey> Verifier::FindSigner(const SignedMove& claim) {
   if (signature.empty()) return Refusal(move.Ref() + " is not signed");
   const std::optional<PublicKey> key = PublicKey::ClaimedBy(signature);
   if (!key || !key->Signed(move, signature)) {
-    return absl::PermissionDeniedError(
+    return PermissionDenied(
         move.Ref() +
         " does not match its signature, so it was altered or copied from "
         "another move; tell the server's operator");
@@ -68,7 +67,7 @@ absl::StatusOr<SeenMove> Verifier::Floor(const ChannelName& channel) const {
 
 absl::Status Verifier::NoteHead(const Move& move, const PublicKey& signer) {
   const absl::Status status = seen_.Note(move, signer);
-  return status.ok() ? status : absl::FailedPreconditionError(status.message());
+  return status.ok() ? status : FailedPrecondition(status.message());
 }
 
 }  // namespace modcast

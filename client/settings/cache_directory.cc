@@ -71,9 +71,9 @@ absl::StatusOr<fs::path> ChooseCacheDirectory(const Settings& settings,
                                            ? PrepareDefault(environment)
                                            : Prepare(settings.cache_directory);
   if (directory.ok()) return directory;
-  return absl::FailedPreconditionError(absl::StrCat(
+  return FailedPrecondition(
       "no place for the cache: ", directory.status().message(),
-      "; set MODCAST_CACHE_DIR to a local directory that you can write to"));
+      "; set MODCAST_CACHE_DIR to a local directory that you can write to");
 }
 
 }  // namespace modcast

@@ -52,14 +52,13 @@ absl::Status CreateFile(const fs::path& path, absl::string_view text,
 absl::StatusOr<Trust> ReadTrustFile(const fs::path& path) {
   absl::StatusOr<Trust> trust = ReadTrust(path);
   if (trust.ok()) return trust;
-  return absl::PermissionDeniedError(
-      absl::StrCat("the trust file: ", trust.status().message()));
+  return PermissionDenied("the trust file: ", trust.status().message());
 }
 
 absl::StatusOr<SecretKey> ReadSecretKey(const fs::path& path) {
   // The name is left out of this error, as it may be the key itself.
   if (!Exists(path)) {
-    return absl::NotFoundError(
+    return NotFound(
         "--sign names no file; give it one that 'modcast keygen' wrote");
   }
   ASSIGN_OR_RETURN(const std::string text, ReadKeyText(path));

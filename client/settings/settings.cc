@@ -19,103 +19,10 @@
 #include "client/settings/key_files.h"
 #include "release/encoding.h"
 #include "release/limits.h"
-#include "release/local_server.h"
 #include "release/secrets.h"
 
 namespace modcast {
 namespace {
-
-constexpr auto kKeys = std::to_array<absl::string_view>(
-    {"server",     "token",      "token_file",    "ca_file", "trust",
-     "channel",    "cache_dir",  "fetch",         "offline", "host",
-     "auto",       "inherit",    "trace",         "python",  "agent_idle",
-     "cache_size", "spool_size", "flush_at_exit", "patch",   "reload"});
-
-std::string VariableFor(absl::string_view key) {
-  return "MODCAST_" + absl::AsciiStrToUpper(key);
-}
-
-// A setting's text, and where it came from.
-struct Value {
-  std::string text;
-  std::string origin;
-  fs::path directory;  // What a relative path starts from.
-  size_t layer = 0;    // 0 for the environment; the files follow.
-};
-
-// The environment and the config files, merged.
-class Sources {
- public:
-  static absl::StatusOr<Sources> Load(const Environment& environment,
-                                      const fs::path& directory) {
-    Sources sources;
-    sources.home_ = Lookup(environment, "HOME");
-    for (const absl::string_view key : kKeys) {
-      const std::string name = VariableFor(key);
-      if (!environment.contains(name)) continue;
-      sources.Add(std::string(key),
-                  {Lookup(environment, name), name, directory});
-    }
-    if (auto user = XdgDirectory(environment, "XDG_CONFIG_HOME", ".config")) {
-      RETURN_IF_ERROR(sources.AddFile(*user / "modcast/config.toml", 1));
-    }
-    RETURN_IF_ERROR(sources.AddFile("/etc/modcast/config.toml", 2));
-    return sources;
-  }
-
-  const Value* Find(const std::string& key) const {
-    const auto it = values_.find(key);
-    return it == values_.end() ? nullptr : &it->second;
-  }
-
-  // Applies `parse` to the setting, or to `fallback` if it is unset.
-  template <typename Parser>
-  auto Get(const std::string& key, absl::string_view fallback,
-           Parser parse) const {
-    const Value* value = Find(key);
-    return value ? Annotate(parse(value->text), value->origin)
-                 : parse(fallback);
-  }
-
-  std::string Text(const std::string& key, const std::string& fallback) const {
-    const Value* value = Find(key);
-    return value ? value->text : fallback;
-  }
-
-  fs::path Path(const std::string& key) const {
-    const Value* value = Find(key);
-    if (value == nullptr) return {};
-    if (value->text.starts_with("~/")) return home_ / value->text.substr(2);
-    return (value->directory / value->text).lexically_normal();
-  }
-
- private:
-  void Add(const std::string& key, Value value) {
-    value.text = std::string(Trim(value.text));
-    // An empty trust is kept, to be refused: it must not pass for none.
-    if (!value.text.empty() || key == "trust") {
-      values_.try_emplace(key, std::move(value));
-    }
-  }
-
-  absl::Status AddFile(const fs::path& path, size_t layer) {
-    ASSIGN_OR_RETURN(const auto entries, ReadConfigFile(path));
-    for (const auto& [spelling, text] : entries) {
-      std::string key = absl::AsciiStrToLower(spelling);
-      std::ranges::replace(key, '-', '_');
-      if (std::ranges::count(kKeys, key) == 0) {
-        return Invalid(path.string(), ": there is no setting '", spelling,
-                       "'; the settings are ", absl::StrJoin(kKeys, ", "));
-      }
-      Add(key, {text, absl::StrCat(key, " in ", path.string()),
-                path.parent_path(), layer});
-    }
-    return absl::OkStatus();
-  }
-
-  fs::path home_;
-  std::map<std::string, Value> values_;
-};
 
 absl::StatusOr<bool> ParseSwitch(absl::string_view text) {
   const std::string word = absl::AsciiStrToLower(text);
@@ -173,6 +80,121 @@ absl::StatusOr<std::vector<std::string>> ParseModuleGlobs(
   }
   return globs;
 }
+
+template <auto member, auto parse>
+absl::Status Set(absl::string_view text, Settings& settings) {
+  ASSIGN_OR_RETURN(settings.*member, parse(text));
+  return absl::OkStatus();
+}
+
+struct Key {
+  absl::string_view name;
+  // Null for a setting that can be any text.
+  absl::Status (*set)(absl::string_view, Settings&) = nullptr;
+};
+
+constexpr auto kKeys = std::to_array<Key>({
+    {"server", Set<&Settings::servers, ParseServers>},
+    {"token"},
+    {"token_file"},
+    {"ca_file"},
+    {"trust"},
+    {"channel", Set<&Settings::channel, Ref::Parse>},
+    {"cache_dir"},
+    {"fetch", Set<&Settings::fetch, ParseFetchMode>},
+    {"offline", Set<&Settings::offline, ParseSwitch>},
+    {"host"},
+    {"auto", Set<&Settings::automatic, ParseSwitch>},
+    {"inherit", Set<&Settings::inherit, ParseSwitch>},
+    {"trace", Set<&Settings::trace, ParseSwitch>},
+    {"python"},
+    {"agent_idle", Set<&Settings::agent_idle, ParseLengthOfTime>},
+    {"cache_size", Set<&Settings::cache_size, ParseSize>},
+    {"spool_size", Set<&Settings::spool_size, ParseSize>},
+    {"flush_at_exit", Set<&Settings::flush_at_exit, ParseSwitch>},
+    {"patch", Set<&Settings::patch, ParseModuleGlobs>},
+    {"reload", Set<&Settings::reload, ParseModuleGlobs>},
+});
+
+std::string VariableFor(absl::string_view key) {
+  return "MODCAST_" + absl::AsciiStrToUpper(key);
+}
+
+// A setting's text, and where it came from.
+struct Value {
+  std::string text;
+  std::string origin;
+  fs::path directory;  // What a relative path starts from.
+  size_t layer = 0;    // 0 for the environment; the files follow.
+};
+
+// The environment and the config files, merged.
+class Sources {
+ public:
+  static absl::StatusOr<Sources> Load(const Environment& environment,
+                                      const fs::path& directory) {
+    Sources sources;
+    sources.home_ = Lookup(environment, "HOME");
+    for (const auto& [key, set] : kKeys) {
+      const std::string name = VariableFor(key);
+      if (!environment.contains(name)) continue;
+      sources.Add(std::string(key),
+                  {Lookup(environment, name), name, directory});
+    }
+    if (auto user = XdgDirectory(environment, "XDG_CONFIG_HOME", ".config")) {
+      RETURN_IF_ERROR(sources.AddFile(*user / "modcast/config.toml", 1));
+    }
+    RETURN_IF_ERROR(sources.AddFile("/etc/modcast/config.toml", 2));
+    return sources;
+  }
+
+  const Value* Find(const std::string& key) const {
+    const auto it = values_.find(key);
+    return it == values_.end() ? nullptr : &it->second;
+  }
+
+  std::string Text(const std::string& key, const std::string& fallback) const {
+    const Value* value = Find(key);
+    return value ? value->text : fallback;
+  }
+
+  fs::path Path(const std::string& key) const {
+    const Value* value = Find(key);
+    if (value == nullptr) return {};
+    if (value->text.starts_with("~/")) return home_ / value->text.substr(2);
+    return (value->directory / value->text).lexically_normal();
+  }
+
+ private:
+  void Add(const std::string& key, Value value) {
+    value.text = std::string(Trim(value.text));
+    // An empty trust is kept, to be refused: it must not pass for none.
+    if (!value.text.empty() || key == "trust") {
+      values_.try_emplace(key, std::move(value));
+    }
+  }
+
+  absl::Status AddFile(const fs::path& path, size_t layer) {
+    ASSIGN_OR_RETURN(const auto entries, ReadConfigFile(path));
+    for (const auto& [spelling, text] : entries) {
+      std::string key = absl::AsciiStrToLower(spelling);
+      std::ranges::replace(key, '-', '_');
+      if (std::ranges::count(kKeys, key, &Key::name) == 0) {
+        return Invalid(path.string(), ": there is no setting '", spelling,
+                       "'; the settings are ",
+                       absl::StrJoin(kKeys, ", ", [](auto* out, Key each) {
+                         absl::StrAppend(out, each.name);
+                       }));
+      }
+      Add(key, {text, absl::StrCat(key, " in ", path.string()),
+                path.parent_path(), layer});
+    }
+    return absl::OkStatus();
+  }
+
+  fs::path home_;
+  std::map<std::string, Value> values_;
+};
 
 std::string OwnHostName() {
   std::array<char, HOST_NAME_MAX + 1> name{};
@@ -239,21 +261,22 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
   }
   if (const Value* trust = sources.Find("trust");
       trust && trust->text.empty()) {
-    return absl::PermissionDeniedError(
+    return PermissionDenied(
         trust->origin +
         " is set, but empty; name a file of public keys, or unset it");
   }
   // To pass over this natural guess would leave signatures unchecked.
   if (environment.contains("MODCAST_TRUST_FILE")) {
-    return absl::PermissionDeniedError(
+    return PermissionDenied(
         "there is no setting MODCAST_TRUST_FILE; set MODCAST_TRUST in its "
         "place");
   }
-  ASSIGN_OR_RETURN(const Ref channel,
-                   sources.Get("channel", "main", Ref::Parse));
-  Settings settings{.channel = channel};
-  ASSIGN_OR_RETURN(settings.servers,
-                   sources.Get("server", "127.0.0.1", ParseServers));
+  Settings settings;
+  for (const auto& [key, set] : kKeys) {
+    const Value* value = sources.Find(std::string(key));
+    if (value == nullptr || set == nullptr) continue;
+    RETURN_IF_ERROR(Annotate(set(value->text, settings), value->origin));
+  }
   ChooseToken(sources, environment, settings);
   settings.ca_file = sources.Path("ca_file");
   settings.trust_file = sources.Path("trust");
@@ -266,27 +289,6 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
     settings.python = sources.Path("python");
     settings.absolute_paths[VariableFor("python")] = settings.python;
   }
-  ASSIGN_OR_RETURN(settings.fetch,
-                   sources.Get("fetch", "auto", ParseFetchMode));
-  if (sources.Find("agent_idle") != nullptr) {
-    ASSIGN_OR_RETURN(settings.agent_idle,
-                     sources.Get("agent_idle", "", ParseLengthOfTime));
-  }
-  ASSIGN_OR_RETURN(settings.cache_size,
-                   sources.Get("cache_size", "10GiB", ParseSize));
-  ASSIGN_OR_RETURN(settings.spool_size,
-                   sources.Get("spool_size", "256MiB", ParseSize));
-  if (sources.Find("flush_at_exit") != nullptr) {
-    ASSIGN_OR_RETURN(settings.flush_at_exit,
-                     sources.Get("flush_at_exit", "0", ParseSwitch));
-  }
-  ASSIGN_OR_RETURN(settings.patch, sources.Get("patch", "", ParseModuleGlobs));
-  ASSIGN_OR_RETURN(settings.reload,
-                   sources.Get("reload", "", ParseModuleGlobs));
-  ASSIGN_OR_RETURN(settings.offline, sources.Get("offline", "0", ParseSwitch));
-  ASSIGN_OR_RETURN(settings.inherit, sources.Get("inherit", "1", ParseSwitch));
-  ASSIGN_OR_RETURN(settings.automatic, sources.Get("auto", "0", ParseSwitch));
-  ASSIGN_OR_RETURN(settings.trace, sources.Get("trace", "0", ParseSwitch));
   for (const std::string key :
        {"token_file", "ca_file", "trust", "cache_dir"}) {
     if (const Value* value = sources.Find(key); value && value->layer == 0) {
@@ -301,12 +303,9 @@ absl::Status Settings::Check(absl::string_view variable,
   text = Trim(text);
   // An empty value, from an unset shell variable, must not mean the default.
   if (text.empty()) return Invalid("it is empty");
-  if (variable == "MODCAST_CHANNEL") return Ref::Parse(text).status();
-  if (variable == "MODCAST_SERVER") return ParseServers(text).status();
-  if (variable == "MODCAST_FETCH") return ParseFetchMode(text).status();
-  if (variable == "MODCAST_CACHE_SIZE") return ParseSize(text).status();
-  if (variable == "MODCAST_PATCH" || variable == "MODCAST_RELOAD") {
-    return ParseModuleGlobs(text).status();
+  Settings scratch;
+  for (const auto& [key, set] : kKeys) {
+    if (set && VariableFor(key) == variable) return set(text, scratch);
   }
   return absl::OkStatus();
 }
@@ -317,10 +316,9 @@ absl::StatusOr<Access> Settings::LoadAccess() const {
     ASSIGN_OR_RETURN(access.trust, ReadTrustFile(trust_file));
   }
   if (uses_local_admin_token && !Exists(token_file)) {
-    return absl::UnavailableError(
-        absl::StrCat("no server has written ", token_file.string(),
-                     "; start modcast-server, or set MODCAST_SERVER and "
-                     "MODCAST_TOKEN_FILE"));
+    return Unavailable("no server has written ", token_file.string(),
+                       "; start modcast-server, or set MODCAST_SERVER and "
+                       "MODCAST_TOKEN_FILE");
   }
   if (token_file.filename().native().starts_with(kTokenPrefix) &&
       !Exists(token_file) && WithoutSecrets(token_file) != token_file) {
@@ -333,16 +331,15 @@ absl::StatusOr<Access> Settings::LoadAccess() const {
                      Annotate(ReadFile(token_file), "the token file"));
     access.token = std::string(Trim(text));
   } else if (token.empty()) {
-    return absl::UnauthenticatedError(
-        absl::StrCat("there is no token for ", access.Describe(),
-                     "; set MODCAST_TOKEN_FILE or MODCAST_TOKEN"));
+    return Unauthenticated("there is no token for ", access.Describe(),
+                           "; set MODCAST_TOKEN_FILE or MODCAST_TOKEN");
   }
   constexpr size_t kMaxTokenSize = 1024;
   if (access.token.empty() || access.token.size() > kMaxTokenSize ||
       !std::ranges::all_of(access.token, absl::ascii_isgraph)) {
-    return absl::UnauthenticatedError(absl::StrCat(
+    return Unauthenticated(
         token_file.empty() ? "the token setting" : token_file.string(),
-        " must hold one token and nothing else, as ASCII or UTF-8 text"));
+        " must hold one token and nothing else, as ASCII or UTF-8 text");
   }
   if (!ca_file.empty()) {
     ASSIGN_OR_RETURN(access.ca_certificates,

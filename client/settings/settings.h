@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/host_port.h"
 #include "release/digest.h"
+#include "release/local_server.h"
 #include "release/names.h"
 #include "release/signature.h"
 
@@ -53,8 +54,8 @@ struct Settings {
   // token; PermissionDenied if the trust file is of no use.
   absl::StatusOr<Access> LoadAccess() const;
 
-  Ref channel;
-  std::vector<ServerAddress> servers;
+  Ref channel = Ref::Parse("main").value();
+  std::vector<ServerAddress> servers = {{{"127.0.0.1", kDefaultPort}}};
   std::string token;
   fs::path token_file;
   bool uses_local_admin_token = false;
@@ -68,8 +69,8 @@ struct Settings {
   std::vector<std::string> patch;
   std::vector<std::string> reload;
   absl::Duration agent_idle = absl::Minutes(10);
-  uint64_t cache_size = 0;
-  uint64_t spool_size = 0;
+  uint64_t cache_size = uint64_t{10} << 30;
+  uint64_t spool_size = uint64_t{256} << 20;
   std::optional<bool> flush_at_exit;
   bool offline = false;
   bool inherit = true;

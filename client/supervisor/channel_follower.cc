@@ -76,7 +76,7 @@ absl::StatusOr<Launch> ChannelFollower::Fetch() {
                    sender.target ? absl::StatusOr<ReleaseReply>(
                                        agent.Call(sender, AttachRequest()))
                                  : agent.Call(sender, ResolveRequest()));
-  if (fetched.stale) return absl::UnavailableError(fetched.warning);
+  if (fetched.stale) return Unavailable(fetched.warning);
   // The channel may move again, but this is the release that is here.
   LocalContext pinned = context_;
   pinned.environment[kReleaseVariable] = Lookup(fetched.env, kReleaseVariable);

@@ -1,5 +1,6 @@
 #include "client/supervisor/instance.h"
 
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>

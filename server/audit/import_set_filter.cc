@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "release/module_lookup.h"
+#include "release/lookup.h"
 #include "release/tree_walk.h"
 
 namespace modcast {

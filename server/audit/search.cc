@@ -7,7 +7,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "base/text.h"
-#include "proto/audit_conversions.h"
 #include "proto/conversions.h"
 
 namespace modcast {
@@ -45,9 +44,8 @@ absl::Status CheckSound(const StoredRecord& stored) {
   // Searches look for a record's import set only among those as old as it.
   if (is_text && stored.import_set >= 1 && stored.import_set <= record.sequence)
     return absl::OkStatus();
-  return absl::DataLossError(
-      absl::StrCat("the audit log has been altered: record ", record.sequence,
-                   " was changed"));
+  return DataLoss("the audit log has been altered: record ", record.sequence,
+                  " was changed");
 }
 
 v1::ProcessState StateOf(const StoredRecord& stored,

@@ -22,10 +22,10 @@ Health::Health(Store& store)
 Health::~Health() { done_.Notify(); }
 
 absl::Status Health::Check() const {
-  if (stopping_) return absl::UnavailableError("the server is stopping");
+  if (stopping_) return Unavailable("the server is stopping");
   const absl::MutexLock lock(&mu_);
   if (failed_ || absl::Now() > overdue_) {
-    return absl::UnavailableError("the database does not answer");
+    return Unavailable("the database does not answer");
   }
   return absl::OkStatus();
 }

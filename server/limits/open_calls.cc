@@ -16,8 +16,7 @@ absl::Status OpenCalls::Entry::Arrive() {
 }
 
 absl::Status OpenCalls::CheckOpen() const {
-  return closed_ ? absl::UnavailableError("the server is stopping")
-                 : absl::OkStatus();
+  return closed_ ? Unavailable("the server is stopping") : absl::OkStatus();
 }
 
 bool OpenCalls::empty() const {

@@ -6,9 +6,8 @@ namespace modcast::sql {
 namespace {
 
 absl::Status Missing() {
-  return absl::FailedPreconditionError(
-      absl::StrCat("--database needs libpq 14 or later (", dlerror(),
-                   "); install it: on Debian, the package libpq5"));
+  return FailedPrecondition("--database needs libpq 14 or later (", dlerror(),
+                            "); install it: on Debian, the package libpq5");
 }
 
 absl::StatusOr<const Libpq*> LoadOnce() {

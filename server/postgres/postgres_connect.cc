@@ -68,15 +68,14 @@ absl::StatusOr<LibpqHandle> ConnectToPrimary(const Libpq& pq,
       pq.PQconnectdbParams(names.data(), values.data(), /*expand_dbname=*/1),
       pq.PQfinish);
   if (pq.PQstatus(connection.get()) != CONNECTION_OK) {
-    return absl::UnavailableError("cannot connect to the database: " +
-                                  FailureOf(pq, connection.get()));
+    return Unavailable("cannot connect to the database: " +
+                       FailureOf(pq, connection.get()));
   }
   const absl::string_view encoding = absl::NullSafeStringView(
       pq.PQparameterStatus(connection.get(), "server_encoding"));
   if (encoding != "UTF8" && encoding != "SQL_ASCII") {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the database's encoding is ", encoding,
-                     "; create one with ENCODING 'UTF8'"));
+    return FailedPrecondition("the database's encoding is ", encoding,
+                              "; create one with ENCODING 'UTF8'");
   }
   return connection;
 }

@@ -153,7 +153,7 @@ absl::Status PostgresConnection::Commit() {
   if (lost_ || (status.ok() && warned_)) {
     lost_ = true;
     worth_repeating_ = false;
-    return absl::UnavailableError(
+    return Unavailable(
         "the server's database did not confirm the change, which may or may "
         "not have been made");
   }
@@ -225,7 +225,7 @@ absl::Status PostgresConnection::LockSchema() {
                    " FROM pg_namespace WHERE nspname = current_schema()",
                    {kKey}));
   if (locked) return absl::OkStatus();
-  return absl::FailedPreconditionError(
+  return FailedPrecondition(
       "the database has no schema of the search_path that this user may use; "
       "make one with CREATE SCHEMA");
 }
@@ -399,8 +399,7 @@ void PostgresConnection::NoteError(const PGresult* result) {
 absl::Status PostgresConnection::Lose(absl::string_view reason) {
   lost_ = true;
   worth_repeating_ = mode_ == Mode::kWrite || !answered_;
-  return failure_ = absl::UnavailableError(
-             absl::StrCat("the server lost its database: ", reason));
+  return failure_ = Unavailable("the server lost its database: ", reason);
 }
 
 }  // namespace modcast::sql

@@ -32,7 +32,7 @@ constexpr absl::Duration kLongestWait = absl::Minutes(1);
 
 // Callers may be strangers, so hosts and users are named only in the log.
 absl::Status Away() {
-  return absl::UnavailableError("the server cannot reach its database");
+  return Unavailable("the server cannot reach its database");
 }
 
 // A pool of connections, and a thread that listens and probes. The probes tell
@@ -85,7 +85,7 @@ class PostgresDatabase : public Database {
       const auto can_go_on = [&] { return places > kept || hanging_; };
       const absl::MutexLock lock(&mu_);
       if (!mu_.AwaitWithTimeout(absl::Condition(&can_go_on), kLongestWait)) {
-        return absl::UnavailableError("the server's database stays busy");
+        return Unavailable("the server's database stays busy");
       }
       --places;
     }

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "modcast/v1/audit.grpc.pb.h"
-#include "proto/audit_conversions.h"
 #include "proto/conversions.h"
 #include "release/limits.h"
 #include "server/audit/hosts.h"

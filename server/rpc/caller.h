@@ -5,7 +5,7 @@
 #include <string>
 
 #include "release/audit_record.h"
-#include "server/store/author.h"
+#include "server/store/audit_chain.h"
 #include "server/store/identity.h"
 #include "server/store/shared_reads.h"
 

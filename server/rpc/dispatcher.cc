@@ -100,7 +100,7 @@ absl::Status Dispatcher::Authenticate(Call& call) {
   const absl::string_view authorization =
       Header(*call.context, kAuthorizationHeader);
   if (!absl::StartsWithIgnoreCase(authorization, kBearerPrefix)) {
-    return absl::UnauthenticatedError(
+    return Unauthenticated(
         "the header 'authorization: Bearer TOKEN' is needed");
   }
   ASSIGN_OR_RETURN(

@@ -13,7 +13,6 @@
 #include "modcast/v1/modules.pb.h"
 #include "server/limits/limits.h"
 #include "server/limits/open_calls.h"
-#include "server/listen/acceptor.h"
 #include "server/listen/listener.h"
 #include "server/rpc/caller.h"
 #include "server/rpc/signals.h"

@@ -10,14 +10,13 @@
 #include "modcast/v1/modules.grpc.pb.h"
 #include "proto/conversions.h"
 #include "release/limits.h"
-#include "release/module_lookup.h"
+#include "release/lookup.h"
 #include "release/selection.h"
 #include "release/signature.h"
 #include "release/version.h"
 #include "server/audit/fetch_records.h"
-#include "server/rpc/import_history.h"
 #include "server/rpc/move_messages.h"
-#include "server/rpc/preload_plan.h"
+#include "server/rpc/prediction.h"
 #include "server/rpc/recorded_stream.h"
 #include "server/rpc/service.h"
 #include "server/rpc/wire_messages.h"
@@ -82,8 +81,8 @@ v1::FindSpecResponse Describe(const FoundModule& module) {
 absl::StatusOr<Node> TreeOf(const Release& release, const std::string& bytes) {
   ASSIGN_OR_RETURN(const Digest digest, Digest::FromBytes(bytes));
   if (const Node* root = release.FindTree(digest)) return *root;
-  return absl::NotFoundError(absl::StrCat("release ", release.id().ShortHex(),
-                                          " has no tree ", digest.Hex()));
+  return NotFound("release ", release.id().ShortHex(), " has no tree ",
+                  digest.Hex());
 }
 
 absl::StatusOr<DirectoryPtr> DirectoryAt(const Node& tree,
@@ -94,7 +93,7 @@ absl::StatusOr<DirectoryPtr> DirectoryAt(const Node& tree,
     ASSIGN_OR_RETURN(const DirectoryPtr parent, source.ReadOne(location));
     const Node* node = parent->Find(std::string(part));
     if (node == nullptr || !node->is_directory()) {
-      return absl::NotFoundError("there is no directory " + Printable(path));
+      return NotFound("there is no directory " + Printable(path));
     }
     if (node->count == 0) {
       return std::make_shared<const Directory>(*Directory::Create({}));
@@ -165,8 +164,7 @@ class ModulesService
     if (!parsed.channel()) {
       ASSIGN_OR_RETURN(const bool readable,
                        MayRead(store_, caller.identity, id));
-      if (!readable)
-        return absl::NotFoundError("there is no release " + parsed.str());
+      if (!readable) return NotFound("there is no release " + parsed.str());
     }
     if (!caller.inspecting || !caller.identity.Has(to_inspect)) {
       RETURN_IF_ERROR(store_.yanks().Check(id, caller.asked));
@@ -291,20 +289,17 @@ class ModulesService
           const FoundModule module,
           FindModule(selection, store_.releases(), request.name()));
       if (module.kind != FoundModule::Kind::kNamespace) return module.file;
-      return absl::FailedPreconditionError(
-          Printable(request.name()) +
-          " is a namespace package: it has no file");
+      return FailedPrecondition(Printable(request.name()) +
+                                " is a namespace package: it has no file");
     }
     ASSIGN_OR_RETURN(const std::optional<Node> node,
                      FindPath(selection, store_.releases(), request.path()));
     if (!node) {
-      return absl::NotFoundError(
-          absl::StrCat("release ", selection.release().id().ShortHex(),
-                       " has no file ", Printable(request.path())));
+      return NotFound("release ", selection.release().id().ShortHex(),
+                      " has no file ", Printable(request.path()));
     }
     if (node->is_file()) return *node;
-    return absl::FailedPreconditionError(Printable(request.path()) +
-                                         " is a directory");
+    return FailedPrecondition(Printable(request.path()) + " is a directory");
   }
 
   absl::StatusOr<Producer<grpc::ByteBuffer>> StreamFile(

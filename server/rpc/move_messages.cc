@@ -47,8 +47,8 @@ absl::StatusOr<MoveRecord> ParseMoveRequest(const v1::Move& message,
     RETURN_IF_ERROR(Annotate(identity.Check(Permission::kAdmin),
                              "cannot skip the numbers of moves"));
     if (move.generation > kMaxSkipTarget) {
-      return absl::PermissionDeniedError(
-          absl::StrCat("a move may skip to ", kMaxSkipTarget, " at most"));
+      return PermissionDenied("a move may skip to ", kMaxSkipTarget,
+                              " at most");
     }
   }
   return MoveRecord{.move = std::move(move),

@@ -190,8 +190,7 @@ class SqliteDatabase : public Database {
   absl::Status Write(Body body) override {
     if (!writer_) return absl::InternalError("the database is read-only");
     const std::unique_lock lock = AwaitTurn();
-    if (!lock)
-      return absl::UnavailableError("the server's database stays busy");
+    if (!lock) return Unavailable("the server's database stays busy");
     absl::Status status =
         writer_->Run("BEGIN IMMEDIATE", [&](Transaction& txn) {
           RETURN_IF_ERROR(body(txn));
@@ -274,9 +273,9 @@ absl::Status CheckLogIsItsOwn(const fs::path& path) {
   if (file.ReadAt(kWriteVersionOffset, 1).value_or("") != "\1") {
     return absl::OkStatus();
   }
-  return absl::FailedPreconditionError(
-      absl::StrCat("it is a backup, but ", log,
-                   " is left from the database before it; move that away"));
+  return FailedPrecondition(
+      "it is a backup, but ", log,
+      " is left from the database before it; move that away");
 }
 
 absl::StatusOr<std::unique_ptr<Database>> OpenToWrite(const fs::path& path,

@@ -117,7 +117,7 @@ absl::StatusOr<int64_t> CopyTable(const Table& table, sql::Transaction& from,
     return absl::OkStatus();
   }));
   if (copy.Finish() == original.Finish()) return rows;
-  return absl::DataLossError("the copy differs from the original");
+  return DataLoss("the copy differs from the original");
 }
 
 absl::Status CheckIsEmpty(sql::Transaction& txn,
@@ -128,7 +128,7 @@ absl::Status CheckIsEmpty(sql::Transaction& txn,
         const auto row,
         txn.QueryInteger("SELECT 1 FROM " + table.name + " LIMIT 1", {}));
     if (row) {
-      return absl::FailedPreconditionError(
+      return FailedPrecondition(
           "the database holds a store already; copy into an empty one");
     }
   }
@@ -140,10 +140,10 @@ absl::Status CheckVersion(sql::Database& source) {
       "SELECT max(version) FROM migrations", {}, [](const sql::Row& row) {
         const int64_t known = std::ssize(Migrations());
         if (row.Integer(0) == known) return absl::OkStatus();
-        return absl::FailedPreconditionError(absl::StrCat(
+        return FailedPrecondition(
             "its schema has version ", row.Integer(0), ", not ", known, "; ",
             row.Integer(0) > known ? "upgrade modcast-server"
-                                   : "serve it once with this modcast-server"));
+                                   : "serve it once with this modcast-server");
       });
 }
 

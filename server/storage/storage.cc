@@ -42,10 +42,10 @@ absl::StatusOr<File> LockDataDirectory(const fs::path& directory) {
   RETURN_IF_ERROR(MakeDirectories(directory, 0700));
   ASSIGN_OR_RETURN(std::optional<File> lock, TryLock(directory));
   if (lock) return *std::move(lock);
-  return absl::FailedPreconditionError(absl::StrCat(
+  return FailedPrecondition(
       "the data directory ", directory.string(),
       " is in use by another modcast-server; stop it, or choose another with "
-      "--data"));
+      "--data");
 }
 
 void LogDatabaseState(const absl::Status& status) {
@@ -75,10 +75,10 @@ absl::Status ProvideAdminToken(Tokens& tokens, const StorageOptions& options,
   const auto keep = [&](const std::string& secret) -> absl::Status {
     if (spare_file && !options.database.empty() &&
         Exists(directory / kSqliteFile)) {
-      return absl::FailedPreconditionError(absl::StrCat(
+      return FailedPrecondition(
           "the database is empty, but ", directory.string(),
           " holds a store; copy that with --copy-from, or start a new one "
-          "with another --data"));
+          "with another --data");
     }
     if (std::exchange(spare_file, false)) {
       RETURN_IF_ERROR(Rename(file, file.string() + ".old"));
@@ -104,10 +104,10 @@ absl::StatusOr<Storage> OpenStorage(const StorageOptions& options) {
   // A store that was left behind would serve old releases to the same tokens.
   const fs::path marker = directory / kPostgresMarker;
   if (options.database.empty() && Exists(marker)) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(directory.string(),
-                     " was last used with --database; pass that, or delete ",
-                     marker.string(), " to serve from SQLite"));
+    return FailedPrecondition(
+        directory.string(),
+        " was last used with --database; pass that, or delete ",
+        marker.string(), " to serve from SQLite");
   }
   ASSIGN_OR_RETURN(auto database, OpenDatabase(options, directory));
   ASSIGN_OR_RETURN(auto store, Store::Open(std::move(database)));
@@ -131,7 +131,7 @@ absl::Status CopyStorage(const StorageOptions& options) {
   if (file.filename() == kSqliteFile && Exists(directory / kLockFile)) {
     ASSIGN_OR_RETURN(lock, TryLock(directory));
     if (!lock) {
-      return absl::FailedPreconditionError(
+      return FailedPrecondition(
           directory.string() + " is in use by a modcast-server; stop it first");
     }
   }

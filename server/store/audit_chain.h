@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "release/audit_record.h"
 #include "server/sql/sql.h"
+#include "server/store/identity.h"
 
 namespace modcast {
 
@@ -86,6 +87,17 @@ class AuditChain {
   // An id of 0 says that the log does not have it.
   absl::flat_hash_map<Digest, SetRow> sets_;
   std::map<ImportSetKey, int64_t> import_sets_;
+};
+
+// Who asks for a change to the store.
+struct Author {
+  // Opens the chain for the change. Unauthenticated if the token has stopped
+  // working since it was accepted. A revocation opens the chain too, so no
+  // change commits after that of its token.
+  absl::StatusOr<AuditChain> OpenChain(sql::Transaction& txn) const;
+
+  AuditRecord record;               // The start of the change's record.
+  const Identity* token = nullptr;  // Null for the server itself.
 };
 
 }  // namespace modcast

@@ -236,7 +236,7 @@ absl::StatusOr<std::string> AuditLog::PackedSet(const Digest& digest) {
                    database_.SelectOne<std::string>(
                        "SELECT compressed FROM module_sets WHERE digest = $1",
                        {Column(digest)}, ReadString));
-  if (!packed) return absl::DataLossError("a set of modules is missing");
+  if (!packed) return DataLoss("a set of modules is missing");
   return *std::move(packed);
 }
 
@@ -262,8 +262,7 @@ absl::Status AuditLog::CheckSetIsIndexed(const Digest& digest) {
         " WHERE name = $1"
         " AND set_id = (SELECT id FROM module_sets WHERE digest = $2))",
         members, [](size_t /*set*/, const sql::Row& row) {
-          return absl::DataLossError("the index has lost an import of " +
-                                     row.String(0));
+          return DataLoss("the index has lost an import of " + row.String(0));
         });
   });
 }
@@ -288,8 +287,7 @@ absl::StatusOr<bool> AuditLog::Prune(absl::Time time) {
         txn.SelectOne<AuditPosition>(
             "SELECT sequence, hash FROM audit_log WHERE sequence = $1", {last},
             [](const sql::Row& row) { return ReadPosition(row, 0); }));
-    if (!start)
-      return absl::DataLossError("the audit log lacks a record to prune");
+    if (!start) return DataLoss("the audit log lacks a record to prune");
     NewRecord entry{.record = {.kind = "prune", .detail = start->ToString()}};
     RETURN_IF_ERROR(chain.AppendAndClose(std::move(entry)));
     RETURN_IF_ERROR(txn.Execute(

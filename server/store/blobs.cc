@@ -169,7 +169,7 @@ absl::Status Blobs::Read(absl::Span<const BlobRange> ranges, std::string& out) {
     if (i != done++) return BlobAbsent(digest);
     ASSIGN_OR_RETURN(const std::string chunk, Unpack(digest, row.Bytes(0)));
     if (offset % kChunkSize + size > chunk.size()) {
-      return absl::DataLossError("stored blob " + digest.Hex() + " is short");
+      return DataLoss("stored blob " + digest.Hex() + " is short");
     }
     out.append(chunk, offset % kChunkSize, size);
     return absl::OkStatus();

@@ -146,14 +146,13 @@ absl::StatusOr<MoveRecord> Channels::Find(const ChannelName& channel,
     return std::move(found[0]);
   }
   if (generation == 0) {
-    return absl::NotFoundError(
-        absl::StrCat("there is no channel '", channel.str(), "'"));
+    return NotFound("there is no channel '", channel.str(), "'");
   }
   ASSIGN_OR_RETURN(const MoveRecord last, Find(channel, 0));
-  return absl::NotFoundError(absl::StrCat(
+  return NotFound(
       "there is no move ", channel.str(), "@", generation,
       generation < last.move.generation ? ": that number was skipped" : "",
-      "; the last is ", last.move.Ref()));
+      "; the last is ", last.move.Ref());
 }
 
 absl::StatusOr<std::vector<MoveRecord>> Channels::History(

@@ -7,7 +7,7 @@
 #include "absl/time/time.h"
 #include "release/move.h"
 #include "server/sql/sql.h"
-#include "server/store/author.h"
+#include "server/store/audit_chain.h"
 #include "server/store/releases.h"
 
 namespace modcast {

@@ -8,8 +8,7 @@
 namespace modcast {
 
 absl::Status BlobAbsent(const Digest& blob) {
-  return absl::FailedPreconditionError(
-      absl::StrCat("blob ", blob.Hex(), " has not been uploaded"));
+  return FailedPrecondition("blob ", blob.Hex(), " has not been uploaded");
 }
 
 absl::Status Claims::Load(absl::Span<const Digest> blobs) {

@@ -6,7 +6,7 @@
 
 #include "absl/time/time.h"
 #include "server/sql/sql.h"
-#include "server/store/author.h"
+#include "server/store/audit_chain.h"
 
 namespace modcast {
 

@@ -76,12 +76,11 @@ absl::Status Identity::CheckWellFormed() const {
 
 absl::Status Identity::CheckWorks() const {
   if (revoked) {
-    return absl::UnauthenticatedError("the token '" + name +
-                                      "' has been revoked");
+    return Unauthenticated("the token '" + name + "' has been revoked");
   }
   if (expires <= absl::Now()) {
-    return absl::UnauthenticatedError(
-        absl::StrCat("the token '", name, "' expired at ", FormatUtc(expires)));
+    return Unauthenticated("the token '", name, "' expired at ",
+                           FormatUtc(expires));
   }
   return absl::OkStatus();
 }
@@ -89,25 +88,22 @@ absl::Status Identity::CheckWorks() const {
 absl::Status Identity::Check(Permission permission) const {
   const std::vector<std::string> roles = RolesWith(permission);
   if (std::ranges::count(roles, role) > 0) return absl::OkStatus();
-  return absl::PermissionDeniedError(
-      absl::StrCat("the token '", name, "' has the role ", role,
-                   ", and this needs ", absl::StrJoin(roles, " or ")));
+  return PermissionDenied("the token '", name, "' has the role ", role,
+                          ", and this needs ", absl::StrJoin(roles, " or "));
 }
 
 absl::Status Identity::CheckChannel(const std::string& channel) const {
   if (Fits(channels, channel, /*normalize=*/false)) return absl::OkStatus();
-  return absl::PermissionDeniedError(
-      absl::StrCat("the token '", name, "' may use only ", Abridge(channels),
-                   ", not the channel ", channel));
+  return PermissionDenied("the token '", name, "' may use only ",
+                          Abridge(channels), ", not the channel ", channel);
 }
 
 absl::Status Identity::CheckDistribution(
     const std::string& distribution) const {
   if (Fits(distributions, distribution, /*normalize=*/true))
     return absl::OkStatus();
-  return absl::PermissionDeniedError(
-      absl::StrCat("the token '", name, "' may change only ",
-                   Abridge(distributions), ", not ", distribution));
+  return PermissionDenied("the token '", name, "' may change only ",
+                          Abridge(distributions), ", not ", distribution);
 }
 
 }  // namespace modcast

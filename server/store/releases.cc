@@ -5,11 +5,11 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "base/text.h"
+#include "release/limits.h"
 #include "release/tree_walk.h"
 #include "release/validation.h"
 #include "server/store/claims.h"
 #include "server/store/values.h"
-#include "release/limits.h"
 
 namespace modcast {
 namespace {
@@ -53,7 +53,7 @@ absl::StatusOr<Digest> Releases::FindByPrefix(const std::string& hex) {
           database_,
           "SELECT id FROM releases WHERE id BETWEEN $1 AND $2 LIMIT 2",
           {Column(low), Column(high)}));
-  if (ids.empty()) return absl::NotFoundError("there is no release " + hex);
+  if (ids.empty()) return NotFound("there is no release " + hex);
   if (ids.size() > 1) {
     return Invalid("several releases start with ", hex, "; give more digits");
   }
@@ -277,9 +277,8 @@ absl::Status Releases::CheckNotCollected(const Digest& id) {
       WithRow(database_,
               "SELECT 1 FROM releases WHERE id = $1 AND collected = 1", {id}));
   if (collected.empty()) return absl::OkStatus();
-  return absl::NotFoundError(
-      absl::StrCat("the files of release ", id.ShortHex(),
-                   " were dropped by 'modcast gc'; publish them again"));
+  return NotFound("the files of release ", id.ShortHex(),
+                  " were dropped by 'modcast gc'; publish them again");
 }
 
 }  // namespace modcast

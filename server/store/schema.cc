@@ -20,9 +20,9 @@ absl::Status Migrate(sql::Transaction& txn,
   const int64_t known = std::ssize(migrations);
   int64_t version = found.value_or(0);
   if (version > known) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "the database has schema version ", version, ", but this server knows",
-        " only ", known, "; upgrade modcast-server"));
+    return FailedPrecondition("the database has schema version ", version,
+                              ", but this server knows", " only ", known,
+                              "; upgrade modcast-server");
   }
   while (version < known) {
     RETURN_IF_ERROR(txn.ExecuteScript(std::string(migrations[version++])));

@@ -134,8 +134,7 @@ absl::Status Tokens::Revoke(const std::string& name, const Author& author) {
             {name}));
     // The name is not repeated, since it may be a secret given by mistake.
     return found ? absl::OkStatus()
-                 : absl::NotFoundError(
-                       "no token has that name; see 'modcast token list'");
+                 : NotFound("no token has that name; see 'modcast token list'");
   });
 }
 
@@ -152,8 +151,7 @@ absl::StatusOr<Identity> Tokens::Authenticate(absl::string_view secret,
                                       {Column(hash)}, ReadToken);
   };
   ASSIGN_OR_RETURN(auto found, by_hash_.Get(hash.bytes(), asked, read));
-  if (found.empty())
-    return absl::UnauthenticatedError("the token is not known");
+  if (found.empty()) return Unauthenticated("the token is not known");
   RETURN_IF_ERROR(found[0].CheckWorks());
   return std::move(found[0]);
 }

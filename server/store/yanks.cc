@@ -20,7 +20,7 @@ absl::Status Refusal(const Digest& release, const Yank& yank) {
       absl::StrCat("release ", release.Hex(), " is yanked",
                    yank.kind == "release" ? "" : ", as it holds " + yank.target,
                    yank.message.empty() ? "" : ": ", Printable(yank.message));
-  return WithYankedRelease(absl::PermissionDeniedError(reason), release);
+  return WithYankedRelease(PermissionDenied(reason), release);
 }
 
 absl::StatusOr<bool> Forbids(sql::Transaction& txn, const Yank& yank,
@@ -49,10 +49,10 @@ absl::Status CheckNoChannelIsAt(sql::Transaction& txn, const Yank& yank) {
       const auto channels,
       txn.Select<std::string>(kChannels, {yank.kind, yank.target}, ReadString));
   if (channels.empty()) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      absl::StrCat("it is still the release of ", Abridge(channels),
-                   "; move that channel first, or pass --force to stop "
-                   "programs starting from it"));
+  return FailedPrecondition(
+      "it is still the release of ", Abridge(channels),
+      "; move that channel first, or pass --force to stop "
+      "programs starting from it");
 }
 
 absl::Status RecordEach(AuditChain& chain, AuditRecord record, const Yank& yank,
@@ -103,8 +103,7 @@ absl::StatusOr<std::vector<Digest>> Yanks::Add(const Yank& yank, bool force,
   RETURN_IF_ERROR(database_.Write([&](sql::Transaction& txn) -> absl::Status {
     ASSIGN_OR_RETURN(AuditChain chain, author.OpenChain(txn));
     ASSIGN_OR_RETURN(ids, Matching(txn, yank, judged));
-    if (ids.empty())
-      return absl::NotFoundError("no release holds " + yank.target);
+    if (ids.empty()) return NotFound("no release holds " + yank.target);
     RETURN_IF_ERROR(txn.Execute(
         "INSERT INTO yanks (kind, target, message) VALUES ($1, $2, $3)"
         " ON CONFLICT (kind, target) DO UPDATE SET message = $3",
@@ -134,8 +133,7 @@ absl::StatusOr<std::vector<Digest>> Yanks::Lift(const Yank& yank,
             " RETURNING release_id",
             {yank.kind, yank.target}));
     if (ids.empty()) {
-      return absl::NotFoundError(
-          absl::StrCat("there is no yank of ", yank.kind, " ", yank.target));
+      return NotFound("there is no yank of ", yank.kind, " ", yank.target);
     }
     RETURN_IF_ERROR(
         txn.Execute("DELETE FROM yanks WHERE kind = $1 AND target = $2",

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "server/sql/sql.h"
-#include "server/store/author.h"
+#include "server/store/audit_chain.h"
 #include "server/store/releases.h"
 #include "server/store/shared_reads.h"
 

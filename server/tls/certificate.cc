@@ -6,6 +6,7 @@
 #include <openssl/x509v3.h>
 
 #include <ctime>
+#include <string>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
@@ -13,6 +14,7 @@
 #include "absl/time/clock.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "server/log/log.h"
 #include "server/net/ip_address.h"
 #include "server/net/owned.h"
 
@@ -162,6 +164,30 @@ std::string Certificate::SecretPem() const {
                                     nullptr);
          }) +
          ChainPem();
+}
+
+absl::StatusOr<CertificateKeeper> CertificateKeeper::Open(Source source) {
+  ASSIGN_OR_RETURN(Certificate first, source());
+  return CertificateKeeper(std::move(source), std::move(first));
+}
+
+void CertificateKeeper::Refresh(
+    const std::function<absl::Status(const Certificate&)>& use) {
+  if (absl::Now() < next_look_) return;
+  const absl::Status outcome = [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(Certificate found, source_());
+    if (found.ChainPem() == current_.ChainPem()) return absl::OkStatus();
+    RETURN_IF_ERROR(use(found));
+    current_ = std::move(found);
+    LogInfo("loaded a new certificate",
+            {{"expires", FormatUtc(current_.expires())}});
+    return absl::OkStatus();
+  }();
+  if (std::exchange(last_outcome_, outcome) != outcome && !outcome.ok()) {
+    LogError("keeping the old certificate",
+             {{"reason", std::string(outcome.message())}});
+  }
+  next_look_ = absl::Now() + absl::Seconds(1);
 }
 
 }  // namespace modcast

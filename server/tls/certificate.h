@@ -3,8 +3,10 @@
 
 #include <openssl/types.h>
 
+#include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/time/time.h"
@@ -55,6 +57,29 @@ class Certificate {
 
   std::vector<std::shared_ptr<X509>> chain_;
   std::shared_ptr<EVP_PKEY> key_;
+};
+
+// Holds the last good certificate that a source gave.
+class CertificateKeeper {
+ public:
+  using Source = std::function<absl::StatusOr<Certificate>()>;
+
+  static absl::StatusOr<CertificateKeeper> Open(Source source);
+
+  const Certificate& current() const { return current_; }
+
+  // Asks the source, at most once a second, and hands a new certificate to
+  // `use`. A failure of either is logged once, and changes nothing.
+  void Refresh(const std::function<absl::Status(const Certificate&)>& use);
+
+ private:
+  CertificateKeeper(Source source, Certificate first)
+      : source_(std::move(source)), current_(std::move(first)) {}
+
+  Source source_;
+  Certificate current_;
+  absl::Time next_look_ = absl::InfinitePast();
+  absl::Status last_outcome_;
 };
 
 }  // namespace modcast

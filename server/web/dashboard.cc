@@ -125,7 +125,7 @@ absl::StatusOr<Identity> Dashboard::CheckToken(const HttpRequest& request,
         {.identity = identity.ok() ? identity->name : "",
          .peer = request.peer,
          .detail = absl::StrCat("dashboard: ", status.message())});
-    return absl::UnauthenticatedError(status.message());
+    return Unauthenticated(status.message());
   }
   return identity;
 }
@@ -137,7 +137,7 @@ absl::StatusOr<Identity> Dashboard::Authenticate(const HttpRequest& request) {
   }
   const auto session = sessions_.Find(Digest::Of(SessionOf(request)));
   if (!session || session->expires < absl::Now()) {
-    return absl::UnauthenticatedError(
+    return Unauthenticated(
         "the header 'Authorization: Bearer TOKEN' is needed");
   }
   return CheckToken(request, session->token);
@@ -192,7 +192,7 @@ HttpResponse Dashboard::Route(const HttpRequest& request) {
   if (!identity.ok()) return Render(ErrorPage(identity.status()), {});
 
   const Visit visit{services_, request, *identity};
-  absl::StatusOr<Page> page = absl::NotFoundError("there is no such page");
+  absl::StatusOr<Page> page = NotFound("there is no such page");
   for (const PageRoute& route : kPages) {
     if (request.path == route.path) page = route.render(visit);
   }

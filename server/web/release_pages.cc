@@ -6,7 +6,7 @@
 #include "base/line_diff.h"
 #include "base/text.h"
 #include "release/difference.h"
-#include "release/path_listing.h"
+#include "release/lookup.h"
 #include "release/patterns.h"
 #include "release/validation.h"
 #include "server/audit/fetch_records.h"

@@ -7,8 +7,7 @@
 #include "base/compression.h"
 #include "release/audit_record.h"
 #include "release/encoding.h"
-#include "release/module_lookup.h"
-#include "release/path_listing.h"
+#include "release/lookup.h"
 #include "tests/fuzz/target.h"
 #include "tests/unit/fixtures.h"
 

@@ -1,6 +1,5 @@
 // What reaches the server from the network.
 
-#include "proto/audit_conversions.h"
 #include "proto/conversions.h"
 #include "tests/fuzz/target.h"
 

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/publish/compose.h"
-#include "release/module_lookup.h"
+#include "release/lookup.h"
 #include "tests/unit/fixtures.h"
 
 namespace modcast {

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/threads.h"
 #include "release/limits.h"
-#include "release/module_lookup.h"
+#include "release/lookup.h"
 #include "server/bundles/segment_cache.h"
 #include "server/store/collector.h"
 #include "server/store/schema.h"

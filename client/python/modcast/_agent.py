@@ -8,13 +8,10 @@ import _imp
 import _socket
 import os
 import sys
+from _collections_abc import Callable
 from _frozen_importlib_external import MAGIC_NUMBER
 
 from modcast._types import Error, Refused, Unreachable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 _PROTOCOL = "1"
 _ATTEMPTS = 4

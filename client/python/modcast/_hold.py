@@ -6,13 +6,10 @@ import _thread
 import os
 import sys
 import time
+from _collections_abc import Callable
 from _contextvars import ContextVar
 
 from modcast._types import SwapError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 # New holds wait this long at first. Each time that is not enough for the open ones to
 # end, they are let in for as long, and then wait twice as long.

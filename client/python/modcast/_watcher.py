@@ -6,6 +6,7 @@ import _thread
 import atexit
 import os
 import time
+from _collections_abc import Callable
 
 from modcast import _call_history, _session
 from modcast._declared import Declared
@@ -16,10 +17,6 @@ from modcast._inspection import traceback_of
 from modcast._swap import transaction
 from modcast._types import HOLD_TIMEOUT, Error, Swap, SwapError
 from modcast._view import say
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 _FIRST_RETRY = 0.5
 _LONGEST_RETRY = 10.0

@@ -1,4 +1,4 @@
-#include "server/listen/acceptor.h"
+#include "server/listen/listener.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

@@ -1,9 +1,11 @@
-#ifndef MODCAST_RELEASE_MODULE_LOOKUP_H_
-#define MODCAST_RELEASE_MODULE_LOOKUP_H_
+#ifndef MODCAST_RELEASE_LOOKUP_H_
+#define MODCAST_RELEASE_LOOKUP_H_
 
+#include <map>
 #include <optional>
 #include <string>
 
+#include "release/release.h"
 #include "release/selection.h"
 #include "release/tree.h"
 
@@ -30,6 +32,13 @@ absl::StatusOr<FoundModule> FindModule(const Selection& selection,
                                        DirectorySource& source,
                                        absl::string_view dotted_name);
 
+// The file at `site_path` in site-packages, or what is in the directory there
+// ("" for the top), in any of the release's distributions. Keys are paths in
+// site-packages. NotFound if nothing is there.
+absl::StatusOr<std::map<std::string, Node>> ListPath(
+    const Release& release, absl::string_view site_path, bool recursive,
+    DirectorySource& trees);
+
 }  // namespace modcast
 
-#endif  // MODCAST_RELEASE_MODULE_LOOKUP_H_
+#endif  // MODCAST_RELEASE_LOOKUP_H_

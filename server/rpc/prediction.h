@@ -1,12 +1,14 @@
-#ifndef MODCAST_SERVER_RPC_IMPORT_HISTORY_H_
-#define MODCAST_SERVER_RPC_IMPORT_HISTORY_H_
+#ifndef MODCAST_SERVER_RPC_PREDICTION_H_
+#define MODCAST_SERVER_RPC_PREDICTION_H_
 
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
+#include "absl/types/span.h"
 #include "base/lru_cache.h"
+#include "release/selection.h"
 
 namespace modcast {
 
@@ -36,6 +38,12 @@ class ImportHistory {
   LruCache<std::pair<std::string, std::string>, Imports> history_{kMaxPrograms};
 };
 
+// The trees that a program needs in order to import the top-level `names`, in
+// order of use, less those that do not fit in kMaxPreloadSize.
+std::vector<Node> TreesToPreload(const Selection& selection,
+                                 absl::Span<const std::string> names,
+                                 const BytecodeKey& bytecode);
+
 }  // namespace modcast
 
-#endif  // MODCAST_SERVER_RPC_IMPORT_HISTORY_H_
+#endif  // MODCAST_SERVER_RPC_PREDICTION_H_

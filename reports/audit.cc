@@ -1,5 +1,7 @@
-#include "reports/audit_query.h"
+#include "reports/audit.h"
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/text.h"
 #include "base/times.h"
@@ -32,6 +34,20 @@ absl::StatusOr<v1::SearchRequest::Filter> ParseAuditQuery(AuditQuery query,
   }
   if (range.begin < range.end) return filter;
   return Invalid("nothing is both since ", since, " and until ", until);
+}
+
+AuditRow::AuditRow(const v1::Record& record, const ModuleSet* set,
+                   const std::string& module_glob)
+    : source(SourceOf(record.kind(), record.identity())),
+      host(record.host().empty() ? record.peer() : record.host()),
+      detail(record.detail()) {
+  if (source == "server") {
+    detail = absl::StrCat(record.ref(), " ", detail);
+    absl::StripAsciiWhitespace(&detail);
+  } else if (set != nullptr) {
+    const std::string glob(Trim(module_glob));
+    modules = Abridge(glob.empty() ? set->TopLevel() : set->Matching(glob));
+  }
 }
 
 }  // namespace modcast

@@ -1,5 +1,5 @@
-#ifndef MODCAST_REPORTS_AUDIT_QUERY_H_
-#define MODCAST_REPORTS_AUDIT_QUERY_H_
+#ifndef MODCAST_REPORTS_AUDIT_H_
+#define MODCAST_REPORTS_AUDIT_H_
 
 #include <array>
 #include <map>
@@ -8,6 +8,7 @@
 #include "absl/time/time.h"
 #include "base/status.h"
 #include "modcast/v1/audit.pb.h"
+#include "release/audit_record.h"
 
 namespace modcast {
 
@@ -45,6 +46,18 @@ using AuditQuery = std::map<std::string, std::string>;
 absl::StatusOr<v1::SearchRequest::Filter> ParseAuditQuery(AuditQuery query,
                                                           absl::TimeZone zone);
 
+// How a record reads in a table, on a terminal or a page.
+struct AuditRow {
+  // `set` is the record's, or null. `module_glob` is what was searched for.
+  AuditRow(const v1::Record& record, const ModuleSet* set,
+           const std::string& module_glob);
+
+  std::string source;   // "host" or "server": whose word it is.
+  std::string host;     // Its name, or else its address.
+  std::string modules;  // A few of those that a host imported.
+  std::string detail;
+};
+
 }  // namespace modcast
 
-#endif  // MODCAST_REPORTS_AUDIT_QUERY_H_
+#endif  // MODCAST_REPORTS_AUDIT_H_

@@ -1,4 +1,4 @@
-#include "client/cli/finish_move.h"
+#include "client/cli/moving.h"
 
 #include <set>
 
@@ -6,13 +6,44 @@
 #include "absl/time/clock.h"
 #include "base/console.h"
 #include "base/text.h"
+#include "base/times.h"
 #include "client/cli/changes.h"
 #include "client/cli/move_reports.h"
 #include "client/cli/output.h"
+#include "client/settings/key_files.h"
 #include "proto/conversions.h"
 
 namespace modcast {
 namespace {
+
+// A signer goes by the trust of the settings, or else by its own key.
+absl::StatusOr<VerifierOptions> SignersView(const Context& context,
+                                            const MoveFlags& flags,
+                                            const PublicKey& own) {
+  VerifierOptions options{
+      .trust = {{own, ""}},
+      .advice =
+          "to build on it, check it and pass --vouch ID, or --trust a file "
+          "with its key; to replace a channel's head, publish or promote with "
+          "--take-over",
+      .lost_up_to = flags.after};
+  if (const fs::path& file = context.settings.trust_file; !file.empty()) {
+    ASSIGN_OR_RETURN(options.trust, ReadTrustFile(file));
+    if (!options.trust.contains(own)) {
+      return FailedPrecondition(
+          "key ", own.ShortHex(), " is not in ", file.string(),
+          ", so hosts with that file would refuse the move; add "
+          "it there first");
+    }
+  }
+  ASSIGN_OR_RETURN(options.seen_directory, context.SeenDirectory());
+  if (!flags.vouch.empty()) {
+    ASSIGN_OR_RETURN(options.vouched.emplace_back(),
+                     Annotate(Digest::FromHex(Trim(flags.vouch)),
+                              "--vouch takes a release's whole id"));
+  }
+  return options;
+}
 
 void ReportOutcome(const Context& context, const MoveOutcome& outcome,
                    absl::string_view remark) {
@@ -63,18 +94,79 @@ absl::Status WaitForHosts(Server& server, const Move& move,
 
 }  // namespace
 
+void MoveFlags::Declare(Flags& flags) {
+  flags.app()
+      .add_option("-m,--message", message, "Why, for the log")
+      ->type_name("TEXT");
+  flags.Word("--if-at REF", if_at, "Move only if the channel is at this ref");
+  flags.Count("--after N", after, "After a restore: number the move past this",
+              kMaxSkipTarget - 1);
+  flags.Word("--sign KEY", sign, "Sign the move with the key in this file");
+  // It does not repeat: given two, a server could choose between them.
+  flags
+      .Word("--vouch ID", vouch,
+            "Build on this release, though no trusted key signed it.\n"
+            "Give only an id that 'publish --take-over' printed")
+      ->needs("--sign");
+  flags
+      .Switch("--unsigned", allow_unsigned,
+              "Move a signed channel without signing")
+      ->excludes("--sign");
+}
+
+CLI::Option* MoveFlags::DeclareTakeOver(Flags& flags) {
+  return flags.Switch("--take-over", take_over,
+                      "Replace the head, and trust nothing in it");
+}
+
+void MoveFlags::DeclareWait(Flags& flags) {
+  flags.Switch(
+      "--wait", wait,
+      "Return when the hosts with processes on the channel have the release");
+  const auto take = [this](const std::string& text) -> absl::Status {
+    ASSIGN_OR_RETURN(timeout, ParseLengthOfTime(text));
+    return absl::OkStatus();
+  };
+  flags
+      .Parsed("--timeout TIME", take,
+              "Then name the hosts that do not (default: 1m)")
+      ->needs("--wait");
+}
+
+absl::StatusOr<MoveOptions> MoveFlags::For(const Context& context,
+                                           const std::string& channel,
+                                           v1::Move::Action action) const {
+  ASSIGN_OR_RETURN(const ChannelName name, ChannelName::Parse(channel));
+  MoveOptions options{.channel = name,
+                      .action = action,
+                      .message = message,
+                      .after = after,
+                      .take_over = take_over,
+                      .allow_unsigned = allow_unsigned};
+  if (!sign.empty()) {
+    ASSIGN_OR_RETURN(const SecretKey key, ReadSecretKey(sign));
+    ASSIGN_OR_RETURN(VerifierOptions view,
+                     SignersView(context, *this, key.public_key()));
+    options.key = key;
+    options.verifier = std::make_shared<Verifier>(std::move(view));
+  }
+  if (!if_at.empty()) {
+    ASSIGN_OR_RETURN(options.if_at, Ref::Parse(if_at));
+  }
+  return options;
+}
+
 absl::Status CheckHeadIsSigned(const MoveOptions& options,
                                const Resolved& head) {
   if (!options.key || !head.move || head.signer) return absl::OkStatus();
-  return absl::PermissionDeniedError(
+  return PermissionDenied(
       head.move->Ref() +
       " is not signed by a trusted key, and --vouch is only for the release to "
       "move to; check the head and sign it first, with 'modcast reissue'");
 }
 
 absl::Status NoSuchChannel(const MoveOptions& options) {
-  return absl::NotFoundError("there is no channel '" + options.channel.str() +
-                             "'");
+  return NotFound("there is no channel '" + options.channel.str() + "'");
 }
 
 absl::Status SayMoveChanges(const Context& context, Server& server,
@@ -84,7 +176,7 @@ absl::Status SayMoveChanges(const Context& context, Server& server,
   const ChannelState& state = outcome.move.state;
   const Digest& id = state.canary ? state.canary->release : state.release;
   if (!likely || likely->id() != id) {
-    ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(id.Hex()));
+    const Ref ref(id);
     ASSIGN_OR_RETURN(const Resolved now,
                      Resolve(server, ref, {.known = before.release}));
     likely = now.release;
