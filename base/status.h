@@ -49,7 +49,7 @@ absl::StatusOr<T> Annotate(absl::StatusOr<T> result,
 // These make an error whose message is the concatenation of their arguments.
 template <absl::StatusCode code>
 inline constexpr auto ErrorWith = [](const auto&... pieces) {
-  return absl::Status(code, absl::StrCat(pieces...));
+  return absl::Status{code, absl::StrCat(pieces...)};
 };
 inline constexpr auto Invalid = ErrorWith<absl::StatusCode::kInvalidArgument>;
 inline constexpr auto DataLoss = ErrorWith<absl::StatusCode::kDataLoss>;

@@ -2,7 +2,8 @@
 # is client_cache. The arguments are what it depends on, by path or by target.
 #
 # The source root is on nobody's include path. Each library has a directory that
-# leads to its own headers alone, so an include that is not linked is not found.
+# leads to its own headers alone, so a header of ours is found only through a
+# chain of links.
 function(modcast_library)
   file(RELATIVE_PATH path "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}")
   string(REPLACE / _ name "${path}")

@@ -3,6 +3,8 @@
 
 // What client and server agree on, outside the messages.
 
+#include <grpc/grpc.h>
+
 #include <cstdlib>
 
 #include "absl/strings/string_view.h"
@@ -30,6 +32,11 @@ inline void PrepareGrpc() {
   // Debian builds Abseil with this check, which takes one global lock each time
   // that any mutex is taken.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+}
+
+// Otherwise gRPC shuts down with its last user, which can take 10 seconds.
+inline void StartGrpcForGood() {
+  [[maybe_unused]] static const bool started = (grpc_init(), true);
 }
 
 }  // namespace modcast

@@ -35,8 +35,8 @@ inline constexpr auto kAuditFilters = std::to_array<AuditFilter>({
     {"identity", "--identity NAME", "A token's name", "Token's name", ""},
     {"since", "--since TIME", "Such as 2h, 2027-01-02 or 2027-01-02T14:30:00Z",
      "Since (UTC)", "2h"},
-    {"until", "--until TIME", "A day or a minute is taken in whole",
-     "Until (UTC)", "2027-01-02"},
+    {"until", "--until TIME", "A date alone means its end", "Until (UTC)",
+     "2027-01-02"},
 });
 
 // What someone typed for each filter, by name. An empty text filters nothing.

@@ -158,7 +158,7 @@ void Agent::SendRecords(const std::optional<Sender>& sender) {
 Agent::ReplyTo<ConnectRequest> Agent::On(const Call& call,
                                          const ConnectRequest&) {
   // A watchdog speaks for a Python that is running, and may ask nothing more.
-  if (call.upstream.ok() && !call.settings.offline && call.sender.target) {
+  if (call.upstream.ok() && !call.settings.offline && call.sender.target.ok()) {
     views_.set_capacity(call.settings.cache_size);
     prefetcher_.Add({*call.upstream,
                      &ReporterFor(*call.upstream, call.settings), call.settings,
@@ -187,8 +187,7 @@ Agent::ReplyTo<ResolveRequest> Agent::On(const Call& call,
 
 absl::StatusOr<std::shared_ptr<View>> Agent::ViewFor(const Digest& id,
                                                      const Call& call) {
-  if (!call.sender.target) return Invalid("only a Python has a view");
-  const Target& target = *call.sender.target;
+  ASSIGN_OR_RETURN(const Target target, call.sender.target);
   views_.set_capacity(call.settings.cache_size);
   if (std::shared_ptr<View> view = views_.Find(id, target)) return view;
   ReleasePtr release = manifests_.Find(id);
@@ -210,7 +209,7 @@ Agent::ReplyTo<AttachRequest> Agent::On(const Call& call,
     guess = predictor_.Ask(*call.upstream, program);
   }
   // A process that inherits waits for no call, so it would wait for this one.
-  if (guess.names.valid() && call.sender.target &&
+  if (guess.names.valid() && call.sender.target.ok() &&
       !call.Inherited(request.worker)) {
     guess.preload = predictor_.AskForPreload(
         *call.upstream, call.settings.channel, program, *call.sender.target);

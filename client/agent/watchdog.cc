@@ -34,7 +34,7 @@ void Watchdog::Note(const Sender& sender, const Reporter& reporter) {
   const absl::MutexLock lock(&mu_);
   Entry& entry = entries_[&reporter];
   // A Python's is best: it also says what to fetch when the channel moves.
-  if (entry.connect.empty() || sender.target) {
+  if (entry.connect.empty() || sender.target.ok()) {
     entry.connect = connect.Encode();
   }
   entry.noted = absl::Now();

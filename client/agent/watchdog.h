@@ -15,7 +15,7 @@ namespace modcast {
 
 // The first argument that makes this program a watchdog. The cache and the
 // agent's idle time follow it.
-inline constexpr char kServeAsWatchdog[] = "--watchdog";
+inline constexpr char kServeAsWatchdog[] = "--stand-by";
 
 // The agent's side of a small process that replaces it if it is killed. A
 // program that imports nothing more would not notice, and its audit records and

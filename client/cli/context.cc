@@ -47,14 +47,14 @@ absl::StatusOr<Resolved> Context::ResolveTrusted(
   return Resolve(server, ref, {.host = settings.host, .verifier = &verifier});
 }
 
-absl::Status Context::Tell(const google::protobuf::Message& report,
-                           absl::string_view text) const {
+absl::Status Context::SayReport(const google::protobuf::Message& report,
+                                absl::string_view text) const {
   json ? PrintJson(report) : Say(text);
   return absl::OkStatus();
 }
 
-absl::Status Context::Answer(const google::protobuf::Message& report,
-                             const std::string& line) const {
+absl::Status Context::PrintReport(const google::protobuf::Message& report,
+                                  const std::string& line) const {
   json ? PrintJson(report) : PrintBytes(line + "\n");
   return absl::OkStatus();
 }

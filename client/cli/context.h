@@ -28,10 +28,10 @@ struct Context : LocalContext {
 
   // A command's last word: `report` with --json, and otherwise `text`, which is
   // for people (on stderr) or is the one line that a script wants (on stdout).
-  absl::Status Tell(const google::protobuf::Message& report,
-                    absl::string_view text) const;
-  absl::Status Answer(const google::protobuf::Message& report,
-                      const std::string& line) const;
+  absl::Status SayReport(const google::protobuf::Message& report,
+                         absl::string_view text) const;
+  absl::Status PrintReport(const google::protobuf::Message& report,
+                           const std::string& line) const;
 
   bool json = false;
 };

@@ -2,10 +2,14 @@
 #define MODCAST_CLIENT_CLI_MOVING_H_
 
 #include <string>
+#include <vector>
 
 #include "client/cli/context.h"
+#include "client/cli/reports.pb.h"
 #include "client/flags/flags.h"
 #include "client/remote/move_channel.h"
+#include "modcast/v1/common.pb.h"
+#include "release/signature.h"
 
 namespace modcast {
 
@@ -48,6 +52,16 @@ absl::Status SayMoveChanges(const Context& context, Server& server,
 absl::Status FinishMove(const Context& context, Server& server,
                         const MoveFlags& flags, const MoveOutcome& outcome,
                         absl::string_view remark);
+
+// Where a move points, without why, when or by whom it was made.
+report::Move ReportState(const v1::Move& move);
+
+// "1a2b3c4d5e6f", or "1a2b3c4d5e6f, 10% on 6f5e4d3c2b1a".
+std::string DescribeState(const report::Move& move);
+
+// Prints `moves`, with what their signatures say.
+void PrintMoves(const std::vector<v1::Move>& moves, const Trust& trust,
+                bool json);
 
 }  // namespace modcast
 

@@ -9,7 +9,6 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "base/console.h"
-#include "client/publish/progress.h"
 
 namespace google::protobuf {
 class Message;

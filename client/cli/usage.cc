@@ -37,7 +37,7 @@ std::vector<std::string> NextWords(const CLI::App& command,
 std::string DescribeUnknown(const CLI::App& command, const std::string& typed) {
   const std::string word = typed.substr(0, typed.find('='));
   const std::string meant = ClosestWord(word, NextWords(command, word));
-  return absl::StrCat("there is no ",
+  return absl::StrCat("'", FullName(command), "' has no ",
                       word.starts_with('-') ? "flag '" : "command '", word, "'",
                       meant.empty() ? "" : " (did you mean '" + meant + "'?)");
 }

@@ -11,6 +11,10 @@ namespace modcast {
 class HelpFormatter : public CLI::Formatter {
  public:
   std::string make_usage(const CLI::App* app, std::string name) const override;
+  // Only the name of its value, without CLI11's notation for constraints.
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_expected() == 0 ? "" : " " + option->get_type_name();
+  }
 };
 
 // "modcast token create".

@@ -8,7 +8,7 @@ absl::Status AgentStartCommand(const Context& context) {
   RETURN_IF_ERROR(agent.Connect().status());
   report::Start report;
   report.set_cache(agent.cache());
-  return context.Answer(report, report.cache());
+  return context.PrintReport(report, report.cache());
 }
 
 absl::Status AgentStopCommand(const Context& context) {
@@ -16,7 +16,7 @@ absl::Status AgentStopCommand(const Context& context) {
   ASSIGN_OR_RETURN(const bool stopped, agent.Stop(context.sender()));
   report::Stop report;
   report.set_stopped(stopped);
-  return context.Tell(
+  return context.SayReport(
       report, stopped ? "The agent has stopped" : "No agent is running");
 }
 

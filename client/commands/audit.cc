@@ -21,6 +21,7 @@ struct AuditOptions {
     for (const AuditFilter& filter : kAuditFilters) {
       flags.Word(filter.flag, query[filter.name], filter.help);
     }
+    flags.RefuseHostAndChannel();
     flags.Switch("-r,--reverse", reverse, "Newest first");
     flags.Count("-n,--limit N", limit, "Show only this many");
     flags.Switch("-f,--follow", follow, "Go on with new records as they come")

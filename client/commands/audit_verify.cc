@@ -81,7 +81,7 @@ absl::Status AuditCheckpointCommand(const Context& context,
   report::Checkpoint report;
   report.set_sequence(static_cast<double>(head.sequence));
   report.set_hash(head.hash.Hex());
-  return context.Tell(
+  return context.SayReport(
       report,
       absl::StrCat("Saved the log's head, at record ", head.sequence,
                    "; keep the file where the server cannot change it"));
@@ -99,7 +99,7 @@ absl::Status AuditVerifyCommand(const Context& context,
   report::Verification report;
   report.set_records(static_cast<double>(verified.last() - verified.pruned()));
   report.set_pruned(static_cast<double>(verified.pruned()));
-  return context.Answer(
+  return context.PrintReport(
       report,
       absl::StrCat("The log is intact: ",
                    Plural(verified.last() - verified.pruned(), "record"),

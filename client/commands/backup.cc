@@ -31,8 +31,8 @@ absl::Status BackupCommand(const Context& context,
   report::Backup report;
   report.set_path(target);
   report.set_size(static_cast<double>(size));
-  return context.Tell(report, absl::StrCat("Wrote ", FormatBytes(size), " to ",
-                                           target.string()));
+  return context.SayReport(report, absl::StrCat("Wrote ", FormatBytes(size),
+                                                " to ", target.string()));
 }
 
 const Command kBackup("backup", Task::kAdminister,

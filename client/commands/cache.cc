@@ -16,7 +16,7 @@ absl::Status TrimCache(const Context& context, uint64_t capacity) {
   report.set_directory(agent.cache());
   report.set_size(static_cast<double>(reply.size));
   report.set_removed_views(reply.views);
-  return context.Tell(
+  return context.SayReport(
       report, absl::StrCat("Removed ", Plural(report.removed_views(), "view"),
                            "; the cache has ", FormatBytes(reply.size)));
 }
@@ -25,7 +25,7 @@ absl::Status CacheDirCommand(const Context& context) {
   ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
   report::Cache report;
   report.set_directory(agent.cache());
-  return context.Answer(report, report.directory());
+  return context.PrintReport(report, report.directory());
 }
 
 absl::Status CacheSizeCommand(const Context& context) {
@@ -34,9 +34,9 @@ absl::Status CacheSizeCommand(const Context& context) {
   report::Cache report;
   report.set_directory(agent.cache());
   report.set_size(static_cast<double>(size));
-  return context.Answer(report,
-                        absl::StrCat(FormatBytes(size), " of ",
-                                     FormatBytes(context.settings.cache_size)));
+  return context.PrintReport(
+      report, absl::StrCat(FormatBytes(size), " of ",
+                           FormatBytes(context.settings.cache_size)));
 }
 
 absl::Status CachePruneCommand(const Context& context) {
@@ -71,7 +71,7 @@ absl::Status CacheVerifyCommand(const Context& context) {
                               (reply.ok() && reply->downloaded));
   }
   RETURN_IF_ERROR(failure);
-  return context.Tell(
+  return context.SayReport(
       report, absl::StrCat("Checked ", Plural(report.checked_views(), "view"),
                            ", and repaired ", report.repaired_views()));
 }

@@ -16,7 +16,9 @@ complete -o default -F _modcast modcast
 )sh"},
     {"zsh", R"sh(#compdef modcast
 _modcast() {
-  compadd -- ${(f)"$(modcast __complete -- "${(@)words[2,CURRENT]}")"} || _files
+  compadd -- ${(f)"$(modcast __complete -- "${(@)words[2,CURRENT]}")"} && return
+  compset -P '-*='
+  _files
 }
 if [[ $funcstack[1] == _modcast ]]; then _modcast; else compdef _modcast modcast; fi
 )sh"},
@@ -57,17 +59,18 @@ struct CompleteOptions {
 };
 
 // What may stand for the last word. A value named "a|b" is one of those.
-std::vector<std::string> Candidates(const CompleteOptions& options) {
-  const CLI::App* command = options.root;
+std::vector<std::string> Candidates(const CLI::App* root,
+                                    const std::vector<std::string>& words) {
+  const CLI::App* command = root;
   const CLI::Option* awaiting = nullptr;  // The flag whose value comes next.
   bool is_help = false;
-  for (size_t i = 0; i + 1 < options.words.size(); ++i) {
-    const std::string& word = options.words[i];
+  for (size_t i = 0; i + 1 < words.size(); ++i) {
+    const std::string& word = words[i];
     if (word == "=" || (awaiting && std::exchange(awaiting, nullptr))) continue;
     if (word.starts_with('-') && word != "--") {
       awaiting = command->get_option_no_throw(word);
       if (awaiting && awaiting->get_expected() == 0) awaiting = nullptr;
-    } else if (word == "help" && command == options.root) {
+    } else if (word == "help" && command == root) {
       is_help = true;
     } else if (std::ranges::count(NextWords(*command, ""), word) > 0) {
       command = command->get_subcommand(word);
@@ -75,8 +78,8 @@ std::vector<std::string> Candidates(const CompleteOptions& options) {
       return {};
     }
   }
-  std::vector<std::string> next = NextWords(*command, options.words.back());
-  if (is_help && command == options.root) next.push_back("settings");
+  std::vector<std::string> next = NextWords(*command, words.back());
+  if (is_help && command == root) next.push_back("settings");
   if (!awaiting && next.empty())
     awaiting = command->get_option_no_throw("SHELL");
   if (!awaiting) return next;
@@ -85,8 +88,15 @@ std::vector<std::string> Candidates(const CompleteOptions& options) {
 }
 
 void CompleteCommand(const CompleteOptions& options) {
-  for (const std::string& word : Candidates(options)) {
-    if (word.starts_with(options.words.back())) PrintLine(word);
+  // "--flag=value" is two words, and bash has split it already.
+  std::vector<std::string> words = options.words;
+  const size_t sign = words.back().starts_with("--") ? words.back().find('=')
+                                                     : std::string::npos;
+  const std::string flag = words.back().substr(0, sign + 1);
+  words.back().erase(0, flag.size());
+  if (!flag.empty()) words.insert(words.end() - 1, flag.substr(0, sign));
+  for (const std::string& word : Candidates(options.root, words)) {
+    if (word.starts_with(words.back())) PrintLine(flag + word);
   }
 }
 

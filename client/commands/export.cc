@@ -99,7 +99,7 @@ absl::Status ExportCommand(const Context& context,
   report::Directory report;
   report.set_release(resolved.release->id().Hex());
   report.set_path(target);
-  return context.Tell(
+  return context.SayReport(
       report,
       absl::StrCat(
           "Wrote ", Plural(selection.distributions().size(), "distribution"),

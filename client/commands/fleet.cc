@@ -11,6 +11,7 @@ struct FleetOptions {
   void Declare(Flags& flags) {
     flags.Word("--release REF", release, "Only this release");
     flags.Word("--on HOST", host, "Only this host");
+    flags.RefuseHostAndChannel();
   }
 
   std::string release;

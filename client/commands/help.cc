@@ -7,26 +7,24 @@ namespace {
 struct HelpOptions {
   void Declare(Flags& flags) {
     page = flags.app().get_parent();
-    const auto descend = [this](const std::string& word) {
-      if (word == "settings") of_settings = true;
-      if (of_settings) return absl::OkStatus();
-      if (std::ranges::count(NextWords(*page, ""), word) == 0) {
-        return Invalid(DescribeUnknown(*page, word));
+    flags.Repeated("COMMAND", words, "Or 'settings'")->allow_extra_args();
+    flags.app().callback([this] {
+      if (!words.empty() && words[0] == "settings") page = nullptr;
+      for (size_t i = 0; page != nullptr && i < words.size(); ++i) {
+        if (std::ranges::count(NextWords(*page, ""), words[i]) == 0) {
+          throw CLI::ValidationError(DescribeUnknown(*page, words[i]));
+        }
+        page = page->get_subcommand(words[i]);
       }
-      page = page->get_subcommand(word);
-      return absl::OkStatus();
-    };
-    flags.Parsed("COMMAND", descend, "Or 'settings'")
-        ->expected(1, 2)
-        ->allow_extra_args();
+    });
   }
 
-  const CLI::App* page = nullptr;
-  bool of_settings = false;
+  std::vector<std::string> words;
+  const CLI::App* page = nullptr;  // Null for the settings.
 };
 
 void HelpCommand(const HelpOptions& options) {
-  if (!options.of_settings) {
+  if (options.page != nullptr) {
     return PrintBytes(options.page->get_formatter()->make_help(
         options.page, "", CLI::AppFormatMode::Normal));
   }
@@ -37,9 +35,9 @@ void HelpCommand(const HelpOptions& options) {
     return flag->get_group() == "Settings";
   };
   PrintBytes(
-      "Every command takes these flags. A flag wins over its variable, and "
-      "that\n"
-      "over ~/.config/modcast/config.toml and /etc/modcast/config.toml.\n" +
+      "Every command takes these. A flag wins over its variable, which wins\n"
+      "over config.toml (token_file = ...) in ~/.config/modcast and then in\n"
+      "/etc/modcast. The manual's reference has the settings with no flag.\n" +
       HelpFormatter().make_group("Settings", false,
                                  std::as_const(app).get_options(is_setting)));
 }

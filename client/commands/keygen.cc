@@ -24,7 +24,7 @@ absl::Status KeygenCommand(const Context& context,
   report.set_key(key.public_key().Hex());
   report.set_secret_file(secret_file);
   report.set_public_file(public_file);
-  return context.Tell(
+  return context.SayReport(
       report, absl::StrCat("Made key ", key.public_key().ShortHex(), ". Keep ",
                            secret_file, " secret, for --sign; give hosts ",
                            public_file, " as MODCAST_TRUST"));

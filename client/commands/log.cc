@@ -1,5 +1,5 @@
 #include "client/cli/command.h"
-#include "client/cli/move_reports.h"
+#include "client/cli/moving.h"
 
 namespace modcast {
 namespace {

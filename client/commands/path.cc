@@ -30,7 +30,7 @@ absl::Status PathCommand(const Context& context, const PathOptions& options) {
     RETURN_IF_ERROR(ReplaceSymlink(link, report.path()));
     RETURN_IF_ERROR(PinThroughLink(CacheLayout(agent.cache()), link));
   }
-  return context.Answer(report, report.path());
+  return context.PrintReport(report, report.path());
 }
 
 const Command kPath("path", Task::kRun,

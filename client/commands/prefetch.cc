@@ -17,7 +17,7 @@ absl::Status PrefetchCommand(const Context& context,
                              const PrefetchOptions& options) {
   ASSIGN_OR_RETURN(const report::Directory report,
                    CompleteView(context, options.ref));
-  return context.Tell(
+  return context.SayReport(
       report,
       absl::StrCat("Release ", ShortId(report.release()), " is in the cache"));
 }

@@ -8,7 +8,7 @@
 namespace modcast {
 namespace {
 
-struct PublishFlags {
+struct PublishCommandOptions {
   void Declare(Flags& flags) {
     flags.app()
         .add_option(
@@ -110,7 +110,8 @@ void SayNotes(const Published& result) {
   }
 }
 
-absl::Status PublishCommand(const Context& context, const PublishFlags& flags) {
+absl::Status PublishCommand(const Context& context,
+                            const PublishCommandOptions& flags) {
   PublishOptions what = flags.what;
   if (what.pythons.empty()) what.pythons = {context.settings.python};
   ASSIGN_OR_RETURN(MoveOptions move,

@@ -3,13 +3,14 @@
 namespace modcast {
 namespace {
 
-struct RefOptions {
+struct ResolveCommandOptions {
   void Declare(Flags& flags) { flags.Ref(ref); }
 
   std::string ref;
 };
 
-absl::Status ResolveCommand(const Context& context, const RefOptions& options) {
+absl::Status ResolveCommand(const Context& context,
+                            const ResolveCommandOptions& options) {
   ASSIGN_OR_RETURN(const auto server, context.OpenServer(/*inspecting=*/false));
   ASSIGN_OR_RETURN(const Resolved resolved,
                    context.ResolveTrusted(*server, options.ref));
@@ -20,7 +21,7 @@ absl::Status ResolveCommand(const Context& context, const RefOptions& options) {
     report.set_generation(resolved.move->generation);
   }
   if (resolved.signer) report.set_signer(resolved.signer->Hex());
-  return context.Answer(report, report.release());
+  return context.PrintReport(report, report.release());
 }
 
 const Command kResolve("resolve", Task::kInspect,

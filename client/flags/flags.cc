@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
@@ -48,8 +49,13 @@ CLI::Option* Flags::Word(const std::string& spec, std::string& out,
 
 CLI::Option* Flags::Count(const std::string& spec, int64_t& out,
                           const std::string& help, int64_t most) {
-  return Typed(spec, app_.add_option(Name(spec), out, help))
-      ->check(CLI::Range(int64_t{1}, most).description(""));
+  const auto take = [&out, most](const std::string& text) {
+    if (absl::SimpleAtoi(text, &out) && out >= 1 && out <= most)
+      return absl::OkStatus();
+    return Invalid("'", text, "' is not a number from 1 ",
+                   most == INT64_MAX ? "up" : absl::StrCat("to ", most));
+  };
+  return Parsed(spec, take, help);
 }
 
 CLI::Option* Flags::Parsed(const std::string& spec,
@@ -92,6 +98,14 @@ CLI::Option* Flags::SettingSwitch(const std::string& spec,
   };
   return app_.add_flag_callback(spec, set,
                                 absl::StrCat(help, " [", assignment, "]"));
+}
+
+void Flags::RefuseHostAndChannel() {
+  for (const char* flag : {"--host", "--channel"}) {
+    app_.get_option(flag)->check([](const std::string&) {
+      return "it is no filter; use --on HOST or --release REF";
+    });
+  }
 }
 
 void ParseWords(CLI::App& app, std::vector<std::string> words,

@@ -53,6 +53,19 @@ class Flags {
                       std::function<absl::Status(const std::string&)> take,
                       const std::string& help);
 
+  // `parse` gives the value for `out`, or a usage error.
+  template <typename T, typename Parser>
+  CLI::Option* Value(const std::string& spec, T& out, Parser parse,
+                     const std::string& help) {
+    const auto take = [&out, parse](const std::string& text) -> absl::Status {
+      ASSIGN_OR_RETURN(out, parse(text));
+      return absl::OkStatus();
+    };
+    return Parsed(spec, take, help);
+  }
+  // For a command that searches, where these settings would pass for filters.
+  void RefuseHostAndChannel();
+
   // These set a variable: to the flag's values, joined by commas, or for a flag
   // that takes none, as `assignment` says ("NAME=VALUE").
   CLI::Option* Setting(const std::string& spec, const std::string& variable,

@@ -14,22 +14,10 @@ absl::StatusOr<absl::Duration> ParseSeconds(absl::string_view text) {
   return Invalid("'", text, "' is not a number of seconds");
 }
 
-void AddSeconds(Flags& flags, const std::string& flag, absl::Duration& out,
-                const std::string& help) {
-  const auto take = [&out](const std::string& text) -> absl::Status {
-    ASSIGN_OR_RETURN(out, ParseSeconds(text));
-    return absl::OkStatus();
-  };
-  flags.Parsed(
-      flag + " SECONDS", take,
-      absl::StrCat(help, " (default: ", absl::ToInt64Seconds(out), ")"));
-}
-
-absl::Status ParseOnUpdate(OnUpdate& out, const std::string& mode) {
-  out = mode == "handover"  ? OnUpdate::kHandover
-        : mode == "restart" ? OnUpdate::kRestart
-                            : OnUpdate::kSwap;
-  if (IsSupervised(out) || mode == "swap") return absl::OkStatus();
+absl::StatusOr<OnUpdate> ParseOnUpdate(const std::string& mode) {
+  if (mode == "handover") return OnUpdate::kHandover;
+  if (mode == "restart") return OnUpdate::kRestart;
+  if (mode == "swap") return OnUpdate::kSwap;
   return Invalid("'", mode, "' is not one of handover, restart and swap");
 }
 
@@ -40,14 +28,14 @@ void RunOptions::Declare(Flags& flags) {
   flags.SettingSwitch("--no-inherit", "MODCAST_INHERIT=0",
                       "Each new Python asks where the channel is");
   flags.SettingSwitch("--trace", "MODCAST_TRACE=1", "Show each served import");
-  flags.Parsed("--on-update handover|restart|swap",
-               std::bind_front(ParseOnUpdate, std::ref(policy.on_update)),
-               "When the channel moves: start the command anew beside\n"
-               "the old one, or after it, or only change it in place");
-  AddSeconds(flags, "--ready-timeout", policy.ready_timeout,
-             "How long a new process may take to be ready");
-  AddSeconds(flags, "--stop-timeout", policy.stop_timeout,
-             "How long an old one has from SIGTERM to SIGKILL");
+  flags.Value("--on-update handover|restart|swap", policy.on_update,
+              ParseOnUpdate,
+              "When the channel moves: start the command anew beside\n"
+              "the old one, or after it, or only change it in place");
+  flags.Value("--ready-timeout SECONDS", policy.ready_timeout, ParseSeconds,
+              "How long a new process may take to be ready (default: 90)");
+  flags.Value("--stop-timeout SECONDS", policy.stop_timeout, ParseSeconds,
+              "How long an old one has from SIGTERM to SIGKILL (default: 30)");
   flags
       .Setting("--patch GLOB", "MODCAST_PATCH",
                "Modules that may get new function bodies in place")

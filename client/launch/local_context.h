@@ -13,7 +13,7 @@ struct LocalContext {
 
   absl::StatusOr<AgentClient> OpenAgent() const;
   // This process, as a request to the agent describes it.
-  Sender sender(std::optional<Target> target = std::nullopt) const {
+  Sender sender(absl::StatusOr<Target> target = Sender().target) const {
     return {directory, environment, std::move(target)};
   }
 

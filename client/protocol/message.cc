@@ -1,7 +1,11 @@
 #include "client/protocol/message.h"
 
+#include <gnu/libc-version.h>
+
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 
@@ -88,6 +92,64 @@ std::string Message::Encode() const {
   }
   // An empty field ends the message, so that a cut one is noticed.
   return bytes + '\0';
+}
+
+void FieldWriter::Put(const char* key, bool flag) {
+  if (flag || is_reply_) message_.Add(key, flag ? "1" : "");
+}
+
+void FieldWriter::Put(const char* key, uint64_t number) {
+  message_.Add(key, absl::StrCat(number));
+}
+
+void FieldWriter::Put(const char* key, const Names& names) {
+  message_.Add(key, absl::StrJoin(names, "/"));
+}
+
+void FieldWriter::Put(const char* key, const absl::StatusOr<Target>& target) {
+  if (!target.ok()) return;
+  message_.Add(key, target->interpreter.extension_suffix)
+      .Add("magic", absl::StrCat(target->bytecode.magic))
+      .Add("optimize", absl::StrCat(target->bytecode.optimize));
+}
+
+const std::string& FieldReader::Required(const char* key) {
+  if (!message_.Has(key)) status_.Update(Invalid("'", key, "' is missing"));
+  return message_.Get(key);
+}
+
+void FieldReader::Take(const char* key, uint64_t& number) {
+  if (absl::SimpleAtoi(Required(key), &number)) return;
+  status_.Update(Invalid("'", key, "' is not a number"));
+}
+
+void FieldReader::Take(const char* key, Digest& id) {
+  const absl::StatusOr<Digest> parsed = Digest::FromHex(Required(key));
+  status_.Update(Annotate(parsed.status(), key));
+  id = parsed.value_or(Digest());
+}
+
+void FieldReader::Take(const char* key, Environment& all) {
+  all = message_.GetEnvironment(key);
+}
+
+void FieldReader::Take(const char* key, Names& names) {
+  names = absl::StrSplit(Required(key), '/', absl::SkipEmpty());
+}
+
+// The sender is on this host, so its glibc is the reader's own.
+void FieldReader::Take(const char* key, absl::StatusOr<Target>& target) {
+  target = [&]() -> absl::StatusOr<Target> {
+    ASSIGN_OR_RETURN(
+        const Interpreter interpreter,
+        Interpreter::Parse(message_.Get(key), gnu_get_libc_version()));
+    BytecodeKey bytecode;
+    if (absl::SimpleAtoi(message_.Get("magic"), &bytecode.magic) &&
+        absl::SimpleAtoi(message_.Get("optimize"), &bytecode.optimize)) {
+      return Target{interpreter, bytecode};
+    }
+    return Invalid("the request does not say what bytecode its sender runs");
+  }();
 }
 
 }  // namespace modcast

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "client/protocol/fields.h"
+#include "client/protocol/message.h"
 
 namespace modcast {
 
@@ -16,8 +16,9 @@ namespace modcast {
 
 struct Sender {
   std::string cwd;
-  Environment env;               // The agent reads the settings from this.
-  std::optional<Target> target;  // Its kind of Python, if it is one.
+  Environment env;  // The agent reads the settings from this.
+  // Its kind of Python, if it is one: "suffix", "magic" and "optimize".
+  absl::StatusOr<Target> target = Invalid("the sender is no Python");
   bool guessed = false;  // The reply is "elsewhere" if it has another cache.
   bool if_auto = false;  // The reply is "inactive" if MODCAST_AUTO is off.
   void Fields(auto& f) {
@@ -122,7 +123,7 @@ struct AwaitRequest {
 };
 
 // Lays out what a process on `release` needs to swap to the channel's, or to
-// `pin`. If that is the same release, the reply has no view.
+// `pin`. If that is the same release, the view's fields are empty.
 struct PrepareRequest {
   static constexpr char kOp[] = "prepare";
   struct Reply : ViewReply {

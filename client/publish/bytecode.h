@@ -4,9 +4,9 @@
 #include <functional>
 #include <vector>
 
+#include "base/console.h"
 #include "client/publish/compiler.h"
 #include "client/publish/draft.h"
-#include "client/publish/progress.h"
 #include "client/publish/workspace.h"
 
 namespace modcast {

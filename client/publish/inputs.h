@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "base/console.h"
 #include "client/publish/directory_scan.h"
 #include "client/publish/draft.h"
-#include "client/publish/progress.h"
 #include "client/publish/python.h"
 
 namespace modcast {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "base/console.h"
 #include "client/publish/compose.h"
 #include "client/publish/directory_scan.h"
-#include "client/publish/progress.h"
 #include "client/remote/move_channel.h"
 #include "client/remote/remote_trees.h"
 

@@ -6,7 +6,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "client/publish/progress.h"
+#include "base/console.h"
 #include "client/publish/workspace.h"
 #include "client/remote/server.h"
 #include "release/release.h"

@@ -3,8 +3,6 @@
 #include <arpa/inet.h>
 #include <grpcpp/grpcpp.h>
 
-#include <mutex>
-
 #include "proto/transport.h"
 #include "release/limits.h"
 
@@ -24,10 +22,7 @@ std::shared_ptr<Connection> NewConnection(const Access& access,
                                           size_t address) {
   constexpr int kConnectTimeoutMs = 5000;
   constexpr int kPingTimeoutMs = 10'000;
-  // Otherwise gRPC shuts down with its last channel, which a command that is
-  // about to exit would wait for.
-  static std::once_flag kept;
-  std::call_once(kept, grpc_init);
+  StartGrpcForGood();
   grpc::ChannelArguments arguments;
   // A channel shares no socket, and so no back-off, with those before it.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "client/remote/outage.h"
 #include "client/remote/retry_schedule.h"
 #include "release/move.h"
 

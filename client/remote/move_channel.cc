@@ -124,7 +124,7 @@ absl::StatusOr<MoveOutcome> MoveChannel(
     absl::FunctionRef<absl::StatusOr<ChannelState>(const Resolved&)> decide) {
   constexpr int kMaxAttempts = 200;
   if (!IsUtf8(options.message)) return Invalid("the message is not UTF-8");
-  Backoff backoff(absl::Milliseconds(10), absl::Milliseconds(500));
+  Backoff backoff(absl::Milliseconds(2), absl::Milliseconds(200));
   for (int attempt = 1;; ++attempt) {
     ASSIGN_OR_RETURN(const ChannelState state, decide(head));
     if (IsThereAlready(head, state, options)) {

@@ -1,15 +1,35 @@
 #ifndef MODCAST_CLIENT_REMOTE_RETRY_SCHEDULE_H_
 #define MODCAST_CLIENT_REMOTE_RETRY_SCHEDULE_H_
 
+#include <grpcpp/support/status.h>
+
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/time/time.h"
 #include "base/backoff.h"
-#include "client/remote/outage.h"
 
 namespace modcast {
+
+// Why one try at a call got no answer from a server.
+struct Outage {
+  enum class Kind {
+    // No server is at the address, as far as can be told. None got the call.
+    kAbsent,
+    // Time ran out.
+    kSilent,
+    // The call was cut, or a server or its balancer cannot take it just now.
+    kPassing,
+  };
+
+  Kind kind;
+  std::string reason;  // A few words, for the user.
+};
+
+// Nothing if `status` is a server's answer. `connected` is false if the try
+// ended because no connection could be made.
+std::optional<Outage> AsOutage(const grpc::Status& status, bool connected);
 
 // Decides when a call is tried again. Tries come in rounds of one for each
 // address, with a pause after each round.

@@ -10,7 +10,7 @@
 
 #include "absl/time/time.h"
 #include "client/remote/connection.h"
-#include "client/remote/outage.h"
+#include "client/remote/retry_schedule.h"
 
 namespace modcast {
 

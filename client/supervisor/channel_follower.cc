@@ -48,10 +48,8 @@ std::optional<Update> ChannelFollower::Take() {
 }
 
 void ChannelFollower::NotePython(const Message& request) {
-  Target target;
-  if (!FieldReader(request)("suffix", target).status().ok()) return;
   const absl::MutexLock lock(&mu_);
-  python_ = target;
+  FieldReader{request}("suffix", python_);
 }
 
 absl::StatusOr<std::string> ChannelFollower::AwaitMove(
@@ -73,9 +71,9 @@ absl::StatusOr<Launch> ChannelFollower::Fetch() {
   }
   ASSIGN_OR_RETURN(const AgentClient agent, context_.OpenAgent());
   ASSIGN_OR_RETURN(const ReleaseReply fetched,
-                   sender.target ? absl::StatusOr<ReleaseReply>(
-                                       agent.Call(sender, AttachRequest()))
-                                 : agent.Call(sender, ResolveRequest()));
+                   sender.target.ok() ? absl::StatusOr<ReleaseReply>(
+                                            agent.Call(sender, AttachRequest()))
+                                      : agent.Call(sender, ResolveRequest()));
   if (fetched.stale) return Unavailable(fetched.warning);
   // The channel may move again, but this is the release that is here.
   LocalContext pinned = context_;

@@ -26,7 +26,7 @@ class AdminService
   MODCAST_STREAM(kAdmin, Backup, v1::BackupRequest, v1::BackupResponse)
 
  private:
-  absl::StatusOr<v1::CreateTokenResponse> CreateToken(
+  absl::StatusOr<v1::CreateTokenResponse> OnCreateToken(
       const Caller& caller, const v1::CreateTokenRequest& request) {
     const v1::Token& wanted = request.token();
     Identity token{
@@ -43,7 +43,7 @@ class AdminService
     return response;
   }
 
-  absl::StatusOr<Producer<v1::Token>> ListTokens(
+  absl::StatusOr<Producer<v1::Token>> OnListTokens(
       const Caller& /*caller*/, const v1::ListTokensRequest& /*request*/) {
     ASSIGN_OR_RETURN(const std::vector<Identity> tokens,
                      store_.tokens().List());
@@ -64,7 +64,7 @@ class AdminService
     return ProduceAll(std::move(messages));
   }
 
-  absl::StatusOr<v1::RevokeTokenResponse> RevokeToken(
+  absl::StatusOr<v1::RevokeTokenResponse> OnRevokeToken(
       const Caller& caller, const v1::RevokeTokenRequest& request) {
     RETURN_IF_ERROR(
         store_.tokens().Revoke(request.name(), caller.AuthorOf("token")));
@@ -72,7 +72,7 @@ class AdminService
     return v1::RevokeTokenResponse();
   }
 
-  absl::StatusOr<v1::CollectResponse> Collect(
+  absl::StatusOr<v1::CollectResponse> OnCollect(
       const Caller& caller, const v1::CollectRequest& request) {
     if (request.keep_moves() < 0)
       return Invalid("the number of moves is negative");
@@ -89,7 +89,7 @@ class AdminService
     return response;
   }
 
-  absl::StatusOr<Producer<v1::BackupResponse>> Backup(
+  absl::StatusOr<Producer<v1::BackupResponse>> OnBackup(
       const Caller& caller, const v1::BackupRequest& /*request*/) {
     RETURN_IF_ERROR(
         services_.audit_writer.Add(NewRecord{.record = caller.Record("backup")})

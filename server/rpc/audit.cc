@@ -83,7 +83,7 @@ class AuditService
                                    v1::ReportResponse* response) override {
     return dispatcher_.Brief("Report", Permission::kRead, context, *request,
                              [=, this](const Caller& caller, const auto& done) {
-                               Report(caller, *request, *response, done);
+                               OnReport(caller, *request, *response, done);
                              });
   }
   MODCAST_UNARY(kAudit, GetExtent)
@@ -93,8 +93,8 @@ class AuditService
 
  private:
   // Returns at once, so that no thread waits for the disk.
-  void Report(const Caller& caller, const v1::ReportRequest& request,
-              v1::ReportResponse& response, AuditWriter::Done done) {
+  void OnReport(const Caller& caller, const v1::ReportRequest& request,
+                v1::ReportResponse& response, AuditWriter::Done done) {
     absl::StatusOr<Batch> batch = ParseBatch(request, caller);
     if (!batch.ok()) return done(batch.status());
     response.set_heartbeat_ms(
@@ -102,7 +102,7 @@ class AuditService
     services_.audit_writer.Add(*std::move(batch), std::move(done));
   }
 
-  absl::StatusOr<Producer<v1::SearchResponse>> Search(
+  absl::StatusOr<Producer<v1::SearchResponse>> OnSearch(
       const Caller& caller, const v1::SearchRequest& request) {
     ASSIGN_OR_RETURN(
         const std::shared_ptr<AuditSearch> search,
@@ -118,7 +118,7 @@ class AuditService
     };
   }
 
-  absl::StatusOr<v1::GetExtentResponse> GetExtent(
+  absl::StatusOr<v1::GetExtentResponse> OnGetExtent(
       const Caller& /*caller*/, const v1::GetExtentRequest& /*request*/) {
     ASSIGN_OR_RETURN(const AuditExtent extent, store_.audit_log().Extent());
     const auto fill = [](const AuditPosition& position,
@@ -132,7 +132,7 @@ class AuditService
     return response;
   }
 
-  absl::StatusOr<Producer<v1::Unused>> ListUnused(
+  absl::StatusOr<Producer<v1::Unused>> OnListUnused(
       const Caller& /*caller*/, const v1::ListUnusedRequest& request) {
     ASSIGN_OR_RETURN(const ReleasePtr release,
                      store_.ResolveWithFiles(request.ref()));
@@ -141,7 +141,7 @@ class AuditService
     return ProduceAll(std::move(rows));
   }
 
-  absl::StatusOr<Producer<v1::Host>> ListHosts(
+  absl::StatusOr<Producer<v1::Host>> OnListHosts(
       const Caller& caller, const v1::ListHostsRequest& /*request*/) {
     ASSIGN_OR_RETURN(auto hosts, DescribeHosts(store_, services_.host_timeout));
     if (caller.identity.Has(Permission::kAudit))

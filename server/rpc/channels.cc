@@ -7,7 +7,7 @@
 #include "modcast/v1/channels.grpc.pb.h"
 #include "release/patterns.h"
 #include "server/log/log.h"
-#include "server/rpc/move_messages.h"
+#include "server/rpc/messages.h"
 #include "server/rpc/service.h"
 #include "server/store/authority.h"
 
@@ -68,7 +68,7 @@ class ChannelsService
   MODCAST_STREAM(kRead, ListMoves, v1::ListMovesRequest, v1::Move)
 
  private:
-  absl::StatusOr<v1::FindMissingResponse> FindMissing(
+  absl::StatusOr<v1::FindMissingResponse> OnFindMissing(
       const Caller& caller, const v1::FindMissingRequest& request) {
     ASSIGN_OR_RETURN(const auto digests, ParseDigests(request.digests()));
     ASSIGN_OR_RETURN(const auto missing,
@@ -80,8 +80,8 @@ class ChannelsService
     return response;
   }
 
-  absl::StatusOr<v1::UploadResponse> Upload(const Caller& caller,
-                                            const v1::UploadRequest& request) {
+  absl::StatusOr<v1::UploadResponse> OnUpload(
+      const Caller& caller, const v1::UploadRequest& request) {
     std::vector<NewBlob> blobs;
     for (const v1::UploadRequest::Blob& message : request.blobs()) {
       if (message.compressed().empty() == message.chunks().empty()) {
@@ -96,8 +96,8 @@ class ChannelsService
     return v1::UploadResponse();
   }
 
-  absl::StatusOr<v1::CommitResponse> Commit(const Caller& caller,
-                                            const v1::CommitRequest& request) {
+  absl::StatusOr<v1::CommitResponse> OnCommit(
+      const Caller& caller, const v1::CommitRequest& request) {
     ASSIGN_OR_RETURN(const MoveRecord record,
                      ParseMoveRequest(request.move(), caller.identity));
     RETURN_IF_ERROR(CheckMayMove(store_, caller.identity, record.move));
@@ -114,8 +114,8 @@ class ChannelsService
     return v1::CommitResponse();
   }
 
-  absl::StatusOr<v1::YankResponse> Yank(const Caller& caller,
-                                        const v1::YankRequest& request) {
+  absl::StatusOr<v1::YankResponse> OnYank(const Caller& caller,
+                                          const v1::YankRequest& request) {
     ASSIGN_OR_RETURN(const auto yank, ParseYank(request, store_));
     const Author author = caller.AuthorOf(request.undo() ? "unyank" : "yank");
     ASSIGN_OR_RETURN(const std::vector<Digest> releases,
@@ -130,7 +130,7 @@ class ChannelsService
     return response;
   }
 
-  absl::StatusOr<Producer<v1::Move>> ListChannels(
+  absl::StatusOr<Producer<v1::Move>> OnListChannels(
       const Caller& caller, const v1::ListChannelsRequest& /*request*/) {
     ASSIGN_OR_RETURN(const std::vector<MoveRecord> heads,
                      store_.channels().Heads());
@@ -143,7 +143,7 @@ class ChannelsService
     return ProduceAll(std::move(moves));
   }
 
-  absl::StatusOr<Producer<v1::Move>> ListMoves(
+  absl::StatusOr<Producer<v1::Move>> OnListMoves(
       const Caller& caller, const v1::ListMovesRequest& request) {
     static constexpr int64_t kPageSize = 500;
     ASSIGN_OR_RETURN(const auto channel, ChannelName::Parse(request.channel()));

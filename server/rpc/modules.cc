@@ -15,11 +15,10 @@
 #include "release/signature.h"
 #include "release/version.h"
 #include "server/audit/fetch_records.h"
-#include "server/rpc/move_messages.h"
+#include "server/rpc/messages.h"
 #include "server/rpc/prediction.h"
 #include "server/rpc/recorded_stream.h"
 #include "server/rpc/service.h"
-#include "server/rpc/wire_messages.h"
 #include "server/store/authority.h"
 
 namespace modcast {
@@ -175,7 +174,7 @@ class ModulesService
     return resolution;
   }
 
-  absl::StatusOr<v1::ResolveResponse> Resolve(
+  absl::StatusOr<v1::ResolveResponse> OnResolve(
       const Caller& caller, const v1::ResolveRequest& request) {
     ASSIGN_OR_RETURN(const auto resolution,
                      ResolveFor(caller, request.ref(), Permission::kPublish,
@@ -189,7 +188,7 @@ class ModulesService
     return response;
   }
 
-  absl::StatusOr<Producer<v1::ResolveResponse>> Watch(
+  absl::StatusOr<Producer<v1::ResolveResponse>> OnWatch(
       const Caller& caller, const v1::ResolveRequest& request) {
     ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));
     // Subscribing before the first read leaves no gap for a move to fall into.
@@ -226,7 +225,7 @@ class ModulesService
         release->distributions().size() + 1);
   }
 
-  absl::StatusOr<v1::FindSpecResponse> FindSpec(
+  absl::StatusOr<v1::FindSpecResponse> OnFindSpec(
       const Caller& caller, const v1::FindSpecRequest& request) {
     ASSIGN_OR_RETURN(const auto selection,
                      Select(caller, request.ref(), request.interpreter()));
@@ -256,7 +255,7 @@ class ModulesService
     return response;
   }
 
-  absl::StatusOr<v1::PredictResponse> Predict(
+  absl::StatusOr<v1::PredictResponse> OnPredict(
       const Caller& caller, const v1::PredictRequest& request) {
     v1::PredictResponse response;
     for (std::string& name :
@@ -267,7 +266,7 @@ class ModulesService
   }
 
   // Its messages are in wire form, so that segments are sent without a copy.
-  absl::StatusOr<Producer<grpc::ByteBuffer>> GetSource(
+  absl::StatusOr<Producer<grpc::ByteBuffer>> OnGetSource(
       const Caller& caller, const grpc::ByteBuffer& wire) {
     v1::GetSourceRequest request;
     RETURN_IF_ERROR(ParseWire(wire, request));
@@ -380,7 +379,7 @@ class ModulesService
         services_.audit_writer, caller);
   }
 
-  absl::StatusOr<Producer<v1::ReadDirectoriesResponse>> ReadDirectories(
+  absl::StatusOr<Producer<v1::ReadDirectoriesResponse>> OnReadDirectories(
       const Caller& caller, const v1::ReadDirectoriesRequest& request) {
     ASSIGN_OR_RETURN(const Resolution resolution,
                      ResolveFor(caller, request.ref(), Permission::kPublish));
@@ -397,7 +396,7 @@ class ModulesService
     };
   }
 
-  absl::StatusOr<v1::WhoAmIResponse> WhoAmI(
+  absl::StatusOr<v1::WhoAmIResponse> OnWhoAmI(
       const Caller& caller, const v1::WhoAmIRequest& /*request*/) {
     v1::WhoAmIResponse response;
     response.set_identity(caller.identity.name);

@@ -131,9 +131,7 @@ class GrpcServer : public RpcServer {
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
     const Listener& listener, const Services& services, const Limits& limits) {
-  // This is never undone. After a write that had to wait, gRPC's own shutdown
-  // joins a thread that polls for up to 10 seconds more.
-  grpc_init();
+  StartGrpcForGood();
   auto server = std::make_unique<GrpcServer>(listener, services, limits);
   RETURN_IF_ERROR(server->Listen(listener, limits));
   return server;

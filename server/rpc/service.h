@@ -32,7 +32,7 @@ class DispatchedService : public Generated {
 };
 
 // Each of these overrides gRPC's method `Name`. It takes the call through the
-// dispatcher to its handler, the service's own `Name(caller, request)`.
+// dispatcher to its handler, the service's own `OnName(caller, request)`.
 //
 // Streams, and the unary calls that every host makes, use the callback API. The
 // other unary calls are few and may be long, so they take a thread each.
@@ -43,25 +43,27 @@ class DispatchedService : public Generated {
     return dispatcher_.Brief(                                             \
         #Name, Permission::permission, context, *request,                 \
         [=, this](const Caller& caller, const auto& done) {               \
-          auto result = Name(caller, *request);                           \
+          auto result = On##Name(caller, *request);                       \
           if (result.ok()) *response = std::move(*result);                \
           done(result.status());                                          \
         });                                                               \
   }
-#define MODCAST_UNARY(permission, Name)                                \
-  grpc::Status Name(grpc::ServerContext* context,                      \
-                    const v1::Name##Request* request,                  \
-                    v1::Name##Response* response) override {           \
-    return dispatcher_.Unary(                                          \
-        #Name, Permission::permission, context, *request, *response,   \
-        [&](const Caller& caller) { return Name(caller, *request); }); \
+#define MODCAST_UNARY(permission, Name)                                    \
+  grpc::Status Name(grpc::ServerContext* context,                          \
+                    const v1::Name##Request* request,                      \
+                    v1::Name##Response* response) override {               \
+    return dispatcher_.Unary(                                              \
+        #Name, Permission::permission, context, *request, *response,       \
+        [&](const Caller& caller) { return On##Name(caller, *request); }); \
   }
 #define MODCAST_STREAM(permission, Name, Request, Response)                    \
   grpc::ServerWriteReactor<Response>* Name(                                    \
       grpc::CallbackServerContext* context, const Request* request) override { \
-    return dispatcher_.Stream<Response>(                                       \
-        #Name, Permission::permission, context, *request,                      \
-        [=, this](const Caller& caller) { return Name(caller, *request); });   \
+    return dispatcher_.Stream<Response>(#Name, Permission::permission,         \
+                                        context, *request,                     \
+                                        [=, this](const Caller& caller) {      \
+                                          return On##Name(caller, *request);   \
+                                        });                                    \
   }
 
 }  // namespace modcast

@@ -10,8 +10,8 @@
 #include "absl/synchronization/mutex.h"
 #include "base/threads.h"
 #include "server/limits/send_buffer.h"
+#include "server/rpc/messages.h"
 #include "server/rpc/producer.h"
-#include "server/rpc/wire_messages.h"
 
 namespace modcast {
 

@@ -20,8 +20,16 @@ TEST(RequestsTest, AMissingOrMalformedFieldIsAnErrorThatNamesIt) {
                         "'release' is missing"));
   EXPECT_TRUE(IsInvalid(
       ReadFields<Sender>(
-          Parsed("cwd=/ suffix=.cpython-312-x86_64-linux-gnu.so optimize=0")),
-      "'magic' is missing"));
+          Parsed("cwd=/ suffix=.cpython-312-x86_64-linux-gnu.so optimize=0"))
+          ->target,
+      "what bytecode"));
+}
+
+TEST(RequestsTest, AnUnknownPythonFailsOnlyWhatNeedsItsKind) {
+  const auto sender = ReadFields<Sender>(Parsed("cwd=/ suffix=.odd if_auto=1"));
+  ASSERT_OK(sender);
+  EXPECT_TRUE(sender->if_auto);
+  EXPECT_FALSE(sender->target.ok());
 }
 
 TEST(RequestsTest, AnEmptyFieldIsNotAnAbsentOne) {

@@ -44,6 +44,12 @@ def test_a_slip_gets_a_suggestion_and_another_word_none(host):
         assert re.findall(r"did you mean '(.*?)'", error) == ([meant] if meant else []), typed
 
 
+def test_a_setting_does_not_pass_for_a_filter(host):
+    for command in ("audit", "fleet"):
+        for flag in ("--host", "--channel"):
+            assert "use --on HOST or --release REF" in host.error(command, flag, "a", code=2)
+
+
 @pytest.mark.parametrize(
     ("shell", "setup"),
     [
@@ -83,6 +89,8 @@ def test_tab_completes_commands_flags_values_and_files(tmp_path, shell, setup):
                 ("--server x tok\trev\t", "--server x token revoke"),
                 ("help cac\tve\t", "help cache verify"),
                 ("run --on-u\than\t", "run --on-update handover"),
+                ("run --on-update=han\t", "run --on-update=handover"),
+                ("publish --sign=req\t", "publish --sign=requirements.txt"),
                 ("publish --dry\treq\t", "publish --dry-run requirements.txt"),
                 ("run -- cat req\t", "run -- cat requirements.txt"),
             ]:

@@ -87,7 +87,7 @@ def is_alive(pid):
 
 def watchdogs(host):
     """Return the ids of the processes that would replace the host's agent."""
-    wanted = b"modcast\0--watchdog\0" + bytes(host.cache) + b"\0"
+    wanted = b"modcast\0--stand-by\0" + bytes(host.cache) + b"\0"
     found = []
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with contextlib.suppress(OSError):

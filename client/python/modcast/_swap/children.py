@@ -7,20 +7,21 @@ import sys
 from modcast._process_log import mmap_module
 from modcast._types import RestartRequired
 
-# The channel's position, as "GENERATION:RELEASE", at which a watcher last refused to swap, in this
-# process or one that shares a fork with it. A later move to the same release is another position.
+# "GENERATION:RELEASE": the release that a watcher last refused to swap to, in this process or one
+# that shares a fork with it, and the move that it had seen. A later move may try it again.
 _refused = mmap_module.mmap(-1, 128)
 #: Not empty once this process has forked, or has been forked.
 is_forked: set[bool] = set()
 os.register_at_fork(before=lambda: is_forked.add(True))
 
 
-def note_refusal(position: str) -> None:
-    _refused[:] = position.encode().ljust(len(_refused))
+def note_refusal(position: str, release: str) -> None:
+    _refused[:] = f"{position.partition(':')[0]}:{release}".encode().ljust(len(_refused))
 
 
-def check_no_worker_refused(position: str) -> None:
-    if _refused[:] == position.encode().ljust(len(_refused)):
+def check_no_worker_refused(position: str, release: str) -> None:
+    generation, _, refused = _refused[:].decode().rstrip().partition(":")
+    if refused == release and int(generation) >= int(position.partition(":")[0]):
         raise RestartRequired("a process that shares a fork with this one could not swap to it")
 
 

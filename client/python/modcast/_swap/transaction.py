@@ -134,7 +134,7 @@ class _Transaction:
             self._record(cause, release)
             _clear_frames(cause)
             if not error.is_transient and "position" in self._wanted:
-                children.note_refusal(self._wanted["position"])
+                children.note_refusal(self._wanted["position"], release)
             raise error from (cause.__cause__ if isinstance(cause, SwapError) else cause)
 
     def _record(self, cause: BaseException, release: str) -> None:
@@ -222,7 +222,7 @@ class _Transaction:
         end = time.monotonic() + (_DEFERRAL if may_defer else 0)
         while plan and not (plan.patches or plan.reruns) and time.monotonic() < end:
             time.sleep(0.01)
-            children.check_no_worker_refused(self._wanted["position"])
+            children.check_no_worker_refused(self._wanted["position"], self._reply["release"])
             plan = plan if self._is_current(plan) else self._plan_again()
         return plan
 

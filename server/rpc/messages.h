@@ -1,5 +1,5 @@
-#ifndef MODCAST_SERVER_RPC_WIRE_MESSAGES_H_
-#define MODCAST_SERVER_RPC_WIRE_MESSAGES_H_
+#ifndef MODCAST_SERVER_RPC_MESSAGES_H_
+#define MODCAST_SERVER_RPC_MESSAGES_H_
 
 // Messages as they travel, for a call whose bytes are too many to copy into a
 // protobuf and out again.
@@ -11,6 +11,8 @@
 #include <string>
 
 #include "base/status.h"
+#include "modcast/v1/common.pb.h"
+#include "server/store/channels.h"
 
 namespace modcast {
 
@@ -30,6 +32,12 @@ grpc::ByteBuffer ToWire(const google::protobuf::MessageLite& message);
 grpc::ByteBuffer MessageOfBytes(int field,
                                 std::shared_ptr<const std::string> bytes);
 
+v1::Move ToProto(const MoveRecord& record);
+
+// The move that `identity` asks for now.
+absl::StatusOr<MoveRecord> ParseMoveRequest(const v1::Move& message,
+                                            const Identity& identity);
+
 }  // namespace modcast
 
-#endif  // MODCAST_SERVER_RPC_WIRE_MESSAGES_H_
+#endif  // MODCAST_SERVER_RPC_MESSAGES_H_
