@@ -47,20 +47,17 @@ absl::StatusOr<T> Annotate(absl::StatusOr<T> result,
 }
 
 // These make an error whose message is the concatenation of their arguments.
-template <absl::StatusCode code>
-inline constexpr auto ErrorWith = [](const auto&... pieces) {
-  return absl::Status{code, absl::StrCat(pieces...)};
-};
-inline constexpr auto Invalid = ErrorWith<absl::StatusCode::kInvalidArgument>;
-inline constexpr auto DataLoss = ErrorWith<absl::StatusCode::kDataLoss>;
+template <absl::Status (*make)(absl::string_view)>
+inline constexpr auto ErrorWith =
+    [](const auto&... pieces) { return make(absl::StrCat(pieces...)); };
+inline constexpr auto Invalid = ErrorWith<absl::InvalidArgumentError>;
+inline constexpr auto DataLoss = ErrorWith<absl::DataLossError>;
 inline constexpr auto FailedPrecondition =
-    ErrorWith<absl::StatusCode::kFailedPrecondition>;
-inline constexpr auto NotFound = ErrorWith<absl::StatusCode::kNotFound>;
-inline constexpr auto PermissionDenied =
-    ErrorWith<absl::StatusCode::kPermissionDenied>;
-inline constexpr auto Unauthenticated =
-    ErrorWith<absl::StatusCode::kUnauthenticated>;
-inline constexpr auto Unavailable = ErrorWith<absl::StatusCode::kUnavailable>;
+    ErrorWith<absl::FailedPreconditionError>;
+inline constexpr auto NotFound = ErrorWith<absl::NotFoundError>;
+inline constexpr auto PermissionDenied = ErrorWith<absl::PermissionDeniedError>;
+inline constexpr auto Unauthenticated = ErrorWith<absl::UnauthenticatedError>;
+inline constexpr auto Unavailable = ErrorWith<absl::UnavailableError>;
 
 // Whether access was denied, as against the server not answering.
 inline bool IsRefusal(const absl::Status& status) {

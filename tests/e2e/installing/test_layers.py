@@ -18,7 +18,7 @@ pytestmark = pytest.mark.sqlite_only
         ("server_store", "server/sql/sql.h", "server/sqlite/sqlite_database.h"),
         ("client_launch", "release/version.h", "modcast/v1/common.pb.h"),
         ("client_choose", "client/remote/resolve.h", "client/fetch/installer.h"),
-        ("client_commands", "reports/audit_query.h", "server/store/store.h"),
+        ("client_commands", "reports/audit.h", "server/store/store.h"),
     ],
 )
 def test_an_include_that_is_not_linked_is_not_found(library, allowed, forbidden):
