@@ -5,6 +5,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
   -ffunction-sections -fdata-sections -fstack-protector-strong)
 # GCC 12 warns of overlap, wrongly, where a literal is added to a std::string.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# GCC spends a tenth of its time collecting garbage, unless it may use 512 MB.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=524288>)
 add_compile_options(
   "$<$<CXX_COMPILER_ID:Clang>:-Wno-missing-designated-field-initializers;-Wthread-safety>")
 
