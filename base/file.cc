@@ -223,6 +223,26 @@ absl::Status ReplaceSymlink(const fs::path& path, const fs::path& target) {
   return status;
 }
 
+absl::Status ReplaceSymlinkIfDifferent(const fs::path& path,
+                                       const fs::path& target) {
+  std::error_code absent;
+  if (symlink(target.c_str(), path.c_str()) == 0 ||
+      fs::read_symlink(path, absent) == target) {
+    return absl::OkStatus();
+  }
+  return ReplaceSymlink(path, target);
+}
+
+absl::Status RenameOver(const fs::path& from, const fs::path& to) {
+  if (rename(from.c_str(), to.c_str()) == 0) return absl::OkStatus();
+  // With nothing at `to`, the exchange would hide why that failed.
+  const absl::Status failure = FileError("create", to);
+  return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(),
+                   RENAME_EXCHANGE) == 0
+             ? absl::OkStatus()
+             : failure;
+}
+
 absl::Status MakeDirectories(const fs::path& path, mode_t mode) {
   const auto make = [&] {
     return mkdir(path.c_str(), mode) == 0 ||

@@ -83,6 +83,8 @@ absl::Status ReplaceFileIfDifferent(const fs::path& path,
                                     absl::string_view content,
                                     ReplaceOptions options = {});
 absl::Status ReplaceSymlink(const fs::path& path, const fs::path& target);
+absl::Status ReplaceSymlinkIfDifferent(const fs::path& path,
+                                       const fs::path& target);
 
 // A path beside `path` that no other caller gets.
 fs::path TemporarySibling(const fs::path& path);
@@ -90,6 +92,8 @@ fs::path TemporarySibling(const fs::path& path);
 // Creates `path` with `mode`, and its parents with the default mode.
 absl::Status MakeDirectories(const fs::path& path, mode_t mode = 0755);
 absl::Status Rename(const fs::path& from, const fs::path& to);
+// The same, whatever is at `to`: that is left at `from`, or gone.
+absl::Status RenameOver(const fs::path& from, const fs::path& to);
 // OK if there is no such file.
 absl::Status RemoveFile(const fs::path& path);
 

@@ -5,7 +5,7 @@
 #   share/modcast/python/    the package and its sitecustomize, for `modcast run`
 #   share/modcast/NOTICES    the licences of the libraries that are linked in
 #
-# A wheel also puts the package and modcast.pth in site-packages.
+# A wheel also puts the package, modcast.pth and modcast.start in site-packages.
 
 set(python_dir "${PROJECT_SOURCE_DIR}/client/python")
 set(share_dir "${PROJECT_BINARY_DIR}/share/modcast")
@@ -40,7 +40,7 @@ file(WRITE "${share_dir}/NOTICES" "${notices}")
 if(SKBUILD)
   set(bin_destination "${SKBUILD_SCRIPTS_DIR}")
   set(prefix "${SKBUILD_DATA_DIR}")
-  install(FILES "${python_dir}/modcast.pth" DESTINATION .)
+  install(FILES "${python_dir}/modcast.pth" "${python_dir}/modcast.start" DESTINATION .)
 else()
   set(bin_destination bin)
   set(prefix .)

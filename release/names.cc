@@ -106,6 +106,13 @@ bool IsModuleFile(absl::string_view name) {
          absl::EndsWith(name, ".so");
 }
 
+bool IsSharedLibrary(absl::string_view path) {
+  const size_t suffix = path.rfind(".so");
+  return suffix != absl::string_view::npos &&
+         path.find_first_not_of(".0123456789", suffix + 3) ==
+             absl::string_view::npos;
+}
+
 bool IsMetadataName(absl::string_view name) {
   return absl::EndsWith(name, ".dist-info") ||
          absl::EndsWith(name, ".egg-info");

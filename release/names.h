@@ -60,6 +60,10 @@ absl::Status CheckFileName(absl::string_view name);
 // Whether Python can load a module from a file of this name.
 bool IsModuleFile(absl::string_view name);
 
+// Whether `path` is that of a compiled module or library, such as
+// "a/libb.so.1".
+bool IsSharedLibrary(absl::string_view path);
+
 // Whether `name` is that of a project's metadata, such as "a-1.0.dist-info".
 bool IsMetadataName(absl::string_view name);
 

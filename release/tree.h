@@ -19,6 +19,9 @@ inline constexpr char kSiteRoot[] = "site";        // Goes in site-packages.
 inline constexpr char kScriptsRoot[] = "scripts";  // Goes in the prefix's bin.
 inline constexpr char kDataRoot[] = "data";        // Goes in the prefix.
 
+// The first line of every Python script in a release.
+inline constexpr absl::string_view kPythonShebang = "#!/usr/bin/env python3\n";
+
 // A file, symlink or directory, without its name.
 struct Node {
   enum class Kind : uint8_t { kFile, kExecutable, kSymlink, kDirectory };

@@ -7,8 +7,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
+#include "client/agent/view_choice.h"
 #include "client/agent/view_messages.h"
-#include "client/cache/launchers.h"
 #include "client/launch/inheritance.h"
 #include "client/settings/cache_directory.h"
 
@@ -41,7 +41,11 @@ absl::StatusOr<Message> Agent::Answer(const Message& request,
   if (request.Get("op") == kStatusOp) {
     return EncodeReply(StatusReply{static_cast<uint64_t>(getpid()), busy()});
   }
-  ASSIGN_OR_RETURN(const Sender sender, ReadFields<Sender>(request));
+  ASSIGN_OR_RETURN(Sender sender, ReadFields<Sender>(request));
+  if (const auto token =
+          sender.saved_in ? tokens_.Find(*sender.saved_in) : nullptr) {
+    sender.env["MODCAST_TOKEN"] = *token;
+  }
   ASSIGN_OR_RETURN(const Settings settings,
                    Settings::Load(sender.env, sender.cwd));
   if (sender.if_auto && !settings.automatic) {
@@ -144,7 +148,8 @@ Agent::ReplyTo<ExitRequest> Agent::On(const Call& call, const ExitRequest&) {
 
 Agent::ReplyTo<TrimRequest> Agent::On(const Call&, const TrimRequest& request) {
   ASSIGN_OR_RETURN(const Evicted evicted, views_.TrimTo(request.size));
-  return TrimRequest::Reply{evicted.views, evicted.size};
+  return TrimRequest::Reply{evicted.views, evicted.size, evicted.saved_files,
+                            absl::StrJoin(evicted.saved_in, "\n")};
 }
 
 void Agent::SendRecords(const std::optional<Sender>& sender) {
@@ -158,38 +163,52 @@ void Agent::SendRecords(const std::optional<Sender>& sender) {
 Agent::ReplyTo<ConnectRequest> Agent::On(const Call& call,
                                          const ConnectRequest&) {
   // A watchdog speaks for a Python that is running, and may ask nothing more.
-  if (call.upstream.ok() && !call.settings.offline && call.sender.target.ok()) {
+  const auto spec =
+      ChooseViewSpec(call.sender, call.settings, Digest(), layout_);
+  if (call.upstream.ok() && !call.settings.offline && spec.ok()) {
     views_.set_capacity(call.settings.cache_size);
     prefetcher_.Add({*call.upstream,
                      &ReporterFor(*call.upstream, call.settings), call.settings,
-                     *call.sender.target});
+                     *spec});
   }
   return NoFields();
 }
 
-absl::Status Agent::PutScriptsOnPath(const Call& call, const Release& release,
-                                     ReleaseReply& reply) {
-  ASSIGN_OR_RETURN(const std::optional<fs::path> launchers,
-                   ProvideLaunchers(layout_, release, call.settings.python));
-  if (launchers) {
-    reply.env["PATH"] = PutFirst(SearchPath(call.sender.env), *launchers);
+absl::Status Agent::Present(const Call& call, View& view,
+                            const std::optional<std::string>& bootstrap,
+                            ViewReply& reply) {
+  DescribeView(layout_, view, reply);
+  reply.trace = call.settings.trace;
+  reply.frugal = call.settings.fetch == FetchMode::kUsed;
+  reply.env.merge(ActivateEnvironment(call.sender.env,
+                                      view.plan().spec().python, reply.prefix));
+  if (!bootstrap) return absl::OkStatus();
+  tokens_.Erase(reply.prefix);
+  if (call.sender.env.contains("MODCAST_TOKEN")) {
+    tokens_.Insert(reply.prefix, std::make_shared<const std::string>(
+                                     call.sender.env.at("MODCAST_TOKEN")));
   }
-  return absl::OkStatus();
+  return view.virtual_env().Configure(*bootstrap,
+                                      VariablesToSave(call.sender, reply));
 }
 
 Agent::ReplyTo<ResolveRequest> Agent::On(const Call& call,
                                          const ResolveRequest& request) {
-  ReleaseReply reply;
+  ResolveRequest::Reply reply;
   ASSIGN_OR_RETURN(const Choice choice, Choose(call, request, reply));
-  RETURN_IF_ERROR(PutScriptsOnPath(call, *choice.release, reply));
+  for (const Distribution& distribution : choice.release->distributions()) {
+    reply.scripts.insert(reply.scripts.end(), distribution.scripts.begin(),
+                         distribution.scripts.end());
+  }
   return reply;
 }
 
 absl::StatusOr<std::shared_ptr<View>> Agent::ViewFor(const Digest& id,
                                                      const Call& call) {
-  ASSIGN_OR_RETURN(const Target target, call.sender.target);
+  ASSIGN_OR_RETURN(const ViewSpec spec,
+                   ChooseViewSpec(call.sender, call.settings, id, layout_));
   views_.set_capacity(call.settings.cache_size);
-  if (std::shared_ptr<View> view = views_.Find(id, target)) return view;
+  if (std::shared_ptr<View> view = views_.Find(id, spec)) return view;
   ReleasePtr release = manifests_.Find(id);
   if (!release) {
     ASSIGN_OR_RETURN(const std::shared_ptr<Upstream> upstream, call.upstream);
@@ -197,7 +216,7 @@ absl::StatusOr<std::shared_ptr<View>> Agent::ViewFor(const Digest& id,
                      upstream->chooser().Inherit(id, call.settings));
     release = choice.release;
   }
-  return views_.Open(release, target);
+  return views_.Open(release, spec);
 }
 
 Agent::ReplyTo<AttachRequest> Agent::On(const Call& call,
@@ -215,23 +234,30 @@ Agent::ReplyTo<AttachRequest> Agent::On(const Call& call,
         *call.upstream, call.settings.channel, program, *call.sender.target);
   }
   ViewReply reply;
-  ASSIGN_OR_RETURN(const Choice choice, Choose(call, request, reply));
-  ASSIGN_OR_RETURN(const auto view, ViewFor(reply.release, call));
+  RETURN_IF_ERROR(Choose(call, request, reply).status());
+  // A child stays with its parent's owner, unless it is given another channel.
+  const bool inherits = call.Inherited(request.worker).has_value();
+  Call owned = call;
+  if (reply.channel.empty() ? !inherits : reply.channel != call.sender.owner) {
+    owned.sender.owner.reset();
+  }
+  ASSIGN_OR_RETURN(const auto view, ViewFor(reply.release, owned));
+  if (!inherits || request.resolved || !view->HasBeenCurrent()) {
+    RETURN_IF_ERROR(view->MakeCurrent());
+  }
   if (guess.names.valid())
     predictor_.Fetch(std::move(guess),
                      {.view = view, .upstream = call.upstream});
-  if (Lookup(call.sender.env, kReleaseVariable).starts_with(kStartedByRun)) {
-    RETURN_IF_ERROR(PutScriptsOnPath(call, *choice.release, reply));
-  }
   const ViewPlan& plan = view->plan();
-  view->DistrustIfCut(plan.ForStartup());
+  std::vector<size_t> units = plan.ForScript(request.script.value_or(""));
+  units.insert(units.end(), plan.ForStartup().begin(), plan.ForStartup().end());
+  view->DistrustIfCut(units);
   RETURN_IF_ERROR(Install(call, view,
                           call.settings.fetch == FetchMode::kAll
                               ? plan.All()
-                              : plan.Closure(plan.ForStartup()))
+                              : plan.Closure(units))
                       .status());
-  DescribeView(layout_, *view, reply);
-  reply.trace = call.settings.trace;
+  RETURN_IF_ERROR(Present(call, *view, request.bootstrap, reply));
   return reply;
 }
 
@@ -246,7 +272,10 @@ Agent::ReplyTo<RequireRequest> Agent::On(const Call& call,
   }
   const std::vector<size_t> units = view->plan().Closure(wanted);
   ASSIGN_OR_RETURN(const bool downloaded, Install(call, view, units, request));
-  return RequireRequest::Reply{ReadyNames(view->plan(), units), downloaded};
+  const bool complete = view->IsComplete();
+  return RequireRequest::Reply{
+      ReadyNames(view->plan(), complete ? view->plan().AllFiles() : units),
+      downloaded, complete};
 }
 
 absl::StatusOr<bool> Agent::Install(const Call& call,
@@ -277,7 +306,7 @@ absl::StatusOr<bool> Agent::Install(const Call& call,
   completer_.Add(view, complete ? upstream : nullptr);
   if (upstream) {
     prefetcher_.Add({upstream, &ReporterFor(upstream, call.settings),
-                     call.settings, view->plan().target()});
+                     call.settings, view->plan().spec()});
   }
   return downloaded;
 }

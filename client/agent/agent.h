@@ -50,6 +50,7 @@ class Agent {
 
  private:
   static constexpr size_t kMaxUpstreams = 16;
+  static constexpr size_t kMaxKeptTokens = 1024;
 
   // Who is asking, with their settings.
   struct Call {
@@ -93,8 +94,10 @@ class Agent {
   // Picks the sender's release, and says so in `reply`.
   absl::StatusOr<Choice> Choose(const Call& call, const ResolveRequest& request,
                                 ReleaseReply& reply);
-  absl::Status PutScriptsOnPath(const Call& call, const Release& release,
-                                ReleaseReply& reply);
+  // Describes `view` in `reply`, and readies its Python to be started.
+  absl::Status Present(const Call& call, View& view,
+                       const std::optional<std::string>& bootstrap,
+                       ViewReply& reply);
   absl::StatusOr<std::shared_ptr<Upstream>> UpstreamFor(
       const Settings& settings);
   // It shares the connection of the first upstream that has its token.
@@ -115,6 +118,10 @@ class Agent {
   const SenderListener listener_;
   Manifests manifests_{layout_};
   LruCache<std::pair<Digest, std::string>, Upstream> upstreams_{kMaxUpstreams};
+  // By a view's prefix: the token that it was last given as text, which is
+  // never saved. It is for Pythons that start there with an emptied
+  // environment.
+  LruCache<std::string, const std::string> tokens_{kMaxKeptTokens};
   Reporters reporters_{layout_};
   Views views_{layout_};
   ChannelWatches watches_;

@@ -6,7 +6,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "client/agent/agent.h"
-#include "client/agent/view_messages.h"
 #include "client/fetch/view_changes.h"
 #include "client/launch/inheritance.h"
 
@@ -47,6 +46,7 @@ Agent::ReplyTo<PrepareRequest> Agent::On(const Call& call,
 
   ASSIGN_OR_RETURN(const auto before, ViewFor(running, call));
   ASSIGN_OR_RETURN(const auto after, ViewFor(release->id(), call));
+  RETURN_IF_ERROR(after->MakeCurrent());
   const ViewPlan& plan = after->plan();
   const Names& loaded = request.loaded;
   for (const std::string& name : loaded) {
@@ -64,10 +64,9 @@ Agent::ReplyTo<PrepareRequest> Agent::On(const Call& call,
   ASSIGN_OR_RETURN(const std::vector<std::string> changes,
                    ListViewChanges(before->plan(), plan, loaded, layout_,
                                    upstream->server(), releases));
-  DescribeView(layout_, *after, reply);
+  RETURN_IF_ERROR(Present(call, *after, request.bootstrap, reply));
   reply.changes = absl::StrJoin(changes, "//");
   reply.sources = SourceNames(plan);
-  reply.trace = call.settings.trace;
   return reply;
 }
 

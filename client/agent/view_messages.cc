@@ -28,6 +28,8 @@ absl::StatusOr<std::vector<size_t>> WantedUnits(const RequireRequest& request,
     RETURN_IF_ERROR(plan.selection().CheckFits(*request.module));
     return plan.ForName(*request.module);
   }
+  if (request.entry)
+    return plan.ForName(std::string(TopLevelName(*request.entry)));
   if (request.script) return plan.ForScript(*request.script);
   if (request.project) return plan.ForProject(*request.project);
   if (request.metadata) return plan.ForMetadata(*request.metadata);
@@ -58,7 +60,9 @@ void DescribeView(const CacheLayout& layout, const View& view,
   reply.startup = !plan.ForStartup().empty();
   reply.site = view.placement().site;
   reply.layer = view.layer().site;
-  reply.scripts = view.placement().scripts;
+  reply.prefix = view.placement().data;
+  reply.owner = plan.spec().owner;
+  reply.state = plan.spec().state;
   reply.indexes = layout.indexes();
   reply.bytecode = layout.bytecode();
 }

@@ -28,9 +28,10 @@ bool HasHungUp(const File& socket) {
 }  // namespace
 
 void Watchdog::Note(const Sender& sender, const Reporter& reporter) {
-  const Message connect = EncodeRequest(ConnectRequest::kOp,
-                                        {sender.cwd, sender.env, sender.target})
-                              .Add(kReporterField, reporter.logs().native());
+  const Message connect =
+      EncodeRequest(ConnectRequest::kOp,
+                    {sender.cwd, sender.env, sender.target, sender.python})
+          .Add(kReporterField, reporter.logs().native());
   const absl::MutexLock lock(&mu_);
   Entry& entry = entries_[&reporter];
   // A Python's is best: it also says what to fetch when the channel moves.

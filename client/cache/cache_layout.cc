@@ -12,7 +12,7 @@ absl::Status CacheLayout::CreateDirectories() const {
   RETURN_IF_ERROR(MakeDirectories(root_, 0700));
   for (const fs::path& directory :
        {manifests(), upstreams(), trees(), bytecode(), indexes(), layers(),
-        views(), launchers(), staging()}) {
+        views(), current(), evicted(), staging()}) {
     RETURN_IF_ERROR(MakeDirectories(directory));
   }
   return absl::OkStatus();
@@ -21,6 +21,13 @@ absl::Status CacheLayout::CreateDirectories() const {
 Placement Placement::Staged(const fs::path& directory) {
   return {directory / kSiteRoot, directory / kScriptsRoot,
           directory / kDataRoot};
+}
+
+Placement Placement::InPrefix(const fs::path& prefix,
+                              const Interpreter& interpreter) {
+  return {.site = prefix / "lib" / interpreter.Name() / "site-packages",
+          .scripts = prefix / "bin",
+          .data = prefix};
 }
 
 fs::path Placement::PathOf(absl::string_view path) const {

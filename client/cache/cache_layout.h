@@ -6,6 +6,7 @@
 #include "absl/strings/string_view.h"
 #include "base/file.h"
 #include "release/digest.h"
+#include "release/tags.h"
 
 namespace modcast {
 
@@ -27,13 +28,19 @@ class CacheLayout {
   fs::path indexes() const { return root_ / "indexes"; }
   fs::path layers() const { return root_ / "layers"; }
   fs::path views() const { return root_ / "views"; }
-  fs::path launchers() const { return root_ / "launchers"; }
+  fs::path current() const { return root_ / "current"; }
+  fs::path evicted() const { return root_ / "evicted"; }
   fs::path pins() const { return root_ / "pins"; }
   fs::path staging() const { return root_ / "staging"; }
+  // Stands in for the state directory of a user who has no home.
+  fs::path spare_state() const { return root_.parent_path() / "state"; }
 
  private:
   fs::path root_;
 };
+
+// The directory in a view or a layer that is modcast's own.
+inline constexpr char kBookkeeping[] = ".modcast";
 
 // A file name for the thing that `encoding` describes.
 inline std::string CacheKey(absl::string_view encoding) {
@@ -44,6 +51,12 @@ inline std::string CacheKey(absl::string_view encoding) {
 struct Placement {
   // The roots side by side in `directory`, under their own names.
   static Placement Staged(const fs::path& directory);
+
+  // As a virtual environment has them.
+  static Placement InPrefix(const fs::path& prefix,
+                            const Interpreter& interpreter);
+
+  friend bool operator==(const Placement&, const Placement&) = default;
 
   // Where the node at `path` of the tree goes.
   fs::path PathOf(absl::string_view path) const;

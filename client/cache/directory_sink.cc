@@ -46,12 +46,15 @@ absl::Status DirectorySink::MakeDirectoryOrLink(const ListedNode& item) const {
 absl::StatusOr<File> DirectorySink::Create(size_t index) const {
   const auto& [name, node] = (*listing_)[index];
   fs::path path = placement_.PathOf(name);
-  const mode_t mode =
-      node.kind == Node::Kind::kExecutable ? mode_ | 0111 : mode_;
+  const mode_t mode = node.kind == Node::Kind::kExecutable ? 0777 : 0666;
   const int fd =
       open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   if (fd < 0 && errno != EEXIST) return FileError("create", path);
   return File(fd, std::move(path));
+}
+
+void DirectorySink::Discard(size_t index) const {
+  unlink(placement_.PathOf((*listing_)[index].path).c_str());
 }
 
 absl::Status DirectorySink::Write(size_t index, uint64_t offset,

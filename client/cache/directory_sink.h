@@ -16,8 +16,8 @@ namespace modcast {
 // the first to reach a path wins, so the caller must check that they agree.
 class DirectorySink : public TreeSink {
  public:
-  DirectorySink(Placement placement, bool writable)
-      : placement_(std::move(placement)), mode_(writable ? 0666 : 0444) {}
+  explicit DirectorySink(Placement placement)
+      : placement_(std::move(placement)) {}
 
   absl::Status Begin(const Listing& listing) override;
   absl::Status Write(size_t index, uint64_t offset,
@@ -27,14 +27,16 @@ class DirectorySink : public TreeSink {
   // Takes the file at `index` from an existing copy, without writing it again.
   // Thread-safe.
   absl::Status Link(size_t index, const fs::path& copy);
+  // Makes the file at `index`, for the caller to write. The result is not open
+  // if another tree has put the file there. Thread-safe.
+  absl::StatusOr<File> Create(size_t index) const;
+  // Removes a file that Create() made, so that it can be made again.
+  void Discard(size_t index) const;
 
  private:
   absl::Status MakeDirectoryOrLink(const ListedNode& item) const;
-  // The result is not open if another tree has put the file there.
-  absl::StatusOr<File> Create(size_t index) const;
 
   const Placement placement_;
-  const mode_t mode_;
   const Listing* listing_ = nullptr;
   File file_;  // One that comes in several pieces.
   // Those that came whole, which Flush() writes together.

@@ -8,14 +8,11 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "release/encoding.h"
+#include "client/cache/view_note.h"
+#include "client/cache/written_files.h"
 
 namespace modcast {
 namespace {
-
-constexpr absl::string_view kNoteFormat = "modcast view note 1";
-
-fs::path NotePath(const fs::path& view) { return view / ".modcast/note"; }
 
 absl::flat_hash_set<std::string> PinnedViews(const CacheLayout& layout) {
   absl::flat_hash_set<std::string> names;
@@ -38,31 +35,39 @@ struct Candidate {
   ViewNote note;
 };
 
-// Removes a file, or takes a directory out of sight and adds it to `hidden`.
-absl::Status Discard(const CacheLayout& layout, const fs::path& path,
-                     std::vector<fs::path>& hidden) {
+// Removes a file, or takes a directory out of sight.
+absl::Status Discard(const CacheLayout& layout, const fs::path& path) {
   // Unlike a rename, this needs no room on the disk.
   if (RemoveFile(path).ok()) return absl::OkStatus();
-  fs::path place = TemporarySibling(layout.staging() / "");
-  RETURN_IF_ERROR(Rename(path, place));
-  hidden.push_back(std::move(place));
-  return absl::OkStatus();
+  const fs::path hidden = layout.evicted() / path.filename();
+  return Rename(path, Exists(hidden) ? TemporarySibling(hidden) : hidden);
 }
 
-absl::Status RemoveHidden(const CacheLayout& layout,
-                          absl::Span<const fs::path> hidden) {
+// Deletes what is out of sight, once the files that programs wrote are saved.
+absl::Status RemoveHidden(const CacheLayout& layout, Evicted& evicted) {
+  const std::vector<fs::directory_entry> hidden = EntriesOf(layout.evicted());
   if (hidden.empty()) return absl::OkStatus();
   // Or a power cut could bring their markers back, without all of their files.
   for (const fs::path& path : {layout.views(), layout.layers()}) {
     ASSIGN_OR_RETURN(const File parent, File::Open(path, O_RDONLY));
     RETURN_IF_ERROR(parent.Sync());
   }
+  absl::Status failure;
   for (const fs::path& path : hidden) {
-    std::error_code error;
-    fs::remove_all(path, error);
-    if (error) return FileError("remove", path, error);
+    failure.Update([&]() -> absl::Status {
+      WrittenFiles written(layout, path);
+      RETURN_IF_ERROR(written.Save(path));
+      evicted.saved_files += written.count();
+      if (written.count() > 0) evicted.saved_in.insert(written.destination());
+      // What is in staging can be deleted unseen, if this is cut short.
+      fs::path doomed = TemporarySibling(layout.staging() / "");
+      if (!Rename(path, doomed).ok()) doomed = path;
+      std::error_code error;
+      fs::remove_all(doomed, error);
+      return error ? FileError("remove", doomed, error) : absl::OkStatus();
+    }());
   }
-  return absl::OkStatus();
+  return failure;
 }
 
 // No view names a dot-file that is being written, or a manifest that has only
@@ -76,23 +81,23 @@ bool MayBeAboutToBeUsed(const CacheLayout& layout, const fs::path& path) {
 }
 
 absl::Status DiscardUnneeded(const CacheLayout& layout,
-                             absl::Span<const Candidate> views,
-                             std::vector<fs::path>& hidden) {
+                             absl::Span<const Candidate> views) {
   absl::flat_hash_set<std::string> needed;
   for (const Candidate& view : views) {
-    needed.insert({view.note.layer, view.note.release.Hex()});
+    needed.insert(
+        {view.path.filename(), view.note.layer, view.note.release.Hex()});
     needed.insert(view.note.files.begin(), view.note.files.end());
   }
   for (const fs::path& directory :
        {layout.layers(), layout.indexes(), layout.bytecode(), layout.trees(),
-        layout.manifests()}) {
+        layout.manifests(), layout.current()}) {
     for (const fs::path& path : EntriesOf(directory)) {
       // A link goes with its target.
       std::error_code plain;
       const fs::path target = fs::read_symlink(path, plain);
       const std::string name = plain ? path.filename() : target;
       if (needed.contains(name) || MayBeAboutToBeUsed(layout, path)) continue;
-      RETURN_IF_ERROR(Discard(layout, path, hidden));
+      RETURN_IF_ERROR(Discard(layout, path));
     }
   }
   return absl::OkStatus();
@@ -103,8 +108,7 @@ absl::Status DiscardUnneeded(const CacheLayout& layout,
 absl::StatusOr<size_t> DiscardSome(const CacheLayout& layout,
                                    absl::Mutex& in_use,
                                    RunningLister list_running, bool spare_last,
-                                   bool take_views,
-                                   std::vector<fs::path>& hidden) {
+                                   bool take_views) {
   const absl::WriterMutexLock lock(&in_use);
   ASSIGN_OR_RETURN(const auto running, list_running());
   const absl::flat_hash_set<std::string> pinned = PinnedViews(layout);
@@ -117,10 +121,7 @@ absl::StatusOr<size_t> DiscardSome(const CacheLayout& layout,
       return note.status();
     }
     Candidate& view = views.emplace_back(
-        Candidate{path, absl::InfinitePast(), note.value_or(ViewNote())});
-    if (struct stat info; stat(NotePath(path).c_str(), &info) == 0) {
-      view.used = absl::TimeFromTimespec(info.st_mtim);
-    }
+        Candidate{path, ViewNote::LastUsed(path), note.value_or(ViewNote())});
     if (pinned.contains(path.filename().native()) ||
         running.contains(view.note.release)) {
       view.used = absl::InfiniteFuture();
@@ -139,55 +140,14 @@ absl::StatusOr<size_t> DiscardSome(const CacheLayout& layout,
   // Measuring costs a walk of the cache, so many views go between two of those.
   const size_t count = take_views ? (evictable + 3) / 4 : 0;
   for (size_t i = 0; i < count; ++i) {
-    RETURN_IF_ERROR(Discard(layout, views[i].path, hidden));
+    RETURN_IF_ERROR(Discard(layout, views[i].path));
   }
-  RETURN_IF_ERROR(DiscardUnneeded(
-      layout, absl::MakeConstSpan(views).subspan(count), hidden));
+  RETURN_IF_ERROR(
+      DiscardUnneeded(layout, absl::MakeConstSpan(views).subspan(count)));
   return count;
 }
 
 }  // namespace
-
-ViewNote ViewNote::Of(const ViewPlan& plan) {
-  ViewNote note{plan.selection().release().id(), plan.target(),
-                plan.layer_name()};
-  for (const Unit& unit : plan.units()) {
-    note.files.push_back(unit.key);
-    for (const Unit::Member& member : unit.members) {
-      note.files.insert(note.files.end(), {member.files.digest.Hex(),
-                                           member.bytecode.digest.Hex()});
-    }
-  }
-  return note;
-}
-
-absl::Status ViewNote::Write(const fs::path& view) const {
-  Encoder out(kNoteFormat);
-  out.Hash(release);
-  EncodeTarget(target, out);
-  out.String(layer);
-  out.Strings(files);
-  return ReplaceFileIfDifferent(NotePath(view), std::move(out).Finish());
-}
-
-absl::StatusOr<ViewNote> ViewNote::Read(const fs::path& view) {
-  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(NotePath(view)));
-  Decoder in(kNoteFormat, bytes);
-  ViewNote note{.release = in.Hash()};
-  const std::string suffix(in.String());
-  ASSIGN_OR_RETURN(note.target.interpreter,
-                   Interpreter::Parse(suffix, absl::StrCat("2.", in.Number())));
-  note.target.bytecode.magic = in.Number(UINT32_MAX);
-  note.target.bytecode.optimize = in.Number(UINT32_MAX);
-  note.layer = std::string(in.String());
-  note.files = in.Strings();
-  RETURN_IF_ERROR(in.Finish());
-  return note;
-}
-
-void TouchView(const fs::path& view) {
-  utimensat(AT_FDCWD, NotePath(view).c_str(), nullptr, 0);
-}
 
 absl::Status PinThroughLink(const CacheLayout& layout, const fs::path& link) {
   RETURN_IF_ERROR(MakeDirectories(layout.pins()));
@@ -220,10 +180,9 @@ absl::StatusOr<Evicted> Evict(const CacheLayout& layout, uint64_t capacity,
   Evicted evicted{.size = DiskUsage(layout.root())};
   // First comes what an eviction that was cut short has left.
   for (bool take_views = false; evicted.size > capacity; take_views = true) {
-    std::vector<fs::path> hidden;
-    const absl::StatusOr<size_t> count = DiscardSome(
-        layout, in_use, list_running, spare_last, take_views, hidden);
-    RETURN_IF_ERROR(RemoveHidden(layout, hidden));
+    const absl::StatusOr<size_t> count =
+        DiscardSome(layout, in_use, list_running, spare_last, take_views);
+    RETURN_IF_ERROR(RemoveHidden(layout, evicted));
     RETURN_IF_ERROR(count.status());
     if (take_views && *count == 0) break;
     evicted.views += *count;

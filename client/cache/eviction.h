@@ -2,35 +2,19 @@
 #define MODCAST_CLIENT_CACHE_EVICTION_H_
 
 #include <cstdint>
+#include <set>
 #include <string>
-#include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "client/cache/cache_layout.h"
-#include "client/cache/view_plan.h"
 
 namespace modcast {
 
-// What a view says of itself on disk, so that its files can be accounted for.
-struct ViewNote {
-  static ViewNote Of(const ViewPlan& plan);
-  static absl::StatusOr<ViewNote> Read(const fs::path& view);
-  absl::Status Write(const fs::path& view) const;
-
-  Digest release;
-  Target target;
-  std::string layer;
-  std::vector<std::string> files;  // Its indexes, packs and trees, by name.
-};
-
 // A view that a process has been given this recently may not be in its log yet.
 inline constexpr absl::Duration kViewGraceTime = absl::Seconds(2);
-
-// Notes that a view has been used now.
-void TouchView(const fs::path& view);
 
 // Keeps the view that `link` points into, for as long as it does.
 absl::Status PinThroughLink(const CacheLayout& layout, const fs::path& link);
@@ -41,6 +25,9 @@ uint64_t DiskUsage(const fs::path& directory);
 struct Evicted {
   size_t views = 0;
   uint64_t size = 0;  // Of the cache, afterwards.
+  // The files that programs had written in those, and where they are now.
+  size_t saved_files = 0;
+  std::set<std::string> saved_in;
 };
 
 using RunningLister =

@@ -4,6 +4,7 @@
 
 #include "base/threads.h"
 #include "client/cache/directory_sink.h"
+#include "release/names.h"
 
 namespace modcast {
 namespace {
@@ -26,9 +27,10 @@ absl::Status ReadChecked(
 class StagedFiles : public StagedTree {
  public:
   StagedFiles(const Node& tree, std::optional<HeldTree> base,
-              const Placement& placement)
+              const Placement& placement, Sharing sharing)
       : StagedTree(tree, std::move(base)),
-        sink_(placement, /*writable=*/false) {}
+        sink_(placement),
+        sharing_(sharing) {}
 
  private:
   TreeSink& sink() override { return sink_; }
@@ -42,13 +44,25 @@ class StagedFiles : public StagedTree {
                        File::Open(copy, O_RDONLY | O_NOFOLLOW));
       ASSIGN_OR_RETURN(const uint64_t size, file.Size());
       if (size != node.size) return DataLoss("a copy's size differs");
-      RETURN_IF_ERROR(ReadChecked(
-          file, 0, node, [](absl::string_view) { return absl::OkStatus(); }));
-      return sink_.Link(files[i].index, copy);
+      const bool links =
+          sharing_ == Sharing::kAll ||
+          (sharing_ == Sharing::kLibraries && IsSharedLibrary(name));
+      File out;
+      if (!links) {
+        ASSIGN_OR_RETURN(out, sink_.Create(files[i].index));
+      }
+      absl::Status status =
+          ReadChecked(file, 0, node, [&](absl::string_view piece) {
+            return out.is_open() ? out.Write(piece) : absl::OkStatus();
+          });
+      if (status.ok() && links) return sink_.Link(files[i].index, copy);
+      if (!status.ok() && out.is_open()) sink_.Discard(files[i].index);
+      return status;
     });
   }
 
   DirectorySink sink_;
+  const Sharing sharing_;
 };
 
 class StagedPack : public StagedTree, TreeSink {
@@ -105,8 +119,10 @@ class StagedPack : public StagedTree, TreeSink {
 
 std::unique_ptr<StagedTree> StagedTree::ForFiles(const Node& tree,
                                                  std::optional<HeldTree> base,
-                                                 const Placement& placement) {
-  return std::make_unique<StagedFiles>(tree, std::move(base), placement);
+                                                 const Placement& placement,
+                                                 Sharing sharing) {
+  return std::make_unique<StagedFiles>(tree, std::move(base), placement,
+                                       sharing);
 }
 
 std::unique_ptr<StagedTree> StagedTree::ForPack(const Node& tree,

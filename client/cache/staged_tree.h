@@ -16,10 +16,15 @@ namespace modcast {
 // of the two it comes from.
 class StagedTree {
  public:
+  // Which files of the base are taken as hard links. The rest are copied, since
+  // what is written through one link shows through all.
+  enum class Sharing : uint8_t { kNone, kLibraries, kAll };
+
   // As real files, at `placement`.
   static std::unique_ptr<StagedTree> ForFiles(const Node& tree,
                                               std::optional<HeldTree> base,
-                                              const Placement& placement);
+                                              const Placement& placement,
+                                              Sharing sharing);
   // As one pack file, at `path`; unless the base is the very tree.
   static std::unique_ptr<StagedTree> ForPack(const Node& tree,
                                              std::optional<HeldTree> base,

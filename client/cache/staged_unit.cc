@@ -38,16 +38,30 @@ fs::path StagedUnit::StagedPackPath(size_t index) const {
   return directory_ / absl::StrCat("pack-", index);
 }
 
+StagedTree::Sharing StagedUnit::SharingWith(const Placement& base) const {
+  // A repair: the files go back where they are.
+  if (base == view_->PlacementOf(unit_)) return StagedTree::Sharing::kAll;
+  // Libraries are most of the bytes, and programs do not edit them. After a
+  // swap, the dynamic loader also knows the ones that it has by their inodes.
+  return base.data.filename().native().starts_with(
+             view_->plan().spec().LayerPrefix())
+             ? StagedTree::Sharing::kLibraries
+             : StagedTree::Sharing::kNone;
+}
+
 absl::StatusOr<StagedTree*> StagedUnit::Begin(size_t index, bool reuse) {
   RETURN_IF_ERROR(MakeDirectories(directory_));
   Part& part = parts_[index];
   std::optional<HeldTree> base;
   if (reuse) base = HeldTrees(layout_).FindNearest(part.root.digest, part.slot);
-  part.staged = part.is_bytecode
-                    ? StagedTree::ForPack(part.root, std::move(base),
-                                          StagedPackPath(index), layout_)
-                    : StagedTree::ForFiles(part.root, std::move(base),
-                                           Placement::Staged(directory_));
+  const StagedTree::Sharing sharing =
+      base ? SharingWith(base->placement) : StagedTree::Sharing::kNone;
+  part.staged =
+      part.is_bytecode
+          ? StagedTree::ForPack(part.root, std::move(base),
+                                StagedPackPath(index), layout_)
+          : StagedTree::ForFiles(part.root, std::move(base),
+                                 Placement::Staged(directory_), sharing);
   return part.staged.get();
 }
 
@@ -93,10 +107,11 @@ absl::Status StagedUnit::Commit() {
   RETURN_IF_ERROR(WriteIndex());
   RETURN_IF_ERROR(view_->MoveIn(unit_, Placement::Staged(directory_)));
   for (const Part& part : parts_) {
-    RETURN_IF_ERROR(HeldTrees(layout_).Record(
-        part.slot,
-        {part.root, part.staged->OwnDirectories(),
-         part.is_bytecode ? Placement() : view_->PlacementOf(unit_)}));
+    const HeldTree held{
+        part.root, part.staged->OwnDirectories(),
+        part.is_bytecode ? Placement() : view_->PlacementOf(unit_)};
+    RETURN_IF_ERROR(HeldTrees(layout_).Record(part.slot, held));
+    if (!part.is_bytecode) RETURN_IF_ERROR(view_->Record(unit_, held));
   }
   // The marker comes last: a crash before it has all of this done again.
   return view_->Mark(unit_);

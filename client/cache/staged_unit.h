@@ -41,6 +41,7 @@ class StagedUnit {
 
   const Unit& planned() const { return view_->plan().units()[unit_]; }
   fs::path StagedPackPath(size_t index) const;
+  StagedTree::Sharing SharingWith(const Placement& base) const;
   absl::Status CheckMembersAgree() const;
   absl::Status WriteIndex() const;
 

@@ -1,19 +1,24 @@
 #include "client/cache/view.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
-#include <cstdio>
+#include <set>
 #include <utility>
 
 #include "base/text.h"
-#include "client/cache/eviction.h"
+#include "client/cache/view_note.h"
 
 namespace modcast {
 namespace {
 
-constexpr char kMarkers[] = ".modcast";
+// The time of this file is when a view or a layer last became current.
+constexpr char kSince[] = ".modcast/since";
+// This one is there while a view has all of its files.
+constexpr char kComplete[] = ".modcast/complete";
 // A marker is a symlink to this, or to the id of the boot that wrote it.
 constexpr char kSynced[] = "synced";
 
@@ -25,32 +30,19 @@ const std::string& BootId() {
   return *kId;
 }
 
-Placement PrefixAt(const fs::path& prefix, const Interpreter& interpreter) {
-  return {.site = prefix / "lib" / interpreter.Name() / "site-packages",
-          .scripts = prefix / "bin",
-          .data = prefix};
-}
-
-// Moves `from` to `to` in one step. What was at `to` is left at `from`, or
-// gone.
-absl::Status Replace(const fs::path& from, const fs::path& to) {
-  if (rename(from.c_str(), to.c_str()) == 0) return absl::OkStatus();
-  // With nothing at `to`, the exchange would hide why that failed.
-  const absl::Status failure = FileError("create", to);
-  return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(),
-                   RENAME_EXCHANGE) == 0
-             ? absl::OkStatus()
-             : failure;
-}
-
 // Moves files one by one, since projects share directories such as bin.
-absl::Status MergeInto(const fs::path& from, const fs::path& to) {
+absl::Status MergeInto(const fs::path& from, const fs::path& to,
+                       WrittenFiles& written) {
   RETURN_IF_ERROR(MakeDirectories(to));
   ASSIGN_OR_RETURN(const auto entries, ListDirectory(from));
   for (const fs::directory_entry& entry : entries) {
     const fs::path target = to / entry.path().filename();
-    RETURN_IF_ERROR(IsDirectory(entry) ? MergeInto(entry, target)
-                                       : Rename(entry, target));
+    if (IsDirectory(entry)) {
+      RETURN_IF_ERROR(MergeInto(entry, target, written));
+    } else {
+      RETURN_IF_ERROR(written.Save(target));
+      RETURN_IF_ERROR(Rename(entry, target));
+    }
   }
   return absl::OkStatus();
 }
@@ -58,35 +50,89 @@ absl::Status MergeInto(const fs::path& from, const fs::path& to) {
 }  // namespace
 
 View::View(const CacheLayout& layout, ViewPlan plan)
-    : plan_(std::move(plan)),
-      view_(PrefixAt(
-          layout.views() / ViewPlan::ViewName(release_id(), plan_.target()),
+    : layout_(layout),
+      plan_(std::move(plan)),
+      view_(Placement::InPrefix(
+          layout.views() / plan_.spec().ViewName(release_id()),
           plan_.target().interpreter)),
-      layer_(PrefixAt(layout.layers() / plan_.layer_name(),
-                      plan_.target().interpreter)),
+      layer_(Placement::InPrefix(layout.layers() / plan_.layer_name(),
+                                 plan_.target().interpreter)),
       states_(plan_.units().size()),
-      growth_(Unit::kMostBesideBytes * (plan_.units().size() + 8)),
-      runnable_(layout) {}
+      growth_(Unit::kMostBesideBytes * (2 * plan_.units().size() + 32)),
+      runnable_(layout),
+      virtual_env_(layout, plan_, view_, layer_),
+      lacking_(plan_.file_unit_count()) {}
 
 absl::StatusOr<std::shared_ptr<View>> View::Open(const CacheLayout& layout,
                                                  ReleasePtr release,
-                                                 const Target& target) {
+                                                 const ViewSpec& spec) {
   std::shared_ptr<View> view(
-      new View(layout, ViewPlan(std::move(release), target)));
+      new View(layout, ViewPlan(std::move(release), spec)));
+  const ViewPlan& plan = view->plan_;
   const bool is_new = !Exists(view->view_.data);
   RETURN_IF_ERROR(layout.CreateDirectories());
   for (const Placement* home : {&view->view_, &view->layer_}) {
     RETURN_IF_ERROR(MakeDirectories(home->site));
-    RETURN_IF_ERROR(MakeDirectories(home->data / kMarkers));
+    RETURN_IF_ERROR(MakeDirectories(home->data / kBookkeeping));
+    RETURN_IF_ERROR(WrittenFiles::SetStateDirectory(home->data, spec.state));
   }
-  RETURN_IF_ERROR(ViewNote::Of(view->plan_).Write(view->view_.data));
-  for (const size_t unit : view->plan_.All()) {
+  RETURN_IF_ERROR(ViewNote::Of(plan).Write(view->view_.data));
+  RETURN_IF_ERROR(RemoveFile(view->view_.data / kComplete));
+  RETURN_IF_ERROR(view->virtual_env_.Create());
+  std::set<std::string> stand_ins;
+  for (const Distribution& each : plan.selection().release().distributions()) {
+    stand_ins.insert(each.scripts.begin(), each.scripts.end());
+  }
+  for (const size_t unit : plan.All()) {
     // A new view gets its links to the layer as they are wanted.
-    if (is_new && !view->plan_.units()[unit].members.empty()) continue;
-    ASSIGN_OR_RETURN(view->states_[unit], view->LinkIfMarked(unit));
+    if (is_new && !plan.units()[unit].members.empty()) continue;
+    const State state = view->MarkedState(unit);
+    if (state == State::kAbsent || !view->IsChecked(unit)) continue;
+    RETURN_IF_ERROR(view->Link(unit));
+    view->SetState(unit, state);
+    for (const std::string& name : plan.units()[unit].scripts)
+      stand_ins.erase(name);
   }
-  RETURN_IF_ERROR(view->LinkPrefix());
+  RETURN_IF_ERROR(view->virtual_env_.AddStandIns(
+      std::vector(stand_ins.begin(), stand_ins.end())));
+  RETURN_IF_ERROR(view->virtual_env_.LinkData());
   return view;
+}
+
+bool View::HasBeenCurrent() const { return Exists(view_.data / kSince); }
+
+absl::Status View::MakeCurrent() {
+  const absl::MutexLock lock(&current_mu_);
+  const fs::path link = layout_.current() / plan_.spec().SeriesKey();
+  std::error_code absent;
+  const fs::path last = fs::read_symlink(link, absent);
+  if (last == view_.data.filename() && HasBeenCurrent())
+    return absl::OkStatus();
+  const absl::StatusOr<ViewNote> note = ViewNote::Read(layout_.views() / last);
+  if (!note.ok() || note->layer != plan_.layer_name()) {
+    RETURN_IF_ERROR(ReplaceFile(layer_.data / kSince, ""));
+  }
+  RETURN_IF_ERROR(ReplaceFile(view_.data / kSince, ""));
+  for (const size_t unit : plan_.AllFiles()) {
+    if (!plan_.units()[unit].members.empty()) SetState(unit, State::kAbsent);
+  }
+  return ReplaceSymlink(link, view_.data.filename());
+}
+
+bool View::IsComplete() {
+  const absl::MutexLock lock(&states_mu_);
+  return lacking_ == 0;
+}
+
+void View::SetState(size_t unit, State state) {
+  const absl::MutexLock lock(&states_mu_);
+  const bool had = states_[unit].exchange(state) != State::kAbsent;
+  if (had == Has(unit) || unit >= plan_.file_unit_count()) return;
+  if (had ? lacking_++ == 0 : --lacking_ == 0) {
+    const fs::path mark = view_.data / kComplete;
+    // Without it, processes only go on asking.
+    (had ? RemoveFile(mark) : ReplaceFile(mark, "")).IgnoreError();
+  }
 }
 
 Placement View::PlacementOf(size_t unit) const {
@@ -98,7 +144,7 @@ Placement View::PlacementOf(size_t unit) const {
 
 fs::path View::MarkerOf(size_t unit) const {
   const Unit& planned = plan_.units()[unit];
-  return (planned.in_layer ? layer_ : view_).data / kMarkers / planned.key;
+  return (planned.in_layer ? layer_ : view_).data / kBookkeeping / planned.key;
 }
 
 std::vector<bool> View::Usable() const {
@@ -109,58 +155,87 @@ std::vector<bool> View::Usable() const {
 
 absl::StatusOr<bool> View::Look(size_t unit) {
   if (Has(unit)) return true;
-  ASSIGN_OR_RETURN(const State state, LinkIfMarked(unit));
+  const State state = MarkedState(unit);
   if (state == State::kAbsent) return false;
-  if (!plan_.units()[unit].members.empty()) RETURN_IF_ERROR(LinkPrefix());
-  states_[unit] = state;
+  if (!IsChecked(unit) && !Check(unit)) {
+    Distrust(unit);
+    return false;
+  }
+  RETURN_IF_ERROR(Link(unit));
+  if (!plan_.units()[unit].members.empty())
+    RETURN_IF_ERROR(virtual_env_.LinkData());
+  SetState(unit, state);
   return true;
 }
 
-absl::StatusOr<View::State> View::LinkIfMarked(size_t unit) const {
-  const Unit& planned = plan_.units()[unit];
+View::State View::MarkedState(size_t unit) const {
+  if (plan_.units()[unit].members.empty()) return State::kSynced;
   std::error_code absent;
-  const fs::path marker = planned.members.empty()
-                              ? kSynced
-                              : fs::read_symlink(MarkerOf(unit), absent);
-  if (marker != kSynced && marker != BootId()) return State::kAbsent;
+  const fs::path marker = fs::read_symlink(MarkerOf(unit), absent);
+  if (marker == kSynced) return State::kSynced;
+  return marker == BootId() ? State::kUnsynced : State::kAbsent;
+}
+
+bool View::IsChecked(size_t unit) const {
+  return plan_.units()[unit].members.empty() ||
+         TimeOf(MarkerOf(unit)) >= TimeOf(view_.data / kSince);
+}
+
+bool View::Check(size_t unit) const {
+  const Unit& planned = plan_.units()[unit];
+  const fs::path marker = MarkerOf(unit);
+  const absl::Time since =
+      TimeOf((planned.in_layer ? layer_ : view_).data / kSince);
+  for (const Unit::Member& member : planned.members) {
+    if (member.files.count > 0 &&
+        !ServedFiles::CheckAndRenew(marker, member.files.digest, since)) {
+      return false;
+    }
+  }
+  utimensat(AT_FDCWD, marker.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
+  return true;
+}
+
+absl::Status View::Link(size_t unit) {
+  const Unit& planned = plan_.units()[unit];
   if (planned.in_layer) {
+    const fs::path layer = layer_.site.lexically_relative(view_.site);
     for (const std::string& entry : planned.entries) {
-      RETURN_IF_ERROR(LinkToLayer(layer_.site / entry));
+      const fs::path link = view_.site / entry;
+      if (symlink((layer / entry).c_str(), link.c_str()) != 0 &&
+          errno != EEXIST) {
+        return FileError("create", link);
+      }
     }
   }
-  return marker == kSynced ? State::kSynced : State::kUnsynced;
-}
-
-absl::Status View::LinkToLayer(const fs::path& in_layer) const {
-  const fs::path link = view_.data / in_layer.lexically_relative(layer_.data);
-  const fs::path target = in_layer.lexically_relative(link.parent_path());
-  if (symlink(target.c_str(), link.c_str()) == 0 || errno == EEXIST) {
-    return absl::OkStatus();
-  }
-  return FileError("create", link);
-}
-
-absl::Status View::LinkPrefix() const {
-  // The view has its own lib and markers; those links fail, as they should.
-  for (const fs::path& directory : {layer_.data, layer_.data / "lib"}) {
-    ASSIGN_OR_RETURN(const auto entries, ListDirectory(directory));
-    for (const fs::directory_entry& entry : entries) {
-      RETURN_IF_ERROR(LinkToLayer(entry));
-    }
-  }
-  return absl::OkStatus();
+  return virtual_env_.AddScripts(planned.scripts);
 }
 
 absl::Status View::MoveIn(size_t unit, const Placement& staged) {
+  const Unit& planned = plan_.units()[unit];
   const Placement home = PlacementOf(unit);
-  for (const std::string& entry : plan_.units()[unit].entries) {
-    RETURN_IF_ERROR(Replace(staged.site / entry, home.site / entry));
+  WrittenFiles in_site(layout_, (planned.in_layer ? layer_ : view_).data);
+  for (const std::string& entry : planned.entries) {
+    RETURN_IF_ERROR(in_site.CarryOver(home.site / entry, staged.site / entry));
+    RETURN_IF_ERROR(RenameOver(staged.site / entry, home.site / entry));
   }
+  WrittenFiles in_layer(layout_, layer_.data);
   if (Exists(staged.scripts)) {
-    RETURN_IF_ERROR(MergeInto(staged.scripts, home.scripts));
+    RETURN_IF_ERROR(MergeInto(staged.scripts, home.scripts, in_layer));
   }
-  if (Exists(staged.data)) RETURN_IF_ERROR(MergeInto(staged.data, home.data));
+  if (Exists(staged.data))
+    RETURN_IF_ERROR(MergeInto(staged.data, home.data, in_layer));
   return absl::OkStatus();
+}
+
+absl::Status View::Record(size_t unit, const HeldTree& tree) const {
+  const Unit& planned = plan_.units()[unit];
+  const DirectoryPtr top = tree.directories.Find(tree.root.digest);
+  if (!planned.in_layer && (top->Find(kScriptsRoot) || top->Find(kDataRoot))) {
+    RETURN_IF_ERROR(
+        ServedFiles::Record(layer_.data / kBookkeeping / planned.key, tree));
+  }
+  return ServedFiles::Record(MarkerOf(unit), tree);
 }
 
 absl::Status View::Mark(size_t unit) {
@@ -178,7 +253,7 @@ void View::Distrust(size_t unit) {
     const auto markers = File::Open(marker.parent_path(), O_RDONLY);
     if (markers.ok()) markers->Sync().IgnoreError();
   }
-  states_[unit] = State::kAbsent;
+  SetState(unit, State::kAbsent);
 }
 
 void View::DistrustIfCut(absl::Span<const size_t> units) {
@@ -210,7 +285,12 @@ absl::Status View::Sync() {
     if (repairs_ != repairs) return Sync();
     State expected = State::kUnsynced;
     if (states_[unit].compare_exchange_strong(expected, State::kSynced)) {
-      RETURN_IF_ERROR(ReplaceSymlink(MarkerOf(unit), kSynced));
+      const fs::path marker = MarkerOf(unit);
+      // Its time still says when the unit was checked.
+      const timespec checked = absl::ToTimespec(TimeOf(marker));
+      RETURN_IF_ERROR(ReplaceSymlink(marker, kSynced));
+      utimensat(AT_FDCWD, marker.c_str(), std::array{checked, checked}.data(),
+                AT_SYMLINK_NOFOLLOW);
     }
   }
   return absl::OkStatus();

@@ -5,18 +5,20 @@
 #include <memory>
 #include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "absl/types/span.h"
 #include "client/cache/cache_layout.h"
 #include "client/cache/runnable_files.h"
 #include "client/cache/view_plan.h"
+#include "client/cache/virtual_env.h"
 
 namespace modcast {
 
-// A release on disk, as far as it has been laid out. The view is shaped like a
+// A release on disk, as far as it has been laid out. The view is a
 // virtual environment's prefix; projects are in a layer of the same shape, and
 // the view links to them. Thread-safe.
 //
-// A source tree's unchanged files are checked and linked again for each
+// A source tree's unchanged files are checked and copied again for each
 // release. A link to a shared directory would send `../config.yaml` to the
 // wrong release, and moving a directory out of an older view would take it from
 // whoever still has that path.
@@ -24,7 +26,7 @@ class View {
  public:
   static absl::StatusOr<std::shared_ptr<View>> Open(const CacheLayout& layout,
                                                     ReleasePtr release,
-                                                    const Target& target);
+                                                    const ViewSpec& spec);
 
   const ViewPlan& plan() const { return plan_; }
   const Digest& release_id() const { return plan_.selection().release().id(); }
@@ -36,18 +38,31 @@ class View {
   // Is the same for views that share the files of `unit`.
   fs::path MarkerOf(size_t unit) const;
 
+  VirtualEnv& virtual_env() { return virtual_env_; }
+
+  // Makes this the view that its owner's new processes use, unless it is. That
+  // stands for an installation: each unit is checked again before it is next
+  // used, and what was not in use until now gets the present time.
+  absl::Status MakeCurrent() ABSL_LOCKS_EXCLUDED(current_mu_);
+  bool HasBeenCurrent() const;
+
   // False if someone has deleted the view or its layer: open it again.
   bool IsOnDisk() const { return Exists(view_.site) && Exists(layer_.site); }
 
   bool Has(size_t unit) const { return states_[unit] != State::kAbsent; }
+  // Whether it has all of its files.
+  bool IsComplete() ABSL_LOCKS_EXCLUDED(states_mu_);
   // For each unit, whether it is here with all that it needs.
   std::vector<bool> Usable() const;
 
   // Looks on disk for `unit`, which another view may have laid out, and links
-  // to it if it is there. Returns Has(unit).
+  // to it if it is there as it was served. Returns Has(unit).
   absl::StatusOr<bool> Look(size_t unit);
   // Moves the files of `unit` in from `staged`, replacing any that are there.
+  // What programs have written is kept.
   absl::Status MoveIn(size_t unit, const Placement& staged);
+  // Records a tree of `unit`, so that its files can be told from programs' own.
+  absl::Status Record(size_t unit, const HeldTree& tree) const;
   // Records that `unit` is whole, until the next reboot.
   absl::Status Mark(size_t unit);
   // Has `unit` checked and laid out again when it is next wanted.
@@ -67,10 +82,14 @@ class View {
 
   View(const CacheLayout& layout, ViewPlan plan);
 
-  absl::StatusOr<State> LinkIfMarked(size_t unit) const;
-  absl::Status LinkPrefix() const;
-  absl::Status LinkToLayer(const fs::path& in_layer) const;
+  State MarkedState(size_t unit) const;
+  // Whether `unit` has been checked since this view became current.
+  bool IsChecked(size_t unit) const;
+  bool Check(size_t unit) const;
+  absl::Status Link(size_t unit);
+  void SetState(size_t unit, State state) ABSL_LOCKS_EXCLUDED(states_mu_);
 
+  const CacheLayout layout_;
   const ViewPlan plan_;
   const Placement view_;
   const Placement layer_;
@@ -78,6 +97,10 @@ class View {
   std::atomic<uint64_t> repairs_ = 0;
   std::atomic<uint64_t> growth_;
   RunnableFiles runnable_;
+  VirtualEnv virtual_env_;
+  absl::Mutex current_mu_;
+  absl::Mutex states_mu_;
+  size_t lacking_ ABSL_GUARDED_BY(states_mu_);  // Of the plan's AllFiles().
 };
 
 }  // namespace modcast

@@ -1,6 +1,7 @@
 #include "client/cache/view_plan.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 #include <utility>
 
@@ -28,15 +29,8 @@ bool RunsAtStartup(const std::string& entry) {
 
 }  // namespace
 
-void EncodeTarget(const Target& target, Encoder& out) {
-  out.String(target.interpreter.extension_suffix);
-  out.Number(target.interpreter.glibc_minor);
-  out.Number(target.bytecode.magic);
-  out.Number(target.bytecode.optimize);
-}
-
 uint64_t Unit::MostOnDisk() const {
-  constexpr uint64_t kOwnFiles = 4;       // For each member.
+  constexpr uint64_t kOwnFiles = 5;       // For each member.
   constexpr uint64_t kMostForCode = 512;  // It is in a pack.
   uint64_t most = size;
   for (const Member& member : members) {
@@ -46,8 +40,9 @@ uint64_t Unit::MostOnDisk() const {
   return most;
 }
 
-ViewPlan::ViewPlan(ReleasePtr release, const Target& target)
-    : selection_(std::move(release), target.interpreter), target_(target) {
+ViewPlan::ViewPlan(ReleasePtr release, ViewSpec spec)
+    : selection_(std::move(release), spec.target.interpreter),
+      spec_(std::move(spec)) {
   for (const Distribution* distribution : selection_.distributions()) {
     if (!code_units_.contains(distribution)) AddCodeUnit(*distribution);
   }
@@ -55,15 +50,6 @@ ViewPlan::ViewPlan(ReleasePtr release, const Target& target)
   AddTestBytecode();
   for (Unit& unit : units_) unit.key = UnitKey(unit);
   AssignToLayer();
-}
-
-std::string ViewPlan::ViewName(const Digest& release, const Target& target) {
-  Encoder out("modcast view 1");
-  out.Hash(release);
-  EncodeTarget(target, out);
-  // The release's id leads, for whoever reads a traceback.
-  return absl::StrCat(release.ShortHex(), "-",
-                      CacheKey(std::move(out).Finish()).substr(0, 20));
 }
 
 void ViewPlan::AddCodeUnit(const Distribution& first) {
@@ -80,9 +66,11 @@ void ViewPlan::AddCodeUnit(const Distribution& first) {
         if (code_units_.try_emplace(other, unit).second) queue.push_back(other);
       }
     }
-    AddMember(unit,
-              {next.name, next.files, TreeFor(next.bytecode, target_.bytecode)},
-              next.entries);
+    AddMember(
+        unit,
+        {next.name, next.files, TreeFor(next.bytecode, target().bytecode)},
+        next.entries);
+    std::ranges::copy(next.scripts, std::back_inserter(units_[unit].scripts));
     if (next.kind != Distribution::Kind::kProject) {
       units_[unit].in_layer = false;
     }
@@ -136,7 +124,7 @@ void ViewPlan::AddMetadataAndNeeds() {
 void ViewPlan::AddTestBytecode() {
   first_of_tests_ = units_.size();
   for (const Distribution* distribution : selection_.distributions()) {
-    const Node code = TreeFor(distribution->test_bytecode, target_.bytecode);
+    const Node code = TreeFor(distribution->test_bytecode, target().bytecode);
     if (code.count == 0) continue;
     const size_t owner = code_units_.at(distribution);
     if (!units_[owner].tests) {
@@ -157,15 +145,15 @@ void ViewPlan::AssignToLayer() {
   for (const Unit& unit : units_) in_layer.push_back(unit.in_layer);
   in_layer = Usable(std::move(in_layer));
   Encoder out("modcast layer 1");
-  EncodeTarget(target_, out);
+  EncodeTarget(target(), out);
   for (size_t i = 0; i < units_.size(); ++i) units_[i].in_layer = in_layer[i];
   for (const Distribution* distribution : selection_.distributions()) {
     if (distribution->kind != Distribution::Kind::kProject) continue;
     out.Hash(distribution->metadata.digest);
     out.Hash(distribution->files.digest);
-    out.Hash(TreeFor(distribution->bytecode, target_.bytecode).digest);
+    out.Hash(TreeFor(distribution->bytecode, target().bytecode).digest);
   }
-  layer_name_ = CacheKey(std::move(out).Finish());
+  layer_name_ = spec_.LayerPrefix() + CacheKey(std::move(out).Finish());
 }
 
 std::vector<size_t> ViewPlan::ForName(const std::string& name) const {

@@ -8,13 +8,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
-#include "release/encoding.h"
+#include "client/cache/view_spec.h"
 #include "release/selection.h"
 
 namespace modcast {
-
-// As it is in the names of views and layers, and in a view's note.
-void EncodeTarget(const Target& target, Encoder& out);
 
 // What is laid out in one step: the code of the distributions that share
 // top-level names, the bytecode of their tests, or one project's metadata.
@@ -34,6 +31,7 @@ struct Unit {
 
   std::vector<Member> members;       // May be empty: then it only has needs.
   std::vector<std::string> entries;  // Its names in site-packages.
+  std::vector<std::string> scripts;  // Its names in bin.
   std::vector<size_t> needs;         // What must be on disk with it.
   std::optional<size_t> tests;       // The unit of its tests' bytecode.
   uint64_t size = 0;
@@ -42,17 +40,17 @@ struct Unit {
   std::string key;  // Names its content.
 };
 
-// How a release is laid out for one target. Units are named by position.
+// How a release is laid out in one view. Units are named by position.
 class ViewPlan {
  public:
-  ViewPlan(ReleasePtr release, const Target& target);
+  ViewPlan(ReleasePtr release, ViewSpec spec);
 
   const Selection& selection() const { return selection_; }
-  const Target& target() const { return target_; }
+  const ViewSpec& spec() const { return spec_; }
+  const Target& target() const { return spec_.target; }
   const std::vector<Unit>& units() const { return units_; }
-  // Directory names. Releases with the same projects share a layer.
+  // An owner's releases that have the same projects share a layer.
   const std::string& layer_name() const { return layer_name_; }
-  static std::string ViewName(const Digest& release, const Target& target);
 
   // The unit that has each top-level name (see TopLevelName).
   const absl::flat_hash_map<std::string, size_t>& names() const {
@@ -71,6 +69,9 @@ class ViewPlan {
   std::vector<size_t> All() const;
   // All but tests' bytecode, which a program can do without.
   std::vector<size_t> AllFiles() const;
+  size_t file_unit_count() const {
+    return first_of_tests_;
+  }  // They come first.
 
   // `units`, then all that they need.
   std::vector<size_t> Closure(const std::vector<size_t>& units) const;
@@ -86,7 +87,7 @@ class ViewPlan {
   void AssignToLayer();
 
   Selection selection_;
-  Target target_;
+  ViewSpec spec_;
   std::vector<Unit> units_;
   absl::flat_hash_map<const Distribution*, size_t> code_units_;
   absl::flat_hash_map<std::string, size_t> names_;

@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "client/cli/output.h"
 #include "client/launch/inheritance.h"
-#include "client/publish/python.h"
+#include "client/launch/installation.h"
+#include "client/launch/python.h"
 
 namespace modcast {
 
@@ -17,11 +18,12 @@ absl::StatusOr<report::Directory> CompleteView(Context context,
   }
   context.environment["MODCAST_FETCH"] = "all";
   ASSIGN_OR_RETURN(const Python python, Python::Probe(context.settings.python));
-  const Target target{python.interpreter, {.magic = python.magic}};
+  AttachRequest request;
+  ASSIGN_OR_RETURN(request.bootstrap, FindBootstrap());
   ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
   ASSIGN_OR_RETURN(
       const ViewReply reply,
-      agent.Call(context.sender(target), AttachRequest(),
+      agent.Call(context.sender(python), request,
                  std::bind_front(ProgressBar().Callback(), "Fetching")));
   if (!reply.warning.empty()) Say("modcast: " + reply.warning);
   if (!reply.pending.empty()) {
@@ -32,6 +34,8 @@ absl::StatusOr<report::Directory> CompleteView(Context context,
   report::Directory report;
   report.set_release(reply.release.Hex());
   report.set_path(reply.site);
+  report.set_prefix(reply.prefix);
+  report.set_python(reply.prefix + "/bin/python");
   return report;
 }
 

@@ -1,5 +1,8 @@
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "client/cache/eviction.h"
+#include "client/cache/view_note.h"
 #include "client/cli/command.h"
 
 namespace modcast {
@@ -16,9 +19,20 @@ absl::Status TrimCache(const Context& context, uint64_t capacity) {
   report.set_directory(agent.cache());
   report.set_size(static_cast<double>(reply.size));
   report.set_removed_views(reply.views);
-  return context.SayReport(
-      report, absl::StrCat("Removed ", Plural(report.removed_views(), "view"),
-                           "; the cache has ", FormatBytes(reply.size)));
+  report.set_saved_files(reply.saved_files);
+  for (const auto place :
+       absl::StrSplit(reply.saved_in, '\n', absl::SkipEmpty())) {
+    report.add_saved_in(std::string(place));
+  }
+  std::string message =
+      absl::StrCat("Removed ", Plural(report.removed_views(), "view"),
+                   "; the cache has ", FormatBytes(reply.size));
+  if (reply.saved_files > 0) {
+    absl::StrAppend(&message, ". Saved ", Plural(reply.saved_files, "file"),
+                    " that programs wrote, in ",
+                    absl::StrJoin(report.saved_in(), " and "));
+  }
+  return context.SayReport(report, message);
 }
 
 absl::Status CacheDirCommand(const Context& context) {
@@ -58,10 +72,13 @@ absl::Status CacheVerifyCommand(const Context& context) {
   ProgressBar bar;
   for (const fs::path& view : views) {
     const absl::StatusOr<ViewNote> note = ViewNote::Read(view);
-    if (!note.ok()) continue;
+    // No program is given a view that has no owner.
+    if (!note.ok() || note->spec.owner.empty()) continue;
+    const ViewSpec& spec = note->spec;
     bar.Update("Verifying", report.checked_views(), views.size());
     const auto reply = agent.Call(
-        context.sender(note->target),
+        {context.directory, context.environment, spec.target, spec.python,
+         spec.owner, spec.state},
         RequireRequest{
             .release = note->release, .present = true, .repair = true});
     failure.Update(Annotate(

@@ -2,7 +2,7 @@
 
 #include "client/cache/directory_sink.h"
 #include "client/cli/command.h"
-#include "client/publish/python.h"
+#include "client/launch/python.h"
 #include "client/remote/download.h"
 #include "release/selection.h"
 
@@ -52,7 +52,7 @@ absl::Status WriteTrees(Server& server, const Selection& selection,
   }
   ProgressBar bar;
   uint64_t done = 0;
-  DirectorySink sink(placement, /*writable=*/true);
+  DirectorySink sink(placement);
   DirectorySet directories;
   std::optional<BundleReader> reader;
   return DownloadBundles(

@@ -9,11 +9,14 @@ struct PathOptions {
   void Declare(Flags& flags) {
     flags.Ref(ref);
     flags.Word("--link PATH", link, "Point this symlink at it");
+    flags.Switch("--interpreter", interpreter,
+                 "Print its Python; --link then makes a virtual environment");
     flags.Python();
   }
 
   std::string ref;
   std::string link;
+  bool interpreter = false;
 };
 
 absl::Status PathCommand(const Context& context, const PathOptions& options) {
@@ -23,19 +26,24 @@ absl::Status PathCommand(const Context& context, const PathOptions& options) {
     return absl::AlreadyExistsError(
         options.link + " exists and is not a symlink; name another path");
   }
-  ASSIGN_OR_RETURN(const report::Directory report,
+  ASSIGN_OR_RETURN(report::Directory report,
                    CompleteView(context, options.ref));
   if (!options.link.empty()) {
     ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
-    RETURN_IF_ERROR(ReplaceSymlink(link, report.path()));
+    RETURN_IF_ERROR(ReplaceSymlink(
+        link, options.interpreter ? report.prefix() : report.path()));
+    if (options.interpreter)
+      report.set_python((link / "bin/python").lexically_normal());
     RETURN_IF_ERROR(PinThroughLink(CacheLayout(agent.cache()), link));
   }
-  return context.PrintReport(report, report.path());
+  return context.PrintReport(
+      report, options.interpreter ? report.python() : report.path());
 }
 
 const Command kPath("path", Task::kRun,
-                    "Put a whole release in the cache, and print its directory",
-                    "modcast path prod --link .modcast-prod", PathCommand);
+                    "Put a whole release in the cache, and print where it is",
+                    "modcast path prod --interpreter --link .venv",
+                    PathCommand);
 
 }  // namespace
 }  // namespace modcast

@@ -1,7 +1,6 @@
 #include "absl/strings/str_split.h"
 #include "base/subprocess.h"
 #include "client/cli/command.h"
-#include "client/launch/command_check.h"
 #include "client/launch/inheritance.h"
 #include "client/launch/launch.h"
 
@@ -29,15 +28,16 @@ void PrintOrigins(const report::Why& report) {
 absl::Status WhyCommand(const Context& context, const WhyOptions& options) {
   const std::string& module = options.module;
   RETURN_IF_ERROR(SplitModuleName(module).status());
-  ASSIGN_OR_RETURN(const Environment environment,
-                   EnvironmentWithRelease(context));
   ASSIGN_OR_RETURN(const ScopedDirectory scratch, ScopedDirectory::Create());
   const fs::path answer = scratch.path() / "answer";
-  const std::vector<std::string> command = {
+  std::vector<std::string> command = {
       context.settings.python, "-c",
       "import sys, modcast._why; modcast._why.main(*sys.argv[1:])", module,
       answer};
-  RETURN_IF_ERROR(CheckCommandGetsRelease(command, environment));
+  ASSIGN_OR_RETURN(const Launch launch,
+                   PlanResolvedLaunch(context, command, /*keeps_pin=*/false));
+  const Environment& environment = launch.environment;
+  command[0] = launch.program;
   ASSIGN_OR_RETURN(const CommandResult result,
                    RunCommand(command, environment));
   if (result.exit_code != 0) return absl::UnknownError(Trim(result.output));

@@ -29,7 +29,8 @@ absl::StatusOr<Installer::Pending> Installer::Start(Order order) {
   std::vector<std::shared_ptr<InstallJob>> started;
   absl::Status status;
   for (const size_t unit : pending.order.units) {
-    if (view->Has(unit)) continue;
+    // A look may take a while, and so comes before the lock too.
+    if (view->Look(unit).value_or(false)) continue;
     const std::string marker = view->MarkerOf(unit);
     const absl::MutexLock lock(&mu_);
     if (const auto it = jobs_.find(marker); it != jobs_.end()) {

@@ -57,7 +57,7 @@ void Prefetcher::Follow(const Key& key) {
 
 absl::StatusOr<std::string> Prefetcher::Step(const Interest& interest,
                                              const std::string& seen) {
-  const auto& [upstream, reporter, settings, target] = interest;
+  const auto& [upstream, reporter, settings, spec] = interest;
   ASSIGN_OR_RETURN(std::string position,
                    watches_.Await(upstream, settings, seen, absl::Seconds(5)));
   if (position == seen) return position;
@@ -68,7 +68,7 @@ absl::StatusOr<std::string> Prefetcher::Step(const Interest& interest,
                    upstream->chooser().Resolve(settings.channel, settings));
   if (choice.stale) return Unavailable(choice.warning);
   if (settings.fetch != FetchMode::kUsed) {
-    ASSIGN_OR_RETURN(const auto view, views_.Open(choice.release, target));
+    ASSIGN_OR_RETURN(const auto view, views_.Open(choice.release, spec));
     RETURN_IF_ERROR(completer_.Complete(view, upstream));
   }
   reporter->NoteHolding(settings.host, settings.channel.str(),

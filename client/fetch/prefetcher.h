@@ -24,7 +24,7 @@ class Prefetcher {
     std::shared_ptr<Upstream> upstream;
     Reporter* reporter;
     Settings settings;
-    Target target;
+    ViewSpec spec;
   };
 
   Prefetcher(Views& views, Completer& completer, ChannelWatches& watches)

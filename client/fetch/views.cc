@@ -1,6 +1,7 @@
 #include "client/fetch/views.h"
 
 #include "client/audit/process_log.h"
+#include "client/cache/view_note.h"
 
 namespace modcast {
 namespace {
@@ -29,12 +30,12 @@ absl::StatusOr<absl::flat_hash_set<Digest>> RunningReleases(
 
 }  // namespace
 
-std::shared_ptr<View> Views::Find(const Digest& release, const Target& target) {
-  const std::string name = ViewPlan::ViewName(release, target);
+std::shared_ptr<View> Views::Find(const Digest& release, const ViewSpec& spec) {
+  const std::string name = spec.ViewName(release);
   const absl::ReaderMutexLock in_use(&eviction_mu_);
   std::shared_ptr<View> view = open_.Find(name);
   if (view && view->IsOnDisk()) {
-    TouchView(view->placement().data);
+    ViewNote::Touch(view->placement().data);
     return view;
   }
   if (view) open_.Erase(name);
@@ -42,13 +43,13 @@ std::shared_ptr<View> Views::Find(const Digest& release, const Target& target) {
 }
 
 absl::StatusOr<std::shared_ptr<View>> Views::Open(const ReleasePtr& release,
-                                                  const Target& target) {
+                                                  const ViewSpec& spec) {
   const absl::MutexLock lock(&opening_mu_);
-  if (std::shared_ptr<View> view = Find(release->id(), target)) return view;
+  if (std::shared_ptr<View> view = Find(release->id(), spec)) return view;
   const absl::ReaderMutexLock in_use(&eviction_mu_);
-  ASSIGN_OR_RETURN(const auto view, View::Open(layout_, release, target));
-  TouchView(view->placement().data);
-  return open_.Insert(ViewPlan::ViewName(release->id(), target), view,
+  ASSIGN_OR_RETURN(const auto view, View::Open(layout_, release, spec));
+  ViewNote::Touch(view->placement().data);
+  return open_.Insert(spec.ViewName(release->id()), view,
                       view->plan().units().size());
 }
 

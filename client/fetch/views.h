@@ -21,10 +21,10 @@ class Views {
   explicit Views(CacheLayout layout) : layout_(std::move(layout)) {}
 
   // These count as a use of the view. Find() gives null unless it is open.
-  std::shared_ptr<View> Find(const Digest& release, const Target& target)
+  std::shared_ptr<View> Find(const Digest& release, const ViewSpec& spec)
       ABSL_LOCKS_EXCLUDED(eviction_mu_);
   absl::StatusOr<std::shared_ptr<View>> Open(const ReleasePtr& release,
-                                             const Target& target)
+                                             const ViewSpec& spec)
       ABSL_LOCKS_EXCLUDED(eviction_mu_, opening_mu_);
 
   // The size that the last process to ask has in its settings.

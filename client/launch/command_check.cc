@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "base/subprocess.h"
 #include "client/launch/inheritance.h"
+#include "client/launch/python.h"
 
 namespace modcast {
 namespace {
@@ -76,8 +77,10 @@ bool IsPlainWrapper(absl::string_view name) {
 }
 
 // Drops a wrapper and its own arguments: all before the next program.
-void Unwrap(Command& command, const Environment& environment) {
+void Unwrap(Command& command, const Environment& environment,
+            const Command& scripts) {
   const auto is_program = [&](const std::string& word) {
+    if (std::ranges::count(scripts, word) > 0) return true;
     const std::optional<fs::path> path = FindProgram(word, environment);
     return path && !IsDirectory(*path) && access(path->c_str(), X_OK) == 0;
   };
@@ -126,7 +129,10 @@ absl::Status CheckPython(const fs::path& program, const Command& command,
                    " CPython 3.10 or later");
   }
   const Command flags = IsolatingFlags(command);
-  if (flags.empty() && !environment_reset) return absl::OkStatus();
+  const bool has_site = std::ranges::count(flags, "-S") == 0;
+  if (IsInView(program) ? has_site : flags.empty() && !environment_reset) {
+    return absl::OkStatus();
+  }
   Command trial = {program};
   trial.insert(trial.end(), flags.begin(), flags.end());
   trial.insert(trial.end(),
@@ -140,10 +146,35 @@ absl::Status CheckPython(const fs::path& program, const Command& command,
                    " would run without the release, because env resets its",
                    " variables; put env before 'modcast run'");
   }
-  const bool can_install = std::ranges::count(flags, "-S") == 0;
   return Invalid(command[0], " would run without the release, because of ",
                  absl::StrJoin(flags, " "), "; drop that",
-                 can_install ? ", or install modcast in that Python" : "");
+                 has_site ? ", or start it as plain 'python'" : "");
+}
+
+// Takes wrappers off `command`, and applies what they do to `environment`.
+Started LookThrough(Command& command, Environment& environment,
+                    const Command& scripts) {
+  constexpr int kMaxWrappers = 8;
+  for (int i = 0; i < kMaxWrappers && !command.empty(); ++i) {
+    if (std::ranges::count(scripts, command[0]) > 0)
+      return {.script = command[0]};
+    std::optional<fs::path> program = FindProgram(command[0], environment);
+    // A view has this name, even if the host has not.
+    if (!program && command[0] == "python")
+      program = FindProgram("python3", environment);
+    if (!program) break;
+    const std::string name = program->filename();
+    if (name == "env") {
+      ApplyEnv(command, environment);
+    } else if (IsPlainWrapper(name)) {
+      Unwrap(command, environment, scripts);
+    } else if (PythonVersion(name) || name.starts_with("pypy")) {
+      return {.python = program, .is_direct = i == 0};
+    } else {
+      command = Shebang(*program);
+    }
+  }
+  return {};
 }
 
 }  // namespace
@@ -152,32 +183,28 @@ bool IsPlainPython(const Command& command, const Environment& environment) {
   const std::optional<fs::path> program = FindProgram(command[0], environment);
   return program && PythonVersion(program->filename().native()) &&
          PythonVersion(RealName(*program)) && !IsUnsupported(*program) &&
-         Shebang(*program).empty() && IsolatingFlags(command).empty();
+         Shebang(*program).empty() && IsolatingFlags(command).empty() &&
+         !IsInView(*program);
 }
 
-absl::Status CheckCommandGetsRelease(Command command, Environment environment) {
-  constexpr int kMaxWrappers = 8;
-  const Environment given = environment;
-  for (int i = 0; i < kMaxWrappers && !command.empty(); ++i) {
-    const std::optional<fs::path> program =
-        FindProgram(command[0], environment);
-    if (!program) break;
-    const std::string name = program->filename();
-    if (name == "env") {
-      ApplyEnv(command, environment);
-    } else if (IsPlainWrapper(name)) {
-      Unwrap(command, environment);
-    } else if (PythonVersion(name) || name.starts_with("pypy")) {
-      const auto changed = [&](const std::string& variable) {
-        return Lookup(environment, variable) != Lookup(given, variable);
-      };
-      return CheckPython(*program, command, environment,
-                         changed("PYTHONPATH") || changed(kReleaseVariable));
-    } else {
-      command = Shebang(*program);
-    }
-  }
-  return absl::OkStatus();
+Started FindStarted(const Command& command, const Environment& environment,
+                    const Command& scripts) {
+  Command inner = command;
+  Environment changed = environment;
+  return LookThrough(inner, changed, scripts);
+}
+
+absl::Status CheckCommandGetsRelease(const Command& command,
+                                     const Environment& environment) {
+  Command inner = command;
+  Environment changed = environment;
+  const Started started = LookThrough(inner, changed, {});
+  if (!started.python) return absl::OkStatus();
+  const auto differs = [&](const std::string& variable) {
+    return Lookup(changed, variable) != Lookup(environment, variable);
+  };
+  return CheckPython(*started.python, inner, changed,
+                     differs("PYTHONPATH") || differs(kReleaseVariable));
 }
 
 }  // namespace modcast

@@ -32,6 +32,21 @@ Environment Bequeath(const Inheritance& inheritance, const Settings& settings,
   return variables;
 }
 
+Environment ActivateEnvironment(const Environment& environment,
+                                const fs::path& python,
+                                const fs::path& prefix) {
+  Environment variables = {{kInterpreterVariable, python}};
+  const auto former = environment.find(kPrefixVariable);
+  if (former == environment.end()) return variables;
+  variables[kPrefixVariable] = prefix;
+  if (former->second == prefix) return variables;
+  variables["VIRTUAL_ENV"] = prefix;
+  std::vector<std::string> path = absl::StrSplit(SearchPath(environment), ':');
+  if (!former->second.empty()) std::erase(path, former->second + "/bin");
+  variables["PATH"] = PutFirst(absl::StrJoin(path, ":"), prefix / "bin");
+  return variables;
+}
+
 std::string PutFirst(const std::string& list, const std::string& first) {
   if (list.empty()) return first;
   std::vector<std::string> items = absl::StrSplit(list, ':');

@@ -18,6 +18,14 @@ inline constexpr char kReleaseVariable[] = "MODCAST_RELEASE";
 // Its value when `modcast run` leaves it to a Python to ask for the release.
 inline constexpr char kStartedByRun[] = "run:";
 
+// The interpreter that runs the release. Other virtual environments' Pythons
+// are left alone.
+inline constexpr char kInterpreterVariable[] = "MODCAST_INTERPRETER";
+
+// Under `modcast run`, the view that is the program's virtual environment. It
+// is empty until there is one.
+inline constexpr char kPrefixVariable[] = "MODCAST_PREFIX";
+
 struct Inheritance {
   Digest release;
   bool stale = false;
@@ -32,6 +40,10 @@ std::optional<Inheritance> FindInheritance(const Environment& environment,
 // the directory whose sitecustomize activates modcast.
 Environment Bequeath(const Inheritance& inheritance, const Settings& settings,
                      const Environment& environment, const fs::path& bootstrap);
+
+// The variables to set once `python` has been given the view at `prefix`.
+Environment ActivateEnvironment(const Environment& environment,
+                                const fs::path& python, const fs::path& prefix);
 
 // `list`, such as $PATH, with `first` moved or added to its front.
 std::string PutFirst(const std::string& list, const std::string& first);

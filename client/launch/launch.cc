@@ -8,55 +8,123 @@
 #include "client/launch/command_check.h"
 #include "client/launch/inheritance.h"
 #include "client/launch/installation.h"
+#include "client/launch/python.h"
 
 namespace modcast {
 namespace {
 
-// The environment in which one Python picks the release. So the interpreter
-// starts while the agent does.
-absl::StatusOr<Environment> EnvironmentForPython(const LocalContext& context) {
+// Leaves it to the command, which is a Python, to pick the release. So the
+// interpreter starts while the agent does.
+absl::StatusOr<Launch> PlanPython(const LocalContext& context,
+                                  const std::vector<std::string>& command) {
   ASSIGN_OR_RETURN(const fs::path bootstrap, FindBootstrap());
   ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
   RETURN_IF_ERROR(agent.Connect().status());
-  Environment environment = context.environment;
+  Launch launch{FindProgram(command[0], context.environment).value_or(""),
+                command, context.environment};
+  Environment& environment = launch.environment;
   environment[kReleaseVariable] = kStartedByRun;
+  environment.try_emplace(kPrefixVariable);
+  environment.erase(kInterpreterVariable);
   environment["PYTHONPATH"] =
       PutFirst(Lookup(environment, "PYTHONPATH"), bootstrap);
-  return environment;
+  return launch;
 }
 
-// Has the agent pick the release now, and fills in all of `launch` that
-// follows.
-absl::Status Resolve(const LocalContext& context, bool keeps_pin,
-                     Launch& launch) {
-  ASSIGN_OR_RETURN(const fs::path bootstrap, FindBootstrap());
-  ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
-  ASSIGN_OR_RETURN(const ReleaseReply reply,
-                   agent.Call(context.sender(),
-                              ResolveRequest{bootstrap, /*worker=*/keeps_pin}));
-  // Without inheritance each Python asks for itself, and warns for itself.
-  if (!reply.warning.empty() && (context.settings.inherit || keeps_pin)) {
-    Say("modcast: " + reply.warning);
+void SetAll(const Environment& variables, Environment& environment) {
+  for (const auto& [name, value] : variables) environment[name] = value;
+}
+
+// Has the view that `request` is for laid out, as far as `started` needs it.
+absl::StatusOr<ViewReply> AttachView(const LocalContext& context,
+                                     const AgentClient& agent,
+                                     const Sender& sender,
+                                     const Started& started,
+                                     const AttachRequest& request) {
+  ASSIGN_OR_RETURN(ViewReply view, agent.Call(sender, request));
+  // Nothing fetches files for a program that is not Python as it looks for
+  // them.
+  const bool is_python =
+      started.python ||
+      (started.script &&
+       FindStarted({view.prefix + "/bin/" + *started.script}, sender.env, {})
+           .python);
+  if (is_python || view.complete || context.settings.fetch == FetchMode::kUsed)
+    return view;
+  Sender waiting = sender;
+  if (view.stale) waiting.env["MODCAST_OFFLINE"] = "1";
+  const absl::Status status =
+      agent.Call(waiting, RequireRequest{view.release}).status();
+  if (!absl::IsUnavailable(status)) RETURN_IF_ERROR(status);
+  // It may well need only what is here. A stale start has been warned of
+  // already.
+  if (!status.ok() && !view.stale) {
+    Say(absl::StrCat("modcast: part of the release is missing: ",
+                     status.message()));
   }
-  launch.environment = reply.env;
-  launch.environment.insert(context.environment.begin(),
-                            context.environment.end());
-  launch.logs = reply.logs;
-  launch.host = reply.host;
-  return absl::OkStatus();
+  return view;
 }
 
 }  // namespace
 
 absl::Status Launch::Exec() const {
-  return modcast::Exec(program, command, environment);
+  std::vector<std::string> arguments = command;
+  // Python finds its environment by this word.
+  if (IsInView(program)) arguments[0] = program;
+  return modcast::Exec(program, arguments, environment);
 }
 
-absl::StatusOr<Environment> EnvironmentWithRelease(
-    const LocalContext& context) {
-  Launch launch;
-  RETURN_IF_ERROR(Resolve(context, /*keeps_pin=*/false, launch));
-  return std::move(launch.environment);
+absl::StatusOr<Launch> PlanResolvedLaunch(
+    const LocalContext& context, const std::vector<std::string>& command,
+    bool keeps_pin) {
+  ASSIGN_OR_RETURN(const fs::path bootstrap, FindBootstrap());
+  ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
+  ASSIGN_OR_RETURN(const auto release,
+                   agent.Call(context.sender(),
+                              ResolveRequest{bootstrap, /*worker=*/keeps_pin}));
+  // Without inheritance each Python asks for itself, and warns for itself.
+  if (!release.warning.empty() && (context.settings.inherit || keeps_pin)) {
+    Say("modcast: " + release.warning);
+  }
+  Launch launch{.command = command,
+                .environment = context.environment,
+                .logs = release.logs,
+                .host = release.host};
+  Environment& environment = launch.environment;
+  SetAll(release.env, environment);
+  environment.try_emplace(kPrefixVariable);
+  environment.erase(kInterpreterVariable);
+
+  const Started started = FindStarted(command, environment, release.scripts);
+  const absl::StatusOr<Python> python = Python::Recall(
+      started.python.value_or(FindProgram(context.settings.python, environment)
+                                  .value_or(context.settings.python)),
+      agent.cache() / "pythons");
+  // Without a Python there is no view yet. The first that starts gets one.
+  if (started.script) RETURN_IF_ERROR(Annotate(python.status(), command[0]));
+  std::vector<std::string> actual = command;
+  if (python.ok()) {
+    Sender sender = context.sender(*python);
+    sender.env = environment;
+    AttachRequest request;
+    request.bootstrap = bootstrap;
+    request.worker = true;  // It is to be the release that was just picked.
+    request.program = request.script = started.script;
+    request.resolved =
+        keeps_pin || !context.environment.contains(kReleaseVariable);
+    ASSIGN_OR_RETURN(const ViewReply view,
+                     AttachView(context, agent, sender, started, request));
+    SetAll(view.env, environment);
+    if (started.is_direct) actual[0] = view.prefix + "/bin/python";
+  }
+  const std::optional<fs::path> program = FindProgram(actual[0], environment);
+  if (!program) return NotFound(command[0] + ": command not found");
+  launch.program = *program;
+  Environment for_trial = environment;
+  for_trial.erase("MODCAST_ON_UPDATE");
+  for_trial.erase("MODCAST_SUPERVISOR");
+  RETURN_IF_ERROR(CheckCommandGetsRelease(actual, for_trial));
+  return launch;
 }
 
 absl::StatusOr<Launch> PlanLaunch(const LocalContext& context,
@@ -67,25 +135,18 @@ absl::StatusOr<Launch> PlanLaunch(const LocalContext& context,
     return Invalid("--on-update needs a channel, but '",
                    context.settings.channel.str(), "' never moves");
   }
-  Launch launch{.command = command};
-  Environment& environment = launch.environment;
   const bool python_picks = !IsSupervised(on_update) &&
                             !context.environment.contains(kReleaseVariable) &&
                             IsPlainPython(command, context.environment);
-  if (python_picks) {
-    ASSIGN_OR_RETURN(environment, EnvironmentForPython(context));
-  } else {
-    RETURN_IF_ERROR(Resolve(context, IsSupervised(on_update), launch));
-  }
-  const std::optional<fs::path> program = FindProgram(command[0], environment);
-  if (!program) return NotFound(command[0] + ": command not found");
-  launch.program = *program;
+  ASSIGN_OR_RETURN(Launch launch,
+                   python_picks ? PlanPython(context, command)
+                                : PlanResolvedLaunch(context, command,
+                                                     IsSupervised(on_update)));
+  Environment& environment = launch.environment;
   // A nested run does not swap unless it is told to, nor take its parent's
   // supervisor for its own if it has another way to update.
   environment.erase("MODCAST_ON_UPDATE");
   if (on_update != OnUpdate::kNothing) environment.erase("MODCAST_SUPERVISOR");
-  if (!python_picks)
-    RETURN_IF_ERROR(CheckCommandGetsRelease(command, environment));
   if (on_update == OnUpdate::kSwap) environment["MODCAST_ON_UPDATE"] = "swap";
   return launch;
 }

@@ -43,8 +43,10 @@ absl::StatusOr<Launch> PlanLaunch(const LocalContext& context,
                                   const std::vector<std::string>& command,
                                   OnUpdate on_update);
 
-// The environment in which Pythons run the release that the agent picks now.
-absl::StatusOr<Environment> EnvironmentWithRelease(const LocalContext& context);
+// The same, with the release picked now and not by the command's Python.
+absl::StatusOr<Launch> PlanResolvedLaunch(
+    const LocalContext& context, const std::vector<std::string>& command,
+    bool keeps_pin);
 
 }  // namespace modcast
 

@@ -2,6 +2,7 @@
 #define MODCAST_CLIENT_LAUNCH_LOCAL_CONTEXT_H_
 
 #include "client/launch/agent_client.h"
+#include "client/launch/python.h"
 #include "client/settings/settings.h"
 
 namespace modcast {
@@ -13,8 +14,10 @@ struct LocalContext {
 
   absl::StatusOr<AgentClient> OpenAgent() const;
   // This process, as a request to the agent describes it.
-  Sender sender(absl::StatusOr<Target> target = Sender().target) const {
-    return {directory, environment, std::move(target)};
+  Sender sender() const { return {directory, environment}; }
+  // The same, on behalf of `python`.
+  Sender sender(const Python& python) const {
+    return {directory, environment, python.target(), python.executable};
   }
 
   Environment environment;  // With the flags applied.

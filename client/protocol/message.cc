@@ -1,7 +1,5 @@
 #include "client/protocol/message.h"
 
-#include <gnu/libc-version.h>
-
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
@@ -109,6 +107,7 @@ void FieldWriter::Put(const char* key, const Names& names) {
 void FieldWriter::Put(const char* key, const absl::StatusOr<Target>& target) {
   if (!target.ok()) return;
   message_.Add(key, target->interpreter.extension_suffix)
+      .Add("glibc", absl::StrCat("2.", target->interpreter.glibc_minor))
       .Add("magic", absl::StrCat(target->bytecode.magic))
       .Add("optimize", absl::StrCat(target->bytecode.optimize));
 }
@@ -137,12 +136,11 @@ void FieldReader::Take(const char* key, Names& names) {
   names = absl::StrSplit(Required(key), '/', absl::SkipEmpty());
 }
 
-// The sender is on this host, so its glibc is the reader's own.
 void FieldReader::Take(const char* key, absl::StatusOr<Target>& target) {
   target = [&]() -> absl::StatusOr<Target> {
     ASSIGN_OR_RETURN(
         const Interpreter interpreter,
-        Interpreter::Parse(message_.Get(key), gnu_get_libc_version()));
+        Interpreter::Parse(message_.Get(key), message_.Get("glibc")));
     BytecodeKey bytecode;
     if (absl::SimpleAtoi(message_.Get("magic"), &bytecode.magic) &&
         absl::SimpleAtoi(message_.Get("optimize"), &bytecode.optimize)) {

@@ -16,7 +16,7 @@ namespace modcast {
 // ended by a NUL byte. requests.h has the fields.
 class Message {
  public:
-  static constexpr char kProtocol[] = "1";
+  static constexpr char kProtocol[] = "2";
 
   static Message Decode(absl::string_view bytes);
   // The reply that stands for an error: "error" and "reason".
@@ -100,7 +100,7 @@ class FieldReader {
   void Take(const char* key, std::string& text) { text = Required(key); }
   void Take(const char* key, Environment& all);
   void Take(const char* key, Names& names);
-  // Three fields. A fault is kept in `target`, since not every request needs
+  // Four fields. A fault is kept in `target`, since not every request needs
   // it.
   void Take(const char* key, absl::StatusOr<Target>& target);
   template <typename T>

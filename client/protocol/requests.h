@@ -17,13 +17,20 @@ namespace modcast {
 struct Sender {
   std::string cwd;
   Environment env;  // The agent reads the settings from this.
-  // Its kind of Python, if it is one: "suffix", "magic" and "optimize".
+  // Its kind of Python, if it is one: "suffix", "glibc", "magic", "optimize".
   absl::StatusOr<Target> target = Invalid("the sender is no Python");
+  std::optional<std::string> python;  // Its interpreter, outside any view.
+  // Those of the view that it runs in, if any.
+  std::optional<std::string> owner, state;
+  // That view's prefix, if `env` is what the view has saved, which has no
+  // token.
+  std::optional<std::string> saved_in;
   bool guessed = false;  // The reply is "elsewhere" if it has another cache.
   bool if_auto = false;  // The reply is "inactive" if MODCAST_AUTO is off.
   void Fields(auto& f) {
     f("cwd", cwd)("env", env)("suffix", target)("guessed", guessed);
-    f("if_auto", if_auto);
+    f("if_auto", if_auto)("python", python)("owner", owner)("state", state);
+    f("saved_in", saved_in);
   }
 };
 
@@ -59,25 +66,35 @@ struct ReleaseReply {
 
 // That, and where the release's view is.
 struct ViewReply : ReleaseReply {
-  std::string site, layer, scripts, indexes, bytecode;  // Directories.
+  std::string prefix, site, layer, indexes, bytecode;  // Directories.
+  std::string owner, state;                            // As in a ViewSpec.
   Names ready;    // Pairs of a top-level name that is on disk, and its unit.
   Names pending;  // The other top-level names.
   Names tests;    // Pairs of a unit, and that of its tests' bytecode on disk.
   bool complete = false;
   bool startup = false;  // It has .pth files or the like.
   bool trace = false;
+  bool frugal = false;  // Only what is used is to be fetched.
   void Fields(auto& f) {
     ReleaseReply::Fields(f);
-    f("site", site)("layer", layer)("scripts", scripts)("indexes", indexes);
+    f("prefix", prefix)("site", site)("layer", layer)("indexes", indexes);
+    f("owner", owner)("state", state);
     f("bytecode", bytecode)("ready", ready)("pending", pending)("tests", tests);
-    f("complete", complete)("startup", startup)("trace", trace);
+    f("complete", complete)("startup", startup)("trace", trace)("frugal",
+                                                                frugal);
   }
 };
 
 // Picks a release for the sender's children.
 struct ResolveRequest {
   static constexpr char kOp[] = "resolve";
-  using Reply = ReleaseReply;
+  struct Reply : ReleaseReply {
+    Names scripts;  // Those that the release has.
+    void Fields(auto& f) {
+      ReleaseReply::Fields(f);
+      f("scripts", scripts);
+    }
+  };
   std::optional<std::string> bootstrap;  // The directory of sitecustomize.
   bool worker = false;  // It inherits its release, whatever the settings say.
   void Fields(auto& f) { f("bootstrap", bootstrap)("worker", worker); }
@@ -88,29 +105,36 @@ struct AttachRequest : ResolveRequest {
   static constexpr char kOp[] = "attach";
   using Reply = ViewReply;
   std::optional<std::string> program;  // Whose imports are to be predicted.
+  std::optional<std::string> script;   // One to lay out too.
+  // The release that it inherits has only just been looked up.
+  bool resolved = false;
   void Fields(auto& f) {
     ResolveRequest::Fields(f);
-    f("program", program);
+    f("program", program)("script", script)("resolved", resolved);
   }
 };
 
-// Lays out one module, script or project, the metadata of a project (or for ""
-// of all), or what is `present` already. With none of those, everything.
+// Lays out one module, entry of site-packages, script or project, the metadata
+// of a project (or for "" of all), or what is `present` already. With none of
+// those, everything.
 struct RequireRequest {
   static constexpr char kOp[] = "require";
   struct Reply {
     Names ready;
     bool downloaded = false;
-    void Fields(auto& f) { f("ready", ready)("downloaded", downloaded); }
+    bool complete = false;
+    void Fields(auto& f) {
+      f("ready", ready)("downloaded", downloaded)("complete", complete);
+    }
   };
   Digest release;
-  std::optional<std::string> program, module, script, project, metadata;
+  std::optional<std::string> program, module, entry, script, project, metadata;
   bool present = false;
   bool repair = false;  // Its files are checked first.
   void Fields(auto& f) {
     f("release", release)("program", program)("module", module);
     f("script", script)("project", project)("metadata", metadata);
-    f("present", present)("repair", repair);
+    f("entry", entry)("present", present)("repair", repair);
   }
 };
 
@@ -137,7 +161,10 @@ struct PrepareRequest {
   Digest release;
   Names loaded;
   std::optional<std::string> pin;  // As kReleaseVariable has it.
-  void Fields(auto& f) { f("release", release)("loaded", loaded)("pin", pin); }
+  std::string bootstrap;
+  void Fields(auto& f) {
+    f("release", release)("loaded", loaded)("pin", pin)("bootstrap", bootstrap);
+  }
 };
 
 // Has the agent send this token's records and, for a Python, fetch the
@@ -167,7 +194,12 @@ struct TrimRequest {
   struct Reply {
     uint64_t views = 0;  // How many went.
     uint64_t size = 0;
-    void Fields(auto& f) { f("views", views)("size", size); }
+    uint64_t saved_files = 0;  // That programs had written in them.
+    std::string saved_in;      // Directories, a line each.
+    void Fields(auto& f) {
+      f("views", views)("size", size)("saved_files", saved_files)("saved_in",
+                                                                  saved_in);
+    }
   };
   uint64_t size = 0;
   void Fields(auto& f) { f("size", size); }

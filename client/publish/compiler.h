@@ -9,7 +9,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "base/subprocess.h"
-#include "client/publish/python.h"
+#include "client/launch/python.h"
 
 namespace modcast {
 

@@ -11,7 +11,7 @@
 
 #include "absl/strings/ascii.h"
 #include "base/threads.h"
-#include "client/publish/python.h"
+#include "client/publish/installers.h"
 #include "client/publish/regular_file.h"
 #include "client/publish/site_directory.h"
 #include "client/publish/source_tree.h"

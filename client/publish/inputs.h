@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "base/console.h"
+#include "client/launch/python.h"
 #include "client/publish/directory_scan.h"
 #include "client/publish/draft.h"
-#include "client/publish/python.h"
 
 namespace modcast {
 

@@ -24,9 +24,6 @@ std::vector<std::string> RequiredProjects(absl::string_view metadata);
 absl::StatusOr<std::map<std::string, std::string>> EntryPointScripts(
     absl::string_view entry_points);
 
-// The first line of every Python script in a release.
-inline constexpr absl::string_view kPythonShebang = "#!/usr/bin/env python3\n";
-
 // The paths that a RECORD lists.
 std::vector<std::string> RecordedPaths(absl::string_view record);
 

@@ -101,6 +101,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"trust"},
     {"channel", Set<&Settings::channel, Ref::Parse>},
     {"cache_dir"},
+    {"state_dir"},
     {"fetch", Set<&Settings::fetch, ParseFetchMode>},
     {"offline", Set<&Settings::offline, ParseSwitch>},
     {"host"},
@@ -281,6 +282,7 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
   settings.ca_file = sources.Path("ca_file");
   settings.trust_file = sources.Path("trust");
   settings.cache_directory = sources.Path("cache_dir");
+  settings.state_directory = sources.Path("state_dir");
   settings.host = Printable(sources.Text("host", OwnHostName()))
                       .substr(0, kMaxHostNameSize);
   if (!IsUtf8(settings.host)) return Invalid("the host's name is too long");
@@ -290,7 +292,7 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
     settings.absolute_paths[VariableFor("python")] = settings.python;
   }
   for (const std::string key :
-       {"token_file", "ca_file", "trust", "cache_dir"}) {
+       {"token_file", "ca_file", "trust", "cache_dir", "state_dir"}) {
     if (const Value* value = sources.Find(key); value && value->layer == 0) {
       settings.absolute_paths[value->origin] = sources.Path(key);
     }

@@ -62,6 +62,7 @@ struct Settings {
   fs::path ca_file;
   fs::path trust_file;
   fs::path cache_directory;  // Empty for the default.
+  fs::path state_directory;  // The same.
   FetchMode fetch = FetchMode::kAuto;
   std::string host;
   std::string python;

@@ -49,7 +49,7 @@ std::optional<Update> ChannelFollower::Take() {
 
 void ChannelFollower::NotePython(const Message& request) {
   const absl::MutexLock lock(&mu_);
-  FieldReader{request}("suffix", python_);
+  FieldReader{request}("suffix", target_)("python", python_);
 }
 
 absl::StatusOr<std::string> ChannelFollower::AwaitMove(
@@ -67,13 +67,15 @@ absl::StatusOr<Launch> ChannelFollower::Fetch() {
   sender.env["MODCAST_FETCH"] = "all";
   {
     const absl::MutexLock lock(&mu_);
-    sender.target = python_;
+    sender.target = target_;
+    sender.python = python_;
   }
   ASSIGN_OR_RETURN(const AgentClient agent, context_.OpenAgent());
-  ASSIGN_OR_RETURN(const ReleaseReply fetched,
-                   sender.target.ok() ? absl::StatusOr<ReleaseReply>(
-                                            agent.Call(sender, AttachRequest()))
-                                      : agent.Call(sender, ResolveRequest()));
+  ASSIGN_OR_RETURN(
+      const ReleaseReply fetched,
+      sender.target.ok()
+          ? absl::StatusOr<ReleaseReply>(agent.Call(sender, AttachRequest()))
+          : absl::StatusOr<ReleaseReply>(agent.Call(sender, ResolveRequest())));
   if (fetched.stale) return Unavailable(fetched.warning);
   // The channel may move again, but this is the release that is here.
   LocalContext pinned = context_;

@@ -37,7 +37,8 @@ class ChannelFollower {
   const Launch first_;
   const OnUpdate mode_;
   absl::Mutex mu_;
-  absl::StatusOr<Target> python_ ABSL_GUARDED_BY(mu_);
+  absl::StatusOr<Target> target_ ABSL_GUARDED_BY(mu_);
+  std::optional<std::string> python_ ABSL_GUARDED_BY(mu_);
   std::optional<Update> update_ ABSL_GUARDED_BY(mu_);
 };
 

@@ -1,6 +1,7 @@
 """The rows on what one host pays: to activate, and to start many processes at once."""
 
 import os
+import platform
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -69,12 +70,14 @@ def _only_asking(venv: Venv, env: Environment) -> Venv:
     )
     suffix, magic = run([venv.python, "-c", describe]).split()
     fields = [
-        "protocol=1",
+        "protocol=2",
         "op=attach",
         "cwd=/",
         f"suffix={suffix}",
         f"magic={magic}",
         "optimize=0",
+        f"glibc={platform.libc_ver()[1]}",
+        f"python={venv.python}",
     ]
     fields += [f"env={name}={value}" for name, value in env.items()]
     request = "\0".join([*fields, "", ""]).encode()

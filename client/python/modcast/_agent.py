@@ -13,7 +13,7 @@ from _frozen_importlib_external import MAGIC_NUMBER
 
 from modcast._types import Error, Refused, Unreachable
 
-_PROTOCOL = "1"
+_PROTOCOL = "2"
 _ATTEMPTS = 4
 _SILENCE_SECONDS = 30  # A busy agent reports progress far more often.
 _LONGEST_SOCKET_PATH = 107
@@ -61,9 +61,26 @@ def installation_prefix() -> str:
     raise Error(f"the modcast program is not installed with {parent}/modcast; install it again")
 
 
+def _find_interpreter() -> str:
+    """Return this Python's program, or for a view's, the one that it leads to."""
+    if os.path.exists(sys.prefix + "/.modcast/variables"):
+        return os.readlink(sys.prefix + "/bin/python")
+    if os.path.dirname(sys.executable or "") in (sys.prefix + "/bin", "/bin") and (
+        "python" in os.path.basename(sys.executable)
+    ):
+        return sys.executable
+    # It was started through a link, or is embedded in another program.
+    return f"{sys.exec_prefix}/bin/python3.{sys.version_info.minor}{sys.abiflags}"
+
+
+_INTERPRETER = _find_interpreter()
+
+
 def describe_interpreter() -> dict[str, str]:
-    """Return the fields that say which wheels and bytecode this Python runs."""
+    """Return the fields that say which Python this is, and which wheels and bytecode it runs."""
     return {
+        "python": _INTERPRETER,
+        "glibc": str(os.confstr("CS_GNU_LIBC_VERSION")).removeprefix("glibc "),
         "suffix": _imp.extension_suffixes()[0],
         "magic": str(int.from_bytes(MAGIC_NUMBER, "little")),
         "optimize": str(sys.flags.optimize),
@@ -86,7 +103,13 @@ class Agent:
             directory = os.getcwd()
         except FileNotFoundError:
             directory = "/"
-        self._fields = {"protocol": _PROTOCOL, "cwd": directory} | describe_interpreter()
+        self.interpreter = _INTERPRETER
+        #: What every request has.
+        self.fields = {
+            "protocol": _PROTOCOL,
+            "cwd": directory,
+            "bootstrap": self.prefix + "/share/modcast/python",
+        } | describe_interpreter()
         # A guess that is nearly always right saves starting a program to ask.
         self._guessed = True
         self._cache = os.path.join(
@@ -95,6 +118,12 @@ class Agent:
             or (environment.get("XDG_CACHE_HOME") or environment.get("HOME", "") + "/.cache")
             + "/modcast",
         )
+
+    def with_variables(self, variables: dict[str, str | None]) -> "Agent":
+        """Return the same agent, to be asked with other settings."""
+        agent = Agent(self.environment | variables)
+        agent.fields = self.fields
+        return agent
 
     def ask(self, fields: dict[str, str], meanwhile: "Callable[[], object] | None" = None) -> Reply:
         """Return the reply, or raise the error in it. `meanwhile` runs while the agent works."""
@@ -116,7 +145,7 @@ class Agent:
 
     def send(self, fields: dict[str, str]) -> _socket.socket | None:
         """Send a request, and return the connection; None if no agent is there."""
-        request = [f"{key}={value}" for key, value in (self._fields | fields).items()]
+        request = [f"{key}={value}" for key, value in (self.fields | fields).items()]
         request += [f"env={name}={value}" for name, value in self.environment.items()]
         if self._guessed:
             request.append("guessed=1")

@@ -10,6 +10,7 @@ import os
 import sys
 from _frozen_importlib import ModuleSpec
 
+from modcast._path_finder import ReleaseLoader
 from modcast._process_log import ProcessLog
 from modcast._view import View, path_in_release
 
@@ -91,6 +92,14 @@ class ImportAuditor:
         top = name.partition(".")[0]
         if origin.startswith(self._view.prefixes):
             self._seen.add(origin)
+            loader = getattr(spec, "loader", None)
+            if not (
+                type(loader) is ReleaseLoader
+                or not spec.origin
+                or self._view.has_published(os.path.normpath(origin))
+            ):
+                self._log.shadowed(name, origin)
+                return
             self._log.imported(name)
             if origin.startswith(self._prefix + top):
                 return

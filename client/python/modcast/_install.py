@@ -3,7 +3,6 @@
 import os
 
 from modcast import _session
-from modcast._agent import Agent
 from modcast._declared import Declared, as_globs
 from modcast._startup import attach
 from modcast._types import Error, Release
@@ -11,8 +10,8 @@ from modcast._types import Error, Release
 # The keywords of install(). Each stands for the variable MODCAST_<NAME>.
 _KEYWORDS = (
     "server", "token", "token_file", "ca_file", "trust", "cache_dir", "cache_size", "fetch",
-    "offline", "host", "inherit", "trace", "python", "agent_idle", "spool_size", "flush_at_exit",
-    "patch", "reload",
+    "state_dir", "offline", "host", "inherit", "trace", "python", "agent_idle", "spool_size", 
+    "flush_at_exit", "patch", "reload",
 )  # fmt: skip
 
 
@@ -37,11 +36,11 @@ def _start_trusting(session: _session.Session, keys: str) -> None:
     if keys != session.agent.environment.get("MODCAST_TRUST"):
         trust: dict[str, str | None] = {"MODCAST_TRUST": keys}
         # The agent's variables date from the start, before any swap.
-        running = {
+        running: dict[str, str | None] = {
             "MODCAST_RELEASE": f"{session.release.id}:{session.ref}",
             "MODCAST_CHANNEL": session.ref,
         }
-        Agent(session.agent.environment | running | trust).ask({"op": "resolve", "worker": "1"})
+        session.agent.with_variables(running | trust).ask({"op": "resolve", "worker": "1"})
         session.agent.environment["MODCAST_TRUST"] = keys
         session.export(trust)
 

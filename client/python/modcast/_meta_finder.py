@@ -72,9 +72,6 @@ class ReleaseFinder:
         names_sought.add(fullname)
         if view.pending:
             keep_root_fetching(view)
-        if fullname.endswith("pkg_resources"):
-            # It lists directories itself when it is imported, and asks no finder.
-            view.require("metadata")
         if path is not None:
             if type(path) is list and len(path) == 1 and type(path[0]) is str:
                 finder = sys.path_importer_cache.get(path[0])

@@ -99,7 +99,7 @@ class DirectoryFinder(FileFinder):
         if top not in view.ready:
             view.require_module(top)
             if top not in view.ready:
-                return None
+                return None if only_indexed else self._find_added(fullname)
         spec = self._find_indexed(fullname, tail, top)
         if spec is None and not only_indexed:
             spec = self._find_on_disk(fullname)
@@ -113,6 +113,10 @@ class DirectoryFinder(FileFinder):
 
     def _find_on_disk(self, fullname: str) -> ModuleSpec | None:
         return super().find_spec(fullname)
+
+    def _find_added(self, fullname: str) -> ModuleSpec | None:
+        """Find what the release has not, but a program has put here, as pip does."""
+        return FileFinder.find_spec(self, fullname)
 
     def _find_indexed(self, fullname: str, tail: str, top: str) -> ModuleSpec | None:
         index = self._view.index(top)

@@ -80,7 +80,8 @@ def make_path_hook(view: View) -> "Callable[[str], FileFinder]":
             # A path such as a/../b leads into another package than it starts in.
             normal = os.path.normpath(path)
             top = (normal + "/").removeprefix(prefix).partition("/")[0]
-            view.require_module(top)
+            if top:
+                view.require_entry(top)
             finder = _finder_from(hooks, path)
             if normal == path and _is_standard(finder):
                 plain = list(hooks) if all(map(_is_cpythons, hooks)) else None

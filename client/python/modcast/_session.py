@@ -6,6 +6,7 @@ import site
 import sys
 from _frozen_importlib_external import ExtensionFileLoader
 
+from modcast import _prefix
 from modcast._agent import Agent, Reply
 from modcast._import_auditor import ImportAuditor
 from modcast._meta_finder import ReleaseFinder
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from modcast._declared import Declared
+
+_OWN_STARTUP_FILE = "0-modcast.pth"
 
 
 def release_in(reply: Reply) -> Release:
@@ -55,7 +58,7 @@ class Session:
         self, release: Release, ref: str, view: View, variables: dict[str, str | None]
     ) -> None:
         """Have later imports, and children, use another view. Loaded modules are left alone."""
-        old_site = self.view.site
+        former, old_site = self.view, self.view.site
         self.log.swapped(release.id, ref)
         self.ref = ref
         self.auditor.move_to(view)
@@ -69,7 +72,20 @@ class Session:
         sys.path_hooks[:] = [each for each in sys.path_hooks if each is not self._hook]
         self._forget_finders()
         self.release, self.view, self._finder, self._hook = release, view, finder, hook
-        self.export(variables)
+        self._guard_files()
+        if sys.prefix == former.prefix:
+            _prefix.adopt(view, former)
+        self.export(variables | _prefix.moved_variables(former, view))
+
+    def _guard_files(self, wanted: bool = True) -> None:
+        """Have files fetched for whatever looks, unless all are there."""
+        view = self.view
+        wanted = wanted and not view.is_complete
+        if wanted or "modcast._file_guard" in sys.modules:
+            from modcast._file_guard import guard
+
+            guard(view if wanted else None)
+            view.on_complete = lambda: view is self.view and guard(None)
 
     def hook(self) -> None:
         self.log.start()
@@ -80,13 +96,16 @@ class Session:
         # A worker that multiprocessing started may have it from its parent already.
         if self.view.site not in sys.path:
             sys.path.insert(_first_site_directory(), self.view.site)
+        self._guard_files()
+
+    def log_startup_files(self) -> None:
+        suffixes = (".pth", ".start") if sys.version_info >= (3, 15) else (".pth",)
+        for name in os.listdir(self.view.site):
+            if name.endswith(suffixes) and name != _OWN_STARTUP_FILE:
+                self.log.imported(name)
 
     def run_startup_files(self) -> None:
         """Run the release's .pth and .start files, as site would have."""
-        suffixes = (".pth", ".start") if sys.version_info >= (3, 15) else (".pth",)
-        for name in os.listdir(self.view.site):
-            if name.endswith(suffixes):
-                self.log.imported(name)
         known = set(sys.path)
         site.addsitedir(self.view.site)
         if self.view.failure is not None:
@@ -109,6 +128,7 @@ class Session:
                 os.environ[name] = value
 
     def unhook(self) -> None:
+        self._guard_files(False)
         self.auditor.stop()
         self.log.stop()
         self.export(dict(self._old_environment))
@@ -149,16 +169,26 @@ def _first_site_directory() -> int:
     return next((i for i, path in enumerate(sys.path) if path in directories), len(sys.path))
 
 
-def start(agent: Agent, reply: Reply, program: str, variables: dict[str, str | None]) -> None:
-    """Import from the release that `reply` names, and hand `variables` on to children."""
+def start(
+    agent: Agent, reply: Reply, program: str, variables: dict[str, str | None], in_view: bool
+) -> None:
+    """Import from the release that `reply` names, and hand `variables` on to children.
+
+    A Python that was started `in_view` runs the release's start-up files by itself.
+    """
     global active
     if reply["warning"]:
         say(reply["warning"])
     agent.environment.update(reply.environment)
+    agent.fields |= {name: reply[name] for name in ("owner", "state")}
     active = session = Session(agent, reply, program)
-    session.export(variables | reply.environment)
+    session.export(variables)
     session.hook()
+    if in_view or "MODCAST_PREFIX" in reply.environment:
+        _prefix.adopt(session.view)
     if reply["startup"]:
+        session.log_startup_files()
+    if reply["startup"] and not in_view:
         try:
             session.run_startup_files()
         except Error:

@@ -1,4 +1,4 @@
-"""Asking for a release: as the interpreter starts, from sitecustomize or modcast.pth."""
+"""Asking for a release: as the interpreter starts, from sitecustomize or a start-up file."""
 
 import _thread
 import os
@@ -6,33 +6,44 @@ import sys
 
 from modcast._types import Error
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+    from modcast._environment import OwnView
+
 _AROUND_A_KEY = b" \t\"'\xef\xbb\xbf"
 
 
-def activate(only_if_auto: bool = False) -> None:
-    """Attach to the release, or end the process.
+def is_active() -> bool:
+    return getattr(sys.modules.get("modcast._session"), "active", None) is not None
 
-    `site` would swallow an exception, and the program would go on to import
-    local copies.
-    """
+
+def activate(only_if_auto: bool = False, own_view: "OwnView | None" = None) -> None:
+    """Attach to the release, or end the process."""
     try:
-        if getattr(sys.modules.get("modcast._session"), "active", None) is not None:
+        if is_active():
             return
-        if attach({}, only_if_auto) and os.environ.get("MODCAST_ON_UPDATE") == "swap":
+        if attach({}, only_if_auto, own_view) and os.environ.get("MODCAST_ON_UPDATE") == "swap":
             from modcast._watcher import watch_for_program
 
             watch_for_program()
     except BaseException as error:
-        try:
-            if isinstance(error, KeyboardInterrupt):
-                # A shell stops its script only if the command died of the signal.
-                signals = sys.modules["_signal"]
-                signals.signal(signals.SIGINT, signals.SIG_DFL)
-                signals.raise_signal(signals.SIGINT)
-            reason = str(error) if isinstance(error, Error) else f"activation failed: {error!r}"
-            os.write(2, os.fsencode(f"modcast: {reason}\n"))
-        finally:
-            os._exit(1)
+        exit_with(error)
+
+
+def exit_with(error: BaseException) -> "NoReturn":
+    """End the process. `site` would swallow an exception, and local copies would be imported."""
+    try:
+        if isinstance(error, KeyboardInterrupt):
+            # A shell stops its script only if the command died of the signal.
+            signals = sys.modules["_signal"]
+            signals.signal(signals.SIGINT, signals.SIG_DFL)
+            signals.raise_signal(signals.SIGINT)
+        reason = str(error) if isinstance(error, Error) else f"activation failed: {error!r}"
+        os.write(2, os.fsencode(f"modcast: {reason}\n"))
+    finally:
+        os._exit(1)
 
 
 def activate_if_asked() -> None:
@@ -46,19 +57,24 @@ def activate_if_asked() -> None:
         activate(only_if_auto=True)
 
 
-def attach(variables: dict[str, str | None], only_if_auto: bool = False) -> bool:
+def attach(
+    variables: dict[str, str | None], only_if_auto: bool = False, own_view: "OwnView | None" = None
+) -> bool:
     """Attach to a release. Returns False only if `only_if_auto`, and `auto` is off."""
     from modcast._agent import Agent
 
+    if own_view:
+        variables = own_view.variables
     supervised = _ask_supervisor(variables) if "MODCAST_SUPERVISOR" in os.environ else {}
     pin = supervised.get("pin")
     agent = Agent(variables | ({"MODCAST_RELEASE": pin} if pin else {}))
     program = _program_name()
-    bootstrap = agent.prefix + "/share/modcast/python"
-    request = {"op": "attach", "bootstrap": bootstrap, "program": program}
+    if own_view:
+        agent.fields |= own_view.fields
+    request = {"op": "attach", "program": program}
     if only_if_auto:
         request["if_auto"] = "1"
-    if pin or _is_worker():
+    if pin or _is_worker() or (own_view and not own_view.is_under_run):
         request["worker"] = "1"
     # The rest of modcast loads while the server is being asked.
     reply = agent.ask(request, meanwhile=lambda: __import__("modcast._session"))
@@ -66,7 +82,10 @@ def attach(variables: dict[str, str | None], only_if_auto: bool = False) -> bool
         return False
     from modcast import _session
 
-    _session.start(agent, reply, program, variables)
+    if own_view:
+        own_view.move_to(reply)
+    exported = variables | reply.environment if own_view is None or own_view.is_under_run else {}
+    _session.start(agent, reply, program, exported, in_view=own_view is not None)
     if supervised:
         from modcast._supervised import orders
 
@@ -81,7 +100,7 @@ def attach(variables: dict[str, str | None], only_if_auto: bool = False) -> bool
 
 def _ask_supervisor(variables: dict[str, str | None]) -> dict[str, str]:
     """Return the supervisor's reply; nothing if this interpreter has no part in its updates."""
-    if _is_subinterpreter() or "modcast._supervised.orders" in sys.modules:
+    if is_subinterpreter() or "modcast._supervised.orders" in sys.modules:
         return {}
     from modcast._supervised import supervisor
 
@@ -103,8 +122,8 @@ def _program_name() -> str:
     if arguments[0][:1] in ("", "-"):
         return ""
     directory, name = os.path.split(arguments[0])
-    # A script of the release is known by its name, not by its stand-in's place.
-    if os.path.dirname(directory).endswith("/v1/launchers"):
+    # A script of the release is known by its name, not by its place.
+    if directory.endswith("/bin") and directory.rsplit("/", 2)[0].endswith("/v1/views"):
         return name
     try:
         return os.path.abspath(arguments[0])
@@ -112,14 +131,14 @@ def _program_name() -> str:
         return arguments[0]
 
 
-def _is_subinterpreter() -> bool:
+def is_subinterpreter() -> bool:
     # Python 3.12 was the first to say, and to let Python code make subinterpreters.
     return hasattr(_thread, "_is_main_interpreter") and not _thread._is_main_interpreter()
 
 
 def _is_worker() -> bool:
     """Whether this interpreter works on its parent's objects, and so needs its release."""
-    return _is_subinterpreter() or any(
+    return is_subinterpreter() or any(
         argument.startswith(("from multiprocessing.", "import sys; from multiprocessing."))
         or argument.endswith("loky.backend.popen_loky_posix")
         for argument in sys.orig_argv

@@ -1,5 +1,6 @@
 """What a process knows of its release on disk, and how it gets the rest."""
 
+import os
 import posix
 import sys
 
@@ -106,7 +107,10 @@ class View:
         self.prefixes = (self.site + "/", reply["layer"] + "/")
         #: The directory that has this view, and those of other releases.
         self.home = self.site.rpartition("/views/")[0] + "/views/"
-        self.scripts = reply["scripts"]
+        self.prefix = reply["prefix"]
+        self.layer_prefix = reply["layer"].rsplit("/", 3)[0]
+        #: Whether the settings say to fetch only what is used.
+        self.is_frugal = bool(reply["frugal"])
         self.trace = bool(reply["trace"])
         #: The top-level names that the release has, but the disk may not.
         self.pending = set(reply["pending"].split("/")) - {""}
@@ -120,13 +124,15 @@ class View:
         self.notice_early: Callable[[ModuleSpec], None] = lambda spec: None
         #: The last error in getting files, for where a caller swallows it.
         self.failure: Error | None = None
+        #: Is called when the last files have arrived.
+        self.on_complete: Callable[[], object] = lambda: None
         self._agent = agent
         self._request = {"op": "require", "release": reply["release"], "program": program}
         self._index_directory = reply["indexes"]
         self._pack_directory = reply["bytecode"]
         self._indexes: dict[str, ModuleIndex] = {}
         self._tests = _pairs(reply["tests"])
-        self._complete = bool(reply["complete"])
+        self.is_complete = False
         self._granted: set[tuple[str, str]] = set()
         self._note_ready(reply)
 
@@ -135,15 +141,25 @@ class View:
         if name in self.pending:
             self._ask({"module": name}, f"import {name}")
 
+    def require_entry(self, name: str) -> None:
+        """Put a file or directory of the top level on disk, if the release has it."""
+        module = name.removesuffix(".py")
+        if module in self.pending:
+            self.require_module(module)
+        elif module not in self.ready and not (
+            name.endswith("-info") and ("metadata", "") in self._granted
+        ):
+            self.require("entry", name)
+
     def require(self, kind: str, name: str = "") -> bool:
-        """Put a "script", a "project", its "metadata", or "everything" on disk.
+        """Put an "entry", a "script", a "project", its "metadata", or "everything" on disk.
 
         Returns False if that was known to be there.
         """
         if kind == "metadata":
             metadata_sought.add(name)
-        # The agent checks that a script is whole.
-        if (self._complete and kind != "script") or (kind, name) in self._granted:
+        # A stand-in that is running has not been replaced, whatever else has arrived.
+        if (self.is_complete and kind != "script") or (kind, name) in self._granted:
             return False
         self._ask({kind: name}, f"fetch {kind} {name}".rstrip())
         self._granted.add((kind, name))
@@ -160,6 +176,20 @@ class View:
         except (FileNotFoundError, ValueError):
             self.repair(name)
             return self._read_index(self.ready[name])
+
+    def has_published(self, file: str) -> bool:
+        """Whether a module's file in this view is the release's, and not one that was added."""
+        path = "/" + path_in_release(file)
+        top, is_directory, _ = path[1:].partition("/")
+        if is_directory and "." in top:
+            return True  # Only what has an importable name is indexed.
+        if (name := top.partition(".")[0]) in self.ready:
+            stem, _, suffix = path.rpartition("/__init__.")
+            directory = (stem if stem and "/" not in suffix else path).rpartition("/")[0] + "/"
+            if path[len(directory) :] in self.index(name).rows_in(directory):
+                return True
+        # Nor is what symlinks lead to.
+        return "/" + path_in_release(os.path.realpath(file)) != path
 
     def test_bytecode(self, name: str, directory: str, file: str) -> tuple[str, int, int] | None:
         """Return where a test module's code is, if that was on disk when the view was opened."""
@@ -197,3 +227,6 @@ class View:
         # In this order, so that another thread finds each name in one of the two.
         self.ready.update(ready)
         self.pending.difference_update(ready)
+        if reply["complete"] and not self.is_complete:
+            self.is_complete = True
+            self.on_complete()

@@ -207,7 +207,7 @@ def test_clients_of_two_versions_take_turns_at_one_agent(host):
         with socket.socket(socket.AF_UNIX) as other:
             other.connect(f"/proc/self/fd/{place}/agent.sock")
             other.sendall(b"protocol=" + protocol + b"\0op=attach\0\0")
-            assert other.makefile("rb").read() == b"protocol=1\0\0"
+            assert other.makefile("rb").read() == b"protocol=2\0\0"
         assert run_program(host).stdout == Version(1).output
     os.close(place)
     assert host.agent()["pid"] == pid

@@ -9,7 +9,6 @@ import time
 from _collections_abc import Callable
 
 from modcast import _call_history, _session
-from modcast._agent import Agent
 from modcast._declared import Declared
 from modcast._hold import hold_lock
 from modcast._inspection import traceback_of
@@ -171,7 +170,7 @@ class _Transaction:
         if "ref" in self._wanted:
             if not self._wanted["ref"].strip():
                 raise Error("refresh() was given an empty ref")
-            agent = Agent({**agent.environment, "MODCAST_CHANNEL": self._wanted["ref"]})
+            agent = agent.with_variables({"MODCAST_CHANNEL": self._wanted["ref"]})
         elif "pin" in self._wanted:
             request |= {"pin": self._wanted["pin"], "worker": "1"}
         may_look_ahead = self._is_expected and self._declared

@@ -1,0 +1,24 @@
+#ifndef MODCAST_CLIENT_AGENT_VIEW_CHOICE_H_
+#define MODCAST_CLIENT_AGENT_VIEW_CHOICE_H_
+
+#include "client/cache/cache_layout.h"
+#include "client/cache/view_spec.h"
+#include "client/protocol/requests.h"
+#include "client/settings/settings.h"
+
+namespace modcast {
+
+// The kind of view in which `sender` runs `release`. It keeps the owner that it
+// has, if it names one. Refuses a Python that is newer than modcast knows.
+absl::StatusOr<ViewSpec> ChooseViewSpec(const Sender& sender,
+                                        const Settings& settings,
+                                        const Digest& release,
+                                        const CacheLayout& layout);
+
+// What a view keeps for a Python that is started in it with no variables: its
+// release, and how the sender reaches the server, but for a token's text.
+Environment VariablesToSave(const Sender& sender, const ViewReply& reply);
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_AGENT_VIEW_CHOICE_H_

@@ -1,0 +1,48 @@
+#ifndef MODCAST_CLIENT_CACHE_SERVED_FILES_H_
+#define MODCAST_CLIENT_CACHE_SERVED_FILES_H_
+
+#include <map>
+#include <string>
+
+#include "absl/time/time.h"
+#include "client/cache/held_trees.h"
+
+namespace modcast {
+
+// Tells the files that were laid out in a view or a layer from what programs
+// have written there. It goes by records that are kept in that prefix, beside
+// each unit's marker. A marker's time says when its unit was last known to be
+// as served, so only the files that have changed since then are hashed.
+class ServedFiles {
+ public:
+  // Notes that `tree` is part of the unit whose marker is `marker`.
+  static absl::Status Record(const fs::path& marker, const HeldTree& tree);
+
+  // Whether that tree is still as it was served. Its files that are older than
+  // `fresh_since` are given the present time, as installing them would.
+  static bool CheckAndRenew(const fs::path& marker, const Digest& tree,
+                            absl::Time fresh_since);
+
+  // Reads all records of `prefix`.
+  explicit ServedFiles(const fs::path& prefix);
+
+  // Whether `path`, which is in the prefix, is a file or link as it was served.
+  bool Has(const fs::path& path) const;
+
+ private:
+  struct Entry {
+    Node node;
+    absl::Time checked;
+  };
+
+  // Projects may have different files for one path outside site-packages.
+  std::multimap<std::string, Entry> entries_;
+};
+
+// When a file, or a symlink itself, was last written; the infinite past if
+// there is none.
+absl::Time TimeOf(const fs::path& path);
+
+}  // namespace modcast
+
+#endif  // MODCAST_CLIENT_CACHE_SERVED_FILES_H_

@@ -1,0 +1,188 @@
+#include "client/cache/virtual_env.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "client/cache/prefix_links.h"
+
+namespace modcast {
+namespace {
+
+// site runs these files in the order of their names.
+constexpr char kStartupFile[] = "0-modcast.pth";
+
+// Where installers put what is not a module.
+constexpr std::array kOwnDirectories = {"bin", "etc",     "include",
+                                        "lib", "libexec", "share"};
+
+// It does nothing where the view is only a directory on the path. site would
+// swallow an exception, and the program would run with nothing recorded.
+std::string StartupLine(const fs::path& bootstrap) {
+  return absl::StrCat(
+      R"py(import os, sys; os.path.exists(sys.prefix + "/.modcast/variables") and )py"
+      R"py(exec("try:\n sys.path.insert(0, path)\n import modcast._environment\n)py"
+      R"py( del sys.path[0]\n modcast._environment.start()\n)py"
+      R"py(except Exception as error:\n)py"
+      R"py( os.write(2, b'modcast: activation failed: %a\\n' % error); os._exit(1)", )py"
+      R"py({"os": os, "sys": sys, "path": os.fsdecode(b")py",
+      absl::CHexEscape(bootstrap.native()), "\")})\n");
+}
+
+bool IsInterpreterName(absl::string_view name) {
+  return absl::ConsumePrefix(&name, "python") &&
+         name.find_first_not_of("0123456789.t") == absl::string_view::npos;
+}
+
+}  // namespace
+
+absl::Status VirtualEnv::Create() {
+  const absl::MutexLock lock(&mu_);
+  const ViewSpec& spec = plan_.spec();
+  const Interpreter& interpreter = spec.target.interpreter;
+  const fs::path& prefix = view_.data;
+  const fs::path own_bin = spec.python.parent_path();
+  RETURN_IF_ERROR(MakeDirectories(view_.scripts));
+  WrittenFiles written(layout_, prefix);
+  RETURN_IF_ERROR(WriteGenerated(
+      written, prefix / "pyvenv.cfg",
+      ReadFile(own_bin.parent_path() / "pyvenv.cfg")
+          .value_or(absl::StrCat(
+              "home = ", own_bin.native(),
+              "\ninclude-system-site-packages = true\nversion = 3.",
+              interpreter.minor, "\n"))));
+  RETURN_IF_ERROR(MakeDirectories(spec.state, 0700));
+  RETURN_IF_ERROR(MakeDirectories(spec.state / "var"));
+  const std::pair<fs::path, fs::path> links[] = {
+      {view_.scripts / "python", spec.python},
+      {view_.scripts / "python3", "python"},
+      {view_.scripts / absl::StrCat("python3.", interpreter.minor), "python"},
+      {view_.scripts / interpreter.Name(), "python"},
+      {prefix / "var", spec.state / "var"},
+      {prefix / "lib64", "lib"},
+      // This is site-packages in sysconfig's "home" scheme. Tools that ask
+      // every scheme what is installed code compare real paths, which are the
+      // layer's.
+      {prefix / "lib/python", layer_.site.lexically_relative(prefix / "lib")}};
+  for (const auto& [link, target] : links) {
+    RETURN_IF_ERROR(ReplaceSymlinkIfDifferent(link, target));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status VirtualEnv::Configure(const fs::path& bootstrap,
+                                   const Environment& variables) {
+  std::string encoded;
+  for (const auto& [name, value] : variables) {
+    absl::StrAppend(&encoded, name, "=", value);
+    encoded += '\0';
+  }
+  const absl::MutexLock lock(&mu_);
+  if (const std::string wanted = encoded + bootstrap.native();
+      wanted != configured_) {
+    WrittenFiles written(layout_, view_.data);
+    RETURN_IF_ERROR(WriteGenerated(written, view_.site / kStartupFile,
+                                   StartupLine(bootstrap)));
+    RETURN_IF_ERROR(ReplaceFileIfDifferent(
+        view_.data / kBookkeeping / "variables", encoded));
+    configured_ = wanted;
+  }
+  return LinkOwnPrefix();
+}
+
+absl::Status VirtualEnv::LinkOwnPrefix() {
+  const fs::path own = plan_.spec().python.parent_path().parent_path();
+  // The system's packages know their files by absolute paths.
+  if (own == "/usr" || own == "/") return absl::OkStatus();
+  absl::Time changed = absl::InfinitePast();
+  for (const char* name : kOwnDirectories)
+    changed = std::max(changed, TimeOf(own / name));
+  if (changed == own_prefix_time_) return absl::OkStatus();
+  for (const char* name : kOwnDirectories) {
+    if (!IsDirectory(own / name)) continue;
+    RETURN_IF_ERROR(
+        LinkEntries(own / name, view_.data / name, Precedence::kBehind,
+                    [](const std::string& entry) {
+                      return IsInterpreterName(entry) ||
+                             absl::StartsWithIgnoreCase(entry, "activate");
+                    }));
+  }
+  own_prefix_time_ = changed;
+  return absl::OkStatus();
+}
+
+absl::Status VirtualEnv::LinkData() {
+  const absl::MutexLock lock(&mu_);
+  if (const fs::path var = layer_.data / "var"; Exists(var)) {
+    // What the channel has there already is the user's.
+    std::error_code error;
+    fs::copy(var, plan_.spec().state / "var",
+             fs::copy_options::recursive | fs::copy_options::skip_existing,
+             error);
+    if (error) return FileError("copy", var, error);
+  }
+  RETURN_IF_ERROR(LinkEntries(layer_.data, view_.data, Precedence::kInFront,
+                              [](const std::string& entry) {
+                                return entry == kBookkeeping ||
+                                       entry == "lib" || entry == "bin" ||
+                                       entry == "var" || entry == "pyvenv.cfg";
+                              }));
+  RETURN_IF_ERROR(LinkEntries(layer_.data / "lib", view_.data / "lib",
+                              Precedence::kInFront, IsInterpreterName));
+  // A wheel's data may have programs too, which the manifest does not list.
+  return LinkEntries(layer_.scripts, view_.scripts, Precedence::kInFront,
+                     IsInterpreterName);
+}
+
+std::string VirtualEnv::Shebang() const {
+  constexpr size_t kLongestShebang = 127;  // Before Linux 5.1.
+  const std::string python = view_.scripts / "python";
+  if (python.size() + 3 <= kLongestShebang &&
+      python.find_first_of(" \t\n") == std::string::npos) {
+    return absl::StrCat("#!", python, "\n");
+  }
+  // To the shell the second line is a command, and to Python it is a comment.
+  return absl::StrCat("#!/bin/sh\n\f#\"\" 2>/dev/null; exec '",
+                      absl::StrReplaceAll(python, {{"'", "'\\''"}}),
+                      "' \"$0\" \"$@\"\n");
+}
+
+absl::Status VirtualEnv::AddScripts(absl::Span<const std::string> scripts) {
+  if (scripts.empty()) return absl::OkStatus();
+  const absl::MutexLock lock(&mu_);
+  WrittenFiles written(layout_, view_.data);
+  for (const std::string& name : scripts) {
+    if (IsInterpreterName(name)) continue;
+    const fs::path served = layer_.scripts / name;
+    const fs::path path = view_.scripts / name;
+    const absl::StatusOr<File> file = File::Open(served, O_RDONLY);
+    if (file.ok() &&
+        file->Read(kPythonShebang.size()).value_or("") == kPythonShebang) {
+      ASSIGN_OR_RETURN(const std::string body, file->ReadToEnd());
+      RETURN_IF_ERROR(WriteGenerated(written, path, Shebang() + body, 0755));
+    } else {
+      // A compiled program finds its libraries from where it really is.
+      RETURN_IF_ERROR(written.Save(path));
+      RETURN_IF_ERROR(ReplaceSymlinkIfDifferent(
+          path, served.lexically_relative(view_.scripts)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status VirtualEnv::AddStandIns(absl::Span<const std::string> scripts) {
+  if (scripts.empty()) return absl::OkStatus();
+  const absl::MutexLock lock(&mu_);
+  WrittenFiles written(layout_, view_.data);
+  const std::string text = Shebang() + "import modcast._script\n";
+  for (const std::string& name : scripts) {
+    if (IsInterpreterName(name)) continue;
+    RETURN_IF_ERROR(WriteGenerated(written, view_.scripts / name, text, 0755));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace modcast
