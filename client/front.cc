@@ -2,15 +2,19 @@
 // `run` takes to do its work, and every served program would wait for that. So
 // this one, which has no gRPC, does `run` itself and hands on all the rest.
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/console.h"
+#include "base/subprocess.h"
 #include "client/flags/run_options.h"
 #include "client/launch/installation.h"
+#include "client/launch/python.h"
 #include "client/supervisor/supervisor.h"
 
 namespace modcast {
@@ -33,8 +37,29 @@ bool ParseRun(const std::vector<std::string>& words, CommonOptions& common,
   return true;
 }
 
+// The script of a view that this program was started as, if it stands in for
+// one.
+std::optional<fs::path> ScriptStoodInFor() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  fs::path path = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  for (std::error_code no_link; !no_link;
+       path = path.parent_path() / fs::read_symlink(path, no_link)) {
+    if (path.filename() == "modcast") break;
+    if (IsInView(fs::absolute(path, no_link)))
+      return fs::absolute(path, no_link);
+  }
+  return std::nullopt;
+}
+
 // Returns only if it fails.
 absl::Status Become(int argc, char** argv) {
+  if (const std::optional<fs::path> script = ScriptStoodInFor()) {
+    const fs::path python = script->parent_path() / "python";
+    std::vector<std::string> command = {python, "-Ic", "import modcast._script",
+                                        script->filename()};
+    command.insert(command.end(), argv + 1, argv + argc);
+    return Exec(python, command, CurrentEnvironment());
+  }
   CommonOptions common;
   if (RunOptions run; ParseRun({argv + 1, argv + argc}, common, run)) {
     ASSIGN_OR_RETURN(const auto context, LocalContext::Create(common.settings));

@@ -109,7 +109,7 @@ absl::StatusOr<Choice> Agent::Choose(const Call& call,
   reply.stale = inherited ? inherited->stale : choice.stale;
   reply.warning = choice.warning;
   reply.env = Bequeath({reply.release, reply.stale}, settings, call.sender.env,
-                       request.bootstrap.value_or(""));
+                       call.sender.bootstrap.value_or(""));
   // In a container or a batch job, an agent dies with those who started it.
   if (settings.flush_at_exit.value_or(IsNew())) {
     reply.env["MODCAST_FLUSH_AT_EXIT"] = "1";
@@ -174,24 +174,6 @@ Agent::ReplyTo<ConnectRequest> Agent::On(const Call& call,
   return NoFields();
 }
 
-absl::Status Agent::Present(const Call& call, View& view,
-                            const std::optional<std::string>& bootstrap,
-                            ViewReply& reply) {
-  DescribeView(layout_, view, reply);
-  reply.trace = call.settings.trace;
-  reply.frugal = call.settings.fetch == FetchMode::kUsed;
-  reply.env.merge(ActivateEnvironment(call.sender.env,
-                                      view.plan().spec().python, reply.prefix));
-  if (!bootstrap) return absl::OkStatus();
-  tokens_.Erase(reply.prefix);
-  if (call.sender.env.contains("MODCAST_TOKEN")) {
-    tokens_.Insert(reply.prefix, std::make_shared<const std::string>(
-                                     call.sender.env.at("MODCAST_TOKEN")));
-  }
-  return view.virtual_env().Configure(*bootstrap,
-                                      VariablesToSave(call.sender, reply));
-}
-
 Agent::ReplyTo<ResolveRequest> Agent::On(const Call& call,
                                          const ResolveRequest& request) {
   ResolveRequest::Reply reply;
@@ -208,15 +190,29 @@ absl::StatusOr<std::shared_ptr<View>> Agent::ViewFor(const Digest& id,
   ASSIGN_OR_RETURN(const ViewSpec spec,
                    ChooseViewSpec(call.sender, call.settings, id, layout_));
   views_.set_capacity(call.settings.cache_size);
-  if (std::shared_ptr<View> view = views_.Find(id, spec)) return view;
-  ReleasePtr release = manifests_.Find(id);
-  if (!release) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Upstream> upstream, call.upstream);
-    ASSIGN_OR_RETURN(const Choice choice,
-                     upstream->chooser().Inherit(id, call.settings));
-    release = choice.release;
+  std::shared_ptr<View> view = views_.Find(id, spec);
+  if (!view) {
+    ReleasePtr release = manifests_.Find(id);
+    if (!release) {
+      ASSIGN_OR_RETURN(const std::shared_ptr<Upstream> upstream, call.upstream);
+      ASSIGN_OR_RETURN(const Choice choice,
+                       upstream->chooser().Inherit(id, call.settings));
+      release = choice.release;
+    }
+    ASSIGN_OR_RETURN(view, views_.Open(release, spec));
   }
-  return views_.Open(release, spec);
+  if (!call.sender.bootstrap) return view;
+  const std::string prefix = view->placement().data;
+  const std::string token = Lookup(call.sender.env, "MODCAST_TOKEN");
+  if (const auto kept = tokens_.Find(prefix); (kept ? *kept : "") != token) {
+    tokens_.Erase(prefix);
+    if (!token.empty())
+      tokens_.Insert(prefix, std::make_shared<const std::string>(token));
+  }
+  RETURN_IF_ERROR(view->virtual_env().Configure(
+      *call.sender.bootstrap,
+      VariablesToSave(call.sender, call.settings, id, spec)));
+  return view;
 }
 
 Agent::ReplyTo<AttachRequest> Agent::On(const Call& call,
@@ -257,7 +253,7 @@ Agent::ReplyTo<AttachRequest> Agent::On(const Call& call,
                               ? plan.All()
                               : plan.Closure(units))
                       .status());
-  RETURN_IF_ERROR(Present(call, *view, request.bootstrap, reply));
+  DescribeView(layout_, *view, call.sender, call.settings, reply);
   return reply;
 }
 

@@ -94,15 +94,12 @@ class Agent {
   // Picks the sender's release, and says so in `reply`.
   absl::StatusOr<Choice> Choose(const Call& call, const ResolveRequest& request,
                                 ReleaseReply& reply);
-  // Describes `view` in `reply`, and readies its Python to be started.
-  absl::Status Present(const Call& call, View& view,
-                       const std::optional<std::string>& bootstrap,
-                       ViewReply& reply);
   absl::StatusOr<std::shared_ptr<Upstream>> UpstreamFor(
       const Settings& settings);
   // It shares the connection of the first upstream that has its token.
   Reporter& ReporterFor(const std::shared_ptr<Upstream>& upstream,
                         const Settings& settings);
+  // Its Python is then ready to be started.
   absl::StatusOr<std::shared_ptr<View>> ViewFor(const Digest& release,
                                                 const Call& call);
   // Lays `units` out. Returns whether anything came over the network.

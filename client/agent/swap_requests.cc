@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "client/agent/agent.h"
+#include "client/agent/view_messages.h"
 #include "client/fetch/view_changes.h"
 #include "client/launch/inheritance.h"
 
@@ -64,7 +65,7 @@ Agent::ReplyTo<PrepareRequest> Agent::On(const Call& call,
   ASSIGN_OR_RETURN(const std::vector<std::string> changes,
                    ListViewChanges(before->plan(), plan, loaded, layout_,
                                    upstream->server(), releases));
-  RETURN_IF_ERROR(Present(call, *after, request.bootstrap, reply));
+  DescribeView(layout_, *after, call.sender, call.settings, reply);
   reply.changes = absl::StrJoin(changes, "//");
   reply.sources = SourceNames(plan);
   return reply;

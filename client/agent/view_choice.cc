@@ -67,19 +67,25 @@ absl::StatusOr<ViewSpec> ChooseViewSpec(const Sender& sender,
   return spec;
 }
 
-Environment VariablesToSave(const Sender& sender, const ViewReply& reply) {
-  Environment saved = {{"owner", reply.owner}, {"state", reply.state}};
+Environment VariablesToSave(const Sender& sender, const Settings& settings,
+                            const Digest& release, const ViewSpec& spec) {
+  // A swap may have brought another channel's release here.
+  const auto& channel = settings.channel.channel();
+  const std::string ref = channel && channel->str() == spec.owner
+                              ? settings.channel.str()
+                              : release.Hex();
+  Environment saved = {
+      {"owner", spec.owner},
+      {"state", spec.state},
+      {"MODCAST_CHANNEL", ref},
+      {kReleaseVariable, absl::StrCat(release.Hex(), ":", ref)}};
+  saved.insert(settings.absolute_paths.begin(), settings.absolute_paths.end());
   for (const char* name :
-       {"MODCAST_CHANNEL", "MODCAST_SERVER", "MODCAST_TOKEN_FILE",
-        "MODCAST_CA_FILE", "MODCAST_TRUST", "MODCAST_HOST",
-        "MODCAST_AGENT_IDLE", "MODCAST_CACHE_SIZE", "MODCAST_SPOOL_SIZE",
-        "HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"}) {
-    // The reply's paths are absolute.
-    const Environment& source =
-        reply.env.contains(name) ? reply.env : sender.env;
-    if (source.contains(name)) saved[name] = source.at(name);
+       {"MODCAST_SERVER", "MODCAST_HOST", "MODCAST_AGENT_IDLE",
+        "MODCAST_CACHE_SIZE", "MODCAST_SPOOL_SIZE", "HOME", "XDG_CONFIG_HOME",
+        "XDG_DATA_HOME"}) {
+    if (sender.env.contains(name)) saved[name] = sender.env.at(name);
   }
-  saved[kReleaseVariable] = absl::StrCat(reply.release.Hex(), ":", reply.ref);
   return saved;
 }
 

@@ -17,7 +17,8 @@ absl::StatusOr<ViewSpec> ChooseViewSpec(const Sender& sender,
 
 // What a view keeps for a Python that is started in it with no variables: its
 // release, and how the sender reaches the server, but for a token's text.
-Environment VariablesToSave(const Sender& sender, const ViewReply& reply);
+Environment VariablesToSave(const Sender& sender, const Settings& settings,
+                            const Digest& release, const ViewSpec& spec);
 
 }  // namespace modcast
 

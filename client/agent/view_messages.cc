@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/strings/match.h"
+#include "client/launch/inheritance.h"
 #include "release/names.h"
 
 namespace modcast {
@@ -37,6 +38,7 @@ absl::StatusOr<std::vector<size_t>> WantedUnits(const RequireRequest& request,
 }
 
 void DescribeView(const CacheLayout& layout, const View& view,
+                  const Sender& sender, const Settings& settings,
                   ViewReply& reply) {
   const ViewPlan& plan = view.plan();
   const std::vector<bool> usable = view.Usable();
@@ -65,6 +67,10 @@ void DescribeView(const CacheLayout& layout, const View& view,
   reply.state = plan.spec().state;
   reply.indexes = layout.indexes();
   reply.bytecode = layout.bytecode();
+  reply.trace = settings.trace;
+  reply.frugal = settings.fetch == FetchMode::kUsed;
+  reply.env.merge(
+      ActivateEnvironment(sender.env, plan.spec().python, reply.prefix));
 }
 
 Names ReadyNames(const ViewPlan& plan, absl::Span<const size_t> units) {

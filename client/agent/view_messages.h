@@ -7,6 +7,7 @@
 
 #include "client/cache/view.h"
 #include "client/protocol/requests.h"
+#include "client/settings/settings.h"
 
 namespace modcast {
 
@@ -17,6 +18,7 @@ absl::StatusOr<std::vector<size_t>> WantedUnits(const RequireRequest& request,
 
 // Where the view is, and which of its names are ready and which pending.
 void DescribeView(const CacheLayout& layout, const View& view,
+                  const Sender& sender, const Settings& settings,
                   ViewReply& reply);
 
 // The top-level names of `units`, each followed by its unit's key.

@@ -47,7 +47,10 @@ class View {
   bool HasBeenCurrent() const;
 
   // False if someone has deleted the view or its layer: open it again.
-  bool IsOnDisk() const { return Exists(view_.site) && Exists(layer_.site); }
+  bool IsOnDisk() const {
+    return Exists(view_.site) && Exists(layer_.site) &&
+           Exists(view_.data / "pyvenv.cfg");
+  }
 
   bool Has(size_t unit) const { return states_[unit] != State::kAbsent; }
   // Whether it has all of its files.

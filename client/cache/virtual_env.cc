@@ -15,6 +15,10 @@ namespace {
 // site runs these files in the order of their names.
 constexpr char kStartupFile[] = "0-modcast.pth";
 
+// A stand-in leads to the modcast program. A script would be read again after
+// it has started, when the real one may have taken its place.
+constexpr char kStandIn[] = ".modcast/stand-in";
+
 // Where installers put what is not a module.
 constexpr std::array kOwnDirectories = {"bin", "etc",     "include",
                                         "lib", "libexec", "share"};
@@ -88,6 +92,9 @@ absl::Status VirtualEnv::Configure(const fs::path& bootstrap,
                                    StartupLine(bootstrap)));
     RETURN_IF_ERROR(ReplaceFileIfDifferent(
         view_.data / kBookkeeping / "variables", encoded));
+    RETURN_IF_ERROR(ReplaceSymlinkIfDifferent(
+        view_.data / kStandIn,
+        (bootstrap / "../../../bin/modcast").lexically_normal()));
     configured_ = wanted;
   }
   return LinkOwnPrefix();
@@ -177,10 +184,11 @@ absl::Status VirtualEnv::AddStandIns(absl::Span<const std::string> scripts) {
   if (scripts.empty()) return absl::OkStatus();
   const absl::MutexLock lock(&mu_);
   WrittenFiles written(layout_, view_.data);
-  const std::string text = Shebang() + "import modcast._script\n";
   for (const std::string& name : scripts) {
     if (IsInterpreterName(name)) continue;
-    RETURN_IF_ERROR(WriteGenerated(written, view_.scripts / name, text, 0755));
+    RETURN_IF_ERROR(written.Save(view_.scripts / name));
+    RETURN_IF_ERROR(ReplaceSymlinkIfDifferent(view_.scripts / name,
+                                              fs::path("..") / kStandIn));
   }
   return absl::OkStatus();
 }

@@ -7,6 +7,7 @@
 #include <iostream>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 
 namespace modcast {
@@ -23,7 +24,9 @@ fs::path StateLink(const fs::path& prefix) {
 // those that make a view a virtual environment.
 bool IsOwnLink(const fs::path& link, const std::string& relative) {
   std::error_code ignored;
-  return fs::read_symlink(link, ignored).native().ends_with("/" + relative) ||
+  const std::string target = fs::read_symlink(link, ignored);
+  return target.ends_with("/" + relative) ||
+         absl::StrContains(target, kBookkeeping) ||
          relative.starts_with("bin/python") || relative == "lib64" ||
          relative == "lib/python";
 }
@@ -127,10 +130,11 @@ absl::Status WrittenFiles::CarryOver(const fs::path& path,
 
 absl::Status WriteGenerated(WrittenFiles& written, const fs::path& path,
                             absl::string_view content, mode_t mode) {
-  if (const auto old = ReadFile(path); old.ok()) {
-    if (*old == content) return absl::OkStatus();
-    RETURN_IF_ERROR(written.Save(path));
+  if (std::error_code absent; fs::file_size(path, absent) == content.size() &&
+                              ReadFile(path).value_or("") == content) {
+    return absl::OkStatus();
   }
+  RETURN_IF_ERROR(written.Save(path));
   const auto write = [&](const File& file) -> absl::Status {
     RETURN_IF_ERROR(file.Write(content));
     const timespec stamp{absl::ToTimeT(absl::Now()) - 1, kGeneratedStamp};

@@ -18,12 +18,13 @@ absl::StatusOr<report::Directory> CompleteView(Context context,
   }
   context.environment["MODCAST_FETCH"] = "all";
   ASSIGN_OR_RETURN(const Python python, Python::Probe(context.settings.python));
-  AttachRequest request;
-  ASSIGN_OR_RETURN(request.bootstrap, FindBootstrap());
+  Sender sender{context.directory, context.environment, python.target(),
+                python.executable};
+  ASSIGN_OR_RETURN(sender.bootstrap, FindBootstrap());
   ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
   ASSIGN_OR_RETURN(
       const ViewReply reply,
-      agent.Call(context.sender(python), request,
+      agent.Call(sender, AttachRequest(),
                  std::bind_front(ProgressBar().Callback(), "Fetching")));
   if (!reply.warning.empty()) Say("modcast: " + reply.warning);
   if (!reply.pending.empty()) {

@@ -77,8 +77,12 @@ absl::Status CacheVerifyCommand(const Context& context) {
     const ViewSpec& spec = note->spec;
     bar.Update("Verifying", report.checked_views(), views.size());
     const auto reply = agent.Call(
-        {context.directory, context.environment, spec.target, spec.python,
-         spec.owner, spec.state},
+        {.cwd = context.directory,
+         .env = context.environment,
+         .target = spec.target,
+         .python = spec.python,
+         .owner = spec.owner,
+         .state = spec.state},
         RequireRequest{
             .release = note->release, .present = true, .repair = true});
     failure.Update(Annotate(

@@ -79,9 +79,10 @@ absl::StatusOr<Launch> PlanResolvedLaunch(
     bool keeps_pin) {
   ASSIGN_OR_RETURN(const fs::path bootstrap, FindBootstrap());
   ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
+  Sender sender = context.sender();
+  sender.bootstrap = bootstrap;
   ASSIGN_OR_RETURN(const auto release,
-                   agent.Call(context.sender(),
-                              ResolveRequest{bootstrap, /*worker=*/keeps_pin}));
+                   agent.Call(sender, ResolveRequest{/*worker=*/keeps_pin}));
   // Without inheritance each Python asks for itself, and warns for itself.
   if (!release.warning.empty() && (context.settings.inherit || keeps_pin)) {
     Say("modcast: " + release.warning);
@@ -104,10 +105,10 @@ absl::StatusOr<Launch> PlanResolvedLaunch(
   if (started.script) RETURN_IF_ERROR(Annotate(python.status(), command[0]));
   std::vector<std::string> actual = command;
   if (python.ok()) {
-    Sender sender = context.sender(*python);
+    sender.target = python->target();
+    sender.python = python->executable;
     sender.env = environment;
     AttachRequest request;
-    request.bootstrap = bootstrap;
     request.worker = true;  // It is to be the release that was just picked.
     request.program = request.script = started.script;
     request.resolved =

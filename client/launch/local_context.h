@@ -2,7 +2,6 @@
 #define MODCAST_CLIENT_LAUNCH_LOCAL_CONTEXT_H_
 
 #include "client/launch/agent_client.h"
-#include "client/launch/python.h"
 #include "client/settings/settings.h"
 
 namespace modcast {
@@ -15,10 +14,6 @@ struct LocalContext {
   absl::StatusOr<AgentClient> OpenAgent() const;
   // This process, as a request to the agent describes it.
   Sender sender() const { return {directory, environment}; }
-  // The same, on behalf of `python`.
-  Sender sender(const Python& python) const {
-    return {directory, environment, python.target(), python.executable};
-  }
 
   Environment environment;  // With the flags applied.
   fs::path directory;       // The working directory.

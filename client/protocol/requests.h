@@ -19,7 +19,8 @@ struct Sender {
   Environment env;  // The agent reads the settings from this.
   // Its kind of Python, if it is one: "suffix", "glibc", "magic", "optimize".
   absl::StatusOr<Target> target = Invalid("the sender is no Python");
-  std::optional<std::string> python;  // Its interpreter, outside any view.
+  std::optional<std::string> python;     // Its interpreter, outside any view.
+  std::optional<std::string> bootstrap;  // The directory of its sitecustomize.
   // Those of the view that it runs in, if any.
   std::optional<std::string> owner, state;
   // That view's prefix, if `env` is what the view has saved, which has no
@@ -30,7 +31,7 @@ struct Sender {
   void Fields(auto& f) {
     f("cwd", cwd)("env", env)("suffix", target)("guessed", guessed);
     f("if_auto", if_auto)("python", python)("owner", owner)("state", state);
-    f("saved_in", saved_in);
+    f("saved_in", saved_in)("bootstrap", bootstrap);
   }
 };
 
@@ -95,9 +96,8 @@ struct ResolveRequest {
       f("scripts", scripts);
     }
   };
-  std::optional<std::string> bootstrap;  // The directory of sitecustomize.
   bool worker = false;  // It inherits its release, whatever the settings say.
-  void Fields(auto& f) { f("bootstrap", bootstrap)("worker", worker); }
+  void Fields(auto& f) { f("worker", worker); }
 };
 
 // Picks a Python's release, and lays out what it needs to start.
@@ -161,10 +161,7 @@ struct PrepareRequest {
   Digest release;
   Names loaded;
   std::optional<std::string> pin;  // As kReleaseVariable has it.
-  std::string bootstrap;
-  void Fields(auto& f) {
-    f("release", release)("loaded", loaded)("pin", pin)("bootstrap", bootstrap);
-  }
+  void Fields(auto& f) { f("release", release)("loaded", loaded)("pin", pin); }
 };
 
 // Has the agent send this token's records and, for a Python, fetch the

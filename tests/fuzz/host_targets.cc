@@ -8,8 +8,8 @@
 #include "base/text.h"
 #include "client/audit/process_log.h"
 #include "client/audit/spool.h"
-#include "client/cache/eviction.h"
 #include "client/cache/held_trees.h"
+#include "client/cache/view_note.h"
 #include "client/launch/inheritance.h"
 #include "client/protocol/message.h"
 #include "client/settings/settings.h"
@@ -155,7 +155,8 @@ bool FuzzViewNote(absl::string_view input) {
   WriteScratch(kNote, input);
   const auto note = ViewNote::Read(Scratch() / "view");
   if (!Accepted(note)) return false;
-  REQUIRE(Written(*note) == input);
+  // The first format is read, and never written.
+  REQUIRE(Written(*note) == input || note->spec.owner.empty());
   return true;
 }
 
@@ -181,10 +182,12 @@ FuzzTargets HostTargets() {
       {"held_tree", FuzzHeldTree, {HeldTreeSeed()}},
       {"view_note",
        FuzzViewNote,
-       {Written({.release = id,
-                 .target = {Cpython("312"), {3531, 1}},
-                 .layer = "layer",
-                 .files = {"b", "a"}})}},
+       {Written(
+           {.release = id,
+            .spec =
+                {{Cpython("312"), {3531, 1}}, "prod", "/bin/python3", "/state"},
+            .layer = "layer",
+            .files = {"b", "a"}})}},
   };
 }
 

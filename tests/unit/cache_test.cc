@@ -15,8 +15,9 @@ namespace {
 class ViewPlanTest : public testing::Test, protected Corpus {
  protected:
   static ViewPlan Plan(std::vector<Distribution> distributions,
-                       uint32_t magic = 1) {
-    return {ReleaseOf(std::move(distributions)), {Cpython("312"), {magic}}};
+                       uint32_t magic = 1, const std::string& owner = "prod") {
+    return {ReleaseOf(std::move(distributions)),
+            {{Cpython("312"), {magic}}, owner}};
   }
 
   static const Unit& UnitOf(const ViewPlan& plan, const std::string& name) {
@@ -85,6 +86,7 @@ TEST_F(ViewPlanTest, ReleasesWithTheSameProjectsShareALayer) {
   EXPECT_NE(Plan({Wheel("a", {{"a.py", "2"}})}).layer_name(),
             first.layer_name());
   EXPECT_NE(Plan({Module("a")}, /*magic=*/2).layer_name(), first.layer_name());
+  EXPECT_NE(Plan({Module("a")}, 1, "staging").layer_name(), first.layer_name());
 }
 
 TEST_F(ViewPlanTest, WhatTouchesSourceStaysOutOfTheLayer) {
@@ -113,10 +115,12 @@ class StagedTreeTest : public testing::Test, protected Corpus {
     return staged.Finish();
   }
 
-  absl::StatusOr<HeldTree> Stage(const Node& tree, const std::string& name,
-                                 std::optional<HeldTree> base = {}) {
+  absl::StatusOr<HeldTree> Stage(
+      const Node& tree, const std::string& name,
+      std::optional<HeldTree> base = {},
+      StagedTree::Sharing sharing = StagedTree::Sharing::kNone) {
     const auto staged =
-        StagedTree::ForFiles(tree, std::move(base), Place(name));
+        StagedTree::ForFiles(tree, std::move(base), Place(name), sharing);
     const absl::Status status = Fill(*staged, tree);
     if (!status.ok()) return status;
     return HeldTree{tree, staged->OwnDirectories(), Place(name)};
@@ -127,16 +131,39 @@ class StagedTreeTest : public testing::Test, protected Corpus {
   const Node new_ = Tree({{"a/run", "#!kept"}, {"b", "new"}, {"c", "-> b"}});
 };
 
-TEST_F(StagedTreeTest, LinksWhatTheBaseHasAndWritesTheRestReadOnly) {
+TEST_F(StagedTreeTest, CopiesWhatTheBaseHasAndWritesTheRest) {
   const HeldTree base = Stage(old_, "old").value();
   const fs::path site = Stage(new_, "new", base).value().placement.site;
-  EXPECT_TRUE(fs::equivalent(site / "a/run", base.placement.site / "a/run"));
+  EXPECT_FALSE(fs::equivalent(site / "a/run", base.placement.site / "a/run"));
+  EXPECT_EQ(ReadFile(site / "a/run").value(), "#!kept");
   EXPECT_EQ(ReadFile(site / "c").value(), "new");
   const auto mode = [&](const char* path) {
-    return fs::status(site / path).permissions() & fs::perms{0722};
+    return fs::status(site / path).permissions() & fs::perms{0700};
   };
-  EXPECT_EQ(mode("a/run"), fs::perms{0500});
-  EXPECT_EQ(mode("b"), fs::perms{0400});
+  EXPECT_EQ(mode("a/run"), fs::perms{0700});
+  EXPECT_EQ(mode("b"), fs::perms{0600});
+}
+
+TEST_F(StagedTreeTest, SharesOnlyTheFilesThatItIsToldTo) {
+  const Node tree = Tree({{"libz.so.1", "z"}, {"a.sources", "a"}});
+  const HeldTree base = Stage(tree, "old").value();
+  const auto shared = [&](const std::string& name,
+                          StagedTree::Sharing sharing) {
+    const fs::path site =
+        Stage(tree, name, base, sharing).value().placement.site;
+    std::vector<std::string> names;
+    for (const fs::path& file : EntriesOf(site)) {
+      if (fs::equivalent(file, base.placement.site / file.filename())) {
+        names.push_back(file.filename());
+      }
+    }
+    return names;
+  };
+  EXPECT_THAT(shared("none", StagedTree::Sharing::kNone), IsEmpty());
+  EXPECT_THAT(shared("some", StagedTree::Sharing::kLibraries),
+              ElementsAre("libz.so.1"));
+  EXPECT_THAT(shared("all", StagedTree::Sharing::kAll),
+              ElementsAre("a.sources", "libz.so.1"));
 }
 
 TEST_F(StagedTreeTest, ADamagedBaseAbortsAndASecondTryIsRight) {

@@ -127,10 +127,12 @@ class WhatToEvictTest : public testing::Test, protected Corpus {
   // A view of about a megabyte, last used `minutes` ago.
   void Add(const std::string& name, int minutes) {
     const ReleasePtr release = ReleaseOf({Source("tax", {{"tax.py", name}})});
-    const Target target{Cpython("312"), {1}};
-    ASSERT_OK(View::Open(layout_, release, target));
-    const fs::path view =
-        layout_.views() / ViewPlan::ViewName(release->id(), target);
+    const ViewSpec spec{{Cpython("312"), {1}},
+                        "prod",
+                        "/usr/bin/python3",
+                        layout_.spare_state()};
+    ASSERT_OK(View::Open(layout_, release, spec));
+    const fs::path view = layout_.views() / spec.ViewName(release->id());
     ASSERT_OK(ReplaceFile(view / "filling", std::string(kSize, 'x')));
     const timespec used =
         absl::ToTimespec(absl::Now() - absl::Minutes(minutes));

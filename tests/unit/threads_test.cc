@@ -87,7 +87,10 @@ class InstallerThreadsTest : public testing::Test, protected Corpus {
 
   std::shared_ptr<View> Open(std::vector<Distribution> distributions) {
     return View::Open(layout_, ReleaseOf(std::move(distributions)),
-                      {Cpython("312"), {1}})
+                      {{Cpython("312"), {1}},
+                       "prod",
+                       "/usr/bin/python3",
+                       layout_.spare_state()})
         .value();
   }
 

@@ -107,19 +107,16 @@ def start() -> None:
     _startup.activate(own_view=own_view)
     from modcast import _prefix, _session
 
-    session, customize = _session.running(), site.execsitecustomize
+    session = _session.running()
 
     def finish() -> None:
-        """Run when site has been through all .pth files."""
-        site.execsitecustomize = customize
         if session.view.failure is not None:
             _startup.exit_with(session.view.failure)
         own_view.rename_paths()
         _prefix.adopt(session.view)
         _add_own_environment(session.agent.interpreter)
-        customize()
 
-    site.execsitecustomize = finish
+    _startup.after_startup_files(finish)
     # Or a virtual environment that this makes would last no longer than the view.
     if vars(sys)["_base_executable"].startswith(sys.prefix + "/"):
         vars(sys)["_base_executable"] = session.agent.interpreter

@@ -94,6 +94,7 @@ class _Guard:
     def _before_child(self, arguments: "tuple[Any, ...]", environment: "Any") -> None:
         """Complete the view for a child that is shown the way there, and cannot fetch."""
         view = self._view
+        view.restore()
         if _text(arguments[0]) == view.prefix + "/bin/python":
             return
         words = [*arguments]

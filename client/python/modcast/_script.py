@@ -1,4 +1,4 @@
-"""Is imported by the stand-in for a script that has not been fetched, and runs the script."""
+"""Fetches the script that the first argument names, and runs it. A stand-in imports this."""
 
 import os
 import signal
@@ -20,10 +20,10 @@ def _fetch(name: str) -> str:
 
 
 try:
-    _path = _fetch(os.path.basename(os.path.realpath(sys.argv[0])))
+    _path = _fetch(sys.argv[1])
 except Error as _error:
     sys.exit(f"modcast: {_error}")
 # Python ignores these, and an ignored signal stays so through exec.
 for _number in (signal.SIGPIPE, signal.SIGXFSZ):
     signal.signal(_number, signal.SIG_DFL)
-os.execv(_path, [_path, *sys.argv[1:]])
+os.execv(_path, [_path, *sys.argv[2:]])

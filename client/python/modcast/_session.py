@@ -184,7 +184,7 @@ def start(
     active = session = Session(agent, reply, program)
     session.export(variables)
     session.hook()
-    if in_view or "MODCAST_PREFIX" in reply.environment:
+    if "MODCAST_PREFIX" in reply.environment and not in_view:
         _prefix.adopt(session.view)
     if reply["startup"]:
         session.log_startup_files()

@@ -8,6 +8,7 @@ from modcast._types import Error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import NoReturn
 
     from modcast._environment import OwnView
@@ -46,10 +47,24 @@ def exit_with(error: BaseException) -> "NoReturn":
         os._exit(1)
 
 
+def after_startup_files(action: "Callable[[], object]") -> None:
+    """Have site call `action` when it has been through all .pth files, before sitecustomize."""
+    site = sys.modules["site"]
+    customize = site.execsitecustomize
+
+    def execsitecustomize() -> None:
+        vars(site)["execsitecustomize"] = customize
+        action()
+        customize()
+
+    vars(site)["execsitecustomize"] = execsitecustomize
+
+
 def activate_if_asked() -> None:
     """Activate under `modcast run`, or if the `auto` setting is on."""
     if os.environ.get("MODCAST_RELEASE"):
-        activate()
+        # site goes by the prefix, which is about to change.
+        after_startup_files(activate)
     elif setting := os.environ.get("MODCAST_AUTO"):
         if setting != "0":
             activate(only_if_auto=True)

@@ -169,6 +169,11 @@ class View:
         """Have the files of a top-level name checked, and fetched again if damaged."""
         self._ask({"module": name, "repair": "1"}, f"repair the cached copy of {name}")
 
+    def restore(self) -> None:
+        """Have the view made again, if the cache has been deleted."""
+        if not posix.access(self.prefix + "/pyvenv.cfg", posix.F_OK):
+            self._ask({"present": "1"}, "restore the release")
+
     def index(self, name: str) -> ModuleIndex:
         """Return the index of a top-level name that is ready."""
         try:

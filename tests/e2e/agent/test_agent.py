@@ -281,11 +281,9 @@ def test_a_refusal_is_not_an_outage_and_is_remembered(host, server):
     assert host.python("import b; print(b.V)", env=new_token) == "2"
 
 
-def test_cached_files_are_read_only_and_are_fetched_again_if_cut_short(host):
+def test_cached_files_are_fetched_again_if_cut_short(host):
     host.publish(TWO)
     file = Path(host.python("import a; print(a.__file__)"))
-    assert file.stat().st_mode & 0o222 == 0
-    file.chmod(0o644)
     file.write_text("")
     assert host.python("import a; print(a.V, open(a.__file__).read())") == "1 V = 1"
 

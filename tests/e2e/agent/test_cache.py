@@ -132,4 +132,4 @@ def test_the_background_fetch_stays_within_the_size_of_the_cache(host):
     host.python("import a", "--cache-size", "1MB")
     host.wait_for_idle_agent()
     (site,) = host.cache.glob("v1/views/*/lib/*/site-packages")
-    assert {path.name for path in site.iterdir()} == {"a.py", "small.py"}
+    assert {path.name for path in site.iterdir()} == {"0-modcast.pth", "a.py", "small.py"}

@@ -208,7 +208,9 @@ def test_path_and_prefetch(host, releases):
         site = Path(host.modcast("path", ref, "--link", "link").stdout.strip())
         assert (link.readlink(), (link / "lib/tax.py").read_text()) == (site, tax)
     assert host.report("path") == host.report("prefetch")
-    assert host.report("path") == {"release": releases[1], "path": str(site)}
+    prefix = site.parents[2]
+    places = {"path": str(site), "prefix": str(prefix), "python": f"{prefix}/bin/python"}
+    assert host.report("path") == {"release": releases[1], **places}
     assert releases[0][:12] in host.modcast("prefetch", "main@1").stderr
     assert "not a symlink" in host.error("path", "--link", host.home)
 

@@ -28,7 +28,8 @@ def install_modcast(prefix):
     (site,) = prefix.glob("lib/python*/site-packages")
     shutil.copytree(BIN.parent / "share", prefix / "share")
     shutil.copytree(prefix / "share/modcast/python/modcast", site / "modcast")
-    shutil.copy(ROOT / "client/python/modcast.pth", site)
+    for name in "modcast.pth", "modcast.start":
+        shutil.copy(ROOT / "client/python" / name, site)
     (prefix / "bin/modcast").symlink_to(BIN / "modcast")
     return site
 
@@ -96,28 +97,37 @@ def test_config_that_leaves_auto_off_does_not_pass_for_a_release(twin, equipped)
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("python -I -V", "because of -I"),
-        ("python -uEc pass", "because of -E"),
         ("python -W ignore -X dev -S main.py", "because of -S"),
         ("./isolated", "because of -I"),
-        ("env PYTHONPATH=. python -V", "env resets"),
-        ("env -C / -u PYTHONPATH python -V", "env resets"),
-        ("timeout -s INT 60 nice python -I -V", "because of -I"),
-        ("flock ./lock python -E -V", "because of -E"),
+        ("env PYTHONPATH=. HOST_PYTHON -V", "env resets"),
+        ("env -C / -u PYTHONPATH HOST_PYTHON -V", "env resets"),
+        ("timeout -s INT 60 nice HOST_PYTHON -I -V", "because of -I"),
+        ("flock ./lock HOST_PYTHON -uEc pass", "because of -E"),
         ("./python3.9 -V", "3.10 or later"),
     ],
 )
 def test_run_refuses_a_command_that_would_go_without(twin, command, cause):
     host = twin.full
-    scripts = {"isolated": "#!/usr/bin/env -S python -I\n", "python3.9": ""}
+    scripts = {"isolated": f"#!{host.interpreter} -I\n", "python3.9": ""}
     write_tree(host.cwd, {**scripts, "lock": ""})
     for name in scripts:
         (host.cwd / name).chmod(0o755)
-    assert cause in host.error("run", "--", *command.split())
+    words = [host.interpreter if word == "HOST_PYTHON" else word for word in command.split()]
+    assert cause in host.error("run", "--", *words)
 
 
-@pytest.mark.parametrize("prefix", ["python -Wignore::ImportWarning", "env A=1 timeout 60 python"])
-def test_run_accepts_what_only_looks_isolated(twin, prefix):
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "python -Wignore::ImportWarning",
+        "python -I",
+        "python3 -uE",
+        "env PYTHONPATH=. python",
+        "env -C / -u PYTHONPATH -u MODCAST_RELEASE python",
+        "timeout -s INT 60 nice python -I",
+    ],
+)
+def test_python_on_the_path_has_the_release_however_it_is_isolated(twin, prefix):
     assert twin.full.modcast("run", "--", *prefix.split(), "-c", IMPORT, "-I").stdout == "release\n"
 
 
@@ -228,7 +238,7 @@ def test_cache_that_became_unreadable_is_not_taken_for_absence(twin):
 
 def test_program_does_not_start_without_the_sitecustomize_of_its_release(host):
     host.publish({"sitecustomize.py": "print('custom')"})
-    host.modcast("run", "--", "true")
+    host.modcast("run", "--python", "absent", "--", "true")
     result = host.execute(*host.python_command("print('ran')", "--offline"), check=False)
     assert (result.returncode, result.stdout) == (1, "")
     assert "not in the cache" in result.stderr

@@ -220,11 +220,9 @@ def test_scripts_are_on_the_path(twin):
 
 def test_traceback_of_a_script_starts_in_the_script(twin):
     errors = twin.new_host().modcast("run", "--", "fail", check=False).stderr
-    *stand_in, script, module = re.findall(r'File "(.*)"', errors)
+    script, module = re.findall(r'File "(.*)"', errors)
     assert script.endswith("/bin/fail")
     assert module.endswith("/p/m.py")
-    # Python 3.10 raises the traceback that it caught, whatever was done to it since.
-    assert len(stand_in) == (version_of(twin.python) == (3, 10))
 
 
 def test_published_bytecode_is_used(twin):

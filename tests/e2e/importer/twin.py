@@ -88,7 +88,7 @@ def version_of(python):
 def on_disk(host):
     """Return the names in the site-packages of the host's one view."""
     (site,) = host.cache.glob("*/views/*/lib/*/site-packages")
-    return {entry.name for entry in site.iterdir()}
+    return {entry.name for entry in site.iterdir()} - {"0-modcast.pth"}
 
 
 def run_inactive(host, code, **options):
