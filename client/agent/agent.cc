@@ -260,6 +260,8 @@ Agent::ReplyTo<AttachRequest> Agent::On(const Call& call,
 Agent::ReplyTo<RequireRequest> Agent::On(const Call& call,
                                          const RequireRequest& request) {
   ASSIGN_OR_RETURN(const auto view, ViewFor(request.release, call));
+  if (request.data)
+    RETURN_IF_ERROR(Install(call, view, view->plan().ForMetadata("")).status());
   ASSIGN_OR_RETURN(const std::vector<size_t> wanted,
                    WantedUnits(request, *view));
   if (request.script) view->DistrustIfCut(wanted);

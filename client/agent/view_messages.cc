@@ -1,16 +1,39 @@
 #include "client/agent/view_messages.h"
 
+#include <algorithm>
 #include <string>
 
 #include "absl/strings/match.h"
 #include "client/launch/inheritance.h"
 #include "release/names.h"
+#include "release/record.h"
 
 namespace modcast {
 namespace {
 
 bool IsImportable(absl::string_view name) {
   return !absl::StrContains(name, '.');
+}
+
+// The manifest does not say where a project has data files, but its RECORD
+// does.
+std::vector<size_t> UnitsWithData(const View& view, const std::string& path) {
+  const std::string wanted = absl::StrCat(kFromSiteToPrefix, path, "/");
+  std::vector<size_t> units;
+  for (const Distribution* project : view.plan().selection().distributions()) {
+    const std::string& entry = project->metadata_entry;
+    if (entry.empty()) continue;
+    const std::string record =
+        ReadFile(view.placement().site / entry / "RECORD").value_or("");
+    if (!absl::StrContains(record, kFromSiteToPrefix)) continue;
+    const auto is_wanted = [&](const std::string& file) {
+      return (file + "/").starts_with(wanted);
+    };
+    if (std::ranges::none_of(RecordedPaths(record), is_wanted)) continue;
+    for (const size_t unit : view.plan().ForProject(entry))
+      units.push_back(unit);
+  }
+  return units;
 }
 
 }  // namespace
@@ -31,6 +54,7 @@ absl::StatusOr<std::vector<size_t>> WantedUnits(const RequireRequest& request,
   }
   if (request.entry)
     return plan.ForName(std::string(TopLevelName(*request.entry)));
+  if (request.data) return UnitsWithData(view, *request.data);
   if (request.script) return plan.ForScript(*request.script);
   if (request.project) return plan.ForProject(*request.project);
   if (request.metadata) return plan.ForMetadata(*request.metadata);

@@ -12,7 +12,7 @@
 namespace modcast {
 
 // The units that a "require" names. FailedPrecondition if the release has the
-// module only for other interpreters.
+// module only for other interpreters. For `data`, all metadata must be on disk.
 absl::StatusOr<std::vector<size_t>> WantedUnits(const RequireRequest& request,
                                                 View& view);
 

@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "base/threads.h"
@@ -74,12 +73,8 @@ bool ServedFiles::CheckAndRenew(const fs::path& marker, const Digest& tree,
     const fs::path path = held->placement.PathOf(name);
     struct stat info;
     if (lstat(path.c_str(), &info) != 0) return FileError("find", path);
-    if (!IsAsServed(path, info, node, checked) &&
-        (name.starts_with(kSiteRoot) ||
-         !ServedFiles(held->placement.data.lexically_normal())
-              .Has(path.lexically_normal()))) {
+    if (!IsAsServed(path, info, node, checked))
       return DataLoss("it was altered");
-    }
     if (node.is_file() && !IsSharedLibrary(name) &&
         absl::TimeFromTimespec(info.st_mtim) < fresh_since) {
       utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
@@ -105,11 +100,9 @@ ServedFiles::ServedFiles(const fs::path& prefix) {
 
 bool ServedFiles::Has(const fs::path& path) const {
   struct stat info;
-  if (lstat(path.c_str(), &info) != 0) return false;
-  const auto [first, last] = entries_.equal_range(path);
-  return std::any_of(first, last, [&](const auto& item) {
-    return IsAsServed(path, info, item.second.node, item.second.checked);
-  });
+  const auto it = entries_.find(path.native());
+  return it != entries_.end() && lstat(path.c_str(), &info) == 0 &&
+         IsAsServed(path, info, it->second.node, it->second.checked);
 }
 
 }  // namespace modcast

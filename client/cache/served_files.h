@@ -1,9 +1,9 @@
 #ifndef MODCAST_CLIENT_CACHE_SERVED_FILES_H_
 #define MODCAST_CLIENT_CACHE_SERVED_FILES_H_
 
-#include <map>
 #include <string>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
 #include "client/cache/held_trees.h"
 
@@ -35,8 +35,7 @@ class ServedFiles {
     absl::Time checked;
   };
 
-  // Projects may have different files for one path outside site-packages.
-  std::multimap<std::string, Entry> entries_;
+  absl::flat_hash_map<std::string, Entry> entries_;  // By path.
 };
 
 // When a file, or a symlink itself, was last written; the infinite past if

@@ -56,12 +56,10 @@ absl::StatusOr<ViewReply> AttachView(const LocalContext& context,
   const absl::Status status =
       agent.Call(waiting, RequireRequest{view.release}).status();
   if (!absl::IsUnavailable(status)) RETURN_IF_ERROR(status);
-  // It may well need only what is here. A stale start has been warned of
-  // already.
-  if (!status.ok() && !view.stale) {
+  // It may well need only what is here.
+  if (!status.ok())
     Say(absl::StrCat("modcast: part of the release is missing: ",
                      status.message()));
-  }
   return view;
 }
 

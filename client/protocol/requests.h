@@ -114,9 +114,9 @@ struct AttachRequest : ResolveRequest {
   }
 };
 
-// Lays out one module, entry of site-packages, script or project, the metadata
-// of a project (or for "" of all), or what is `present` already. With none of
-// those, everything.
+// Lays out one module, entry of site-packages, script or project; the metadata
+// of a project (or for "" of all); the `data` files at or below a path in the
+// prefix; or what is `present` already. With none of those, everything.
 struct RequireRequest {
   static constexpr char kOp[] = "require";
   struct Reply {
@@ -128,13 +128,14 @@ struct RequireRequest {
     }
   };
   Digest release;
-  std::optional<std::string> program, module, entry, script, project, metadata;
+  std::optional<std::string> program, module, entry, data, script, project,
+      metadata;
   bool present = false;
   bool repair = false;  // Its files are checked first.
   void Fields(auto& f) {
     f("release", release)("program", program)("module", module);
     f("script", script)("project", project)("metadata", metadata);
-    f("entry", entry)("present", present)("repair", repair);
+    f("entry", entry)("data", data)("present", present)("repair", repair);
   }
 };
 

@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "release/names.h"
+#include "release/record.h"
 
 namespace modcast {
 namespace {
@@ -19,7 +20,8 @@ std::string FromSitePackages(absl::string_view path) {
   const auto [root, rest] = std::pair<std::string, std::string>(
       absl::StrSplit(path, absl::MaxSplits('/', 1)));
   if (root == kSiteRoot) return rest;
-  return absl::StrCat("../../../", root == kScriptsRoot ? "bin/" : "", rest);
+  return absl::StrCat(kFromSiteToPrefix, root == kScriptsRoot ? "bin/" : "",
+                      rest);
 }
 
 }  // namespace
@@ -86,21 +88,6 @@ absl::StatusOr<std::map<std::string, std::string>> EntryPointScripts(
                      object, attributes, "())\n");
   }
   return scripts;
-}
-
-std::vector<std::string> RecordedPaths(absl::string_view record) {
-  static const LazyRE2 kRow = {
-      R"re((?:"((?:[^"]|"")*)"|([^,\r\n]*))[^\n]*(?:\n|$))re", RE2::Latin1};
-  std::vector<std::string> paths;
-  record = Trim(record);
-  re2::StringPiece rest(record.data(), record.size());
-  std::string quoted;
-  std::string plain;
-  while (!rest.empty() && RE2::Consume(&rest, *kRow, &quoted, &plain)) {
-    std::string path = absl::StrReplaceAll(quoted, {{"\"\"", "\""}}) + plain;
-    if (!path.empty()) paths.push_back(std::move(path));
-  }
-  return paths;
 }
 
 std::string WriteRecord(const PathMap& files, const PathMap& metadata,

@@ -24,9 +24,6 @@ std::vector<std::string> RequiredProjects(absl::string_view metadata);
 absl::StatusOr<std::map<std::string, std::string>> EntryPointScripts(
     absl::string_view entry_points);
 
-// The paths that a RECORD lists.
-std::vector<std::string> RecordedPaths(absl::string_view record);
-
 // A RECORD for the files of these trees, as a virtual environment would have
 // it. `own_path` is the RECORD's place in the tree.
 std::string WriteRecord(const PathMap& files, const PathMap& metadata,

@@ -17,6 +17,7 @@
 #include "client/publish/project_metadata.h"
 #include "client/publish/regular_file.h"
 #include "client/publish/source_tree.h"
+#include "release/record.h"
 
 namespace modcast {
 namespace {

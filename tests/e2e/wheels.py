@@ -1,10 +1,14 @@
-"""Makes small wheels."""
+"""Makes small wheels, and downloads real ones."""
 
 import base64
 import hashlib
 import re
+import subprocess
+import sys
 import textwrap
 import zipfile
+
+from tests.e2e.harness import ROOT
 
 
 def _record_row(path, data):
@@ -46,3 +50,14 @@ def make_wheel(
             record += _record_row(member, data)
         archive.writestr(f"{info}/RECORD", f"{record}{info}/RECORD,,\n")
     return path
+
+
+def download_wheels(python, requirements):
+    """Return the wheels of a requirements file for `python`. Only the first call downloads."""
+    key = hashlib.sha256(requirements.read_bytes() + bytes(python.resolve())).hexdigest()[:12]
+    directory = ROOT / f"build/bench/tools/{key}"
+    if not (directory / "complete").exists():
+        pip = [sys.executable, "-m", "pip", "--python", python, "download", "--only-binary=:all:"]
+        subprocess.run([*pip, "-qr", requirements, "-d", directory], check=True)
+        (directory / "complete").touch()
+    return sorted(directory.glob("*.whl"))

@@ -11,6 +11,7 @@
 #include "client/publish/wheel.h"
 #include "client/publish/zip_archive.h"
 #include "release/names.h"
+#include "release/record.h"
 #include "tests/fuzz/samples.h"
 #include "tests/fuzz/target.h"
 

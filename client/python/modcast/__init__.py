@@ -10,7 +10,11 @@ imports only what the interpreter has loaded already, and the rest of itself
 only when it is used.
 """
 
-from modcast._types import (
+from modcast._own_code import hide_package
+
+hide_package()
+
+from modcast._types import (  # noqa: E402
     HOLD_TIMEOUT,
     Error,
     Refused,

@@ -73,13 +73,14 @@ def _find_interpreter() -> str:
     return f"{sys.exec_prefix}/bin/python3.{sys.version_info.minor}{sys.abiflags}"
 
 
-_INTERPRETER = _find_interpreter()
+#: The Python that is behind the release.
+INTERPRETER = _find_interpreter()
 
 
 def describe_interpreter() -> dict[str, str]:
     """Return the fields that say which Python this is, and which wheels and bytecode it runs."""
     return {
-        "python": _INTERPRETER,
+        "python": INTERPRETER,
         "glibc": str(os.confstr("CS_GNU_LIBC_VERSION")).removeprefix("glibc "),
         "suffix": _imp.extension_suffixes()[0],
         "magic": str(int.from_bytes(MAGIC_NUMBER, "little")),
@@ -103,7 +104,6 @@ class Agent:
             directory = os.getcwd()
         except FileNotFoundError:
             directory = "/"
-        self.interpreter = _INTERPRETER
         #: What every request has.
         self.fields = {
             "protocol": _PROTOCOL,

@@ -8,11 +8,8 @@ import site
 import sys
 
 from modcast import _startup
+from modcast._agent import INTERPRETER, Reply
 from modcast._types import Error
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from modcast._agent import Reply
 
 # These go together: a token must not be sent to a server that it is not for.
 _ACCESS = {"MODCAST_SERVER", "MODCAST_TOKEN", "MODCAST_TOKEN_FILE"}
@@ -48,7 +45,7 @@ class OwnView:
                 self.variables = {**saved, **kept, **self.variables}
                 self.fields["saved_in"] = self.prefix
 
-    def move_to(self, reply: "Reply") -> None:
+    def move_to(self, reply: Reply) -> None:
         """Have this process be in the view that `reply` names, and not run two releases."""
         # A subinterpreter goes where a swap has taken its process, so no .pth file differs.
         if reply["prefix"] != self.prefix and not _startup.is_subinterpreter():
@@ -82,9 +79,9 @@ def _series(prefix: str) -> str:
     return prefix.rpartition("-")[2]
 
 
-def _add_own_environment(interpreter: str) -> None:
+def _add_own_environment() -> None:
     """Put the interpreter's virtual environment behind the release. site adds any other kind."""
-    own = os.path.dirname(os.path.dirname(interpreter))
+    own = INTERPRETER.rsplit("/", 2)[0]
     if not os.path.exists(own + "/pyvenv.cfg"):
         return
     system = [*site.getsitepackages([sys.base_prefix]), site.USER_SITE]
@@ -114,9 +111,9 @@ def start() -> None:
             _startup.exit_with(session.view.failure)
         own_view.rename_paths()
         _prefix.adopt(session.view)
-        _add_own_environment(session.agent.interpreter)
+        _add_own_environment()
 
     _startup.after_startup_files(finish)
     # Or a virtual environment that this makes would last no longer than the view.
     if vars(sys)["_base_executable"].startswith(sys.prefix + "/"):
-        vars(sys)["_base_executable"] = session.agent.interpreter
+        vars(sys)["_base_executable"] = INTERPRETER

@@ -25,7 +25,7 @@ _STARTS = {"subprocess.Popen": 3, "os.exec": 2, "os.posix_spawn": 2, "os.system"
 _EVENTS = _READS | _STARTS.keys()
 _QUESTIONS = ("stat", "lstat", "access")
 # What a view has from the start, outside site-packages.
-_ALWAYS_THERE = ("pyvenv.cfg/", "var/", ".modcast/", "bin/python")
+_ALWAYS_THERE = ("pyvenv.cfg/", ".modcast/", "bin/python")
 # These list the top of site-packages for names that the finders see to.
 _IMPORT_SYSTEM = ("site", "_frozen_importlib_external", "importlib._bootstrap_external")
 
@@ -83,13 +83,10 @@ class _Guard:
             view.require_entry(inside[len(self._site) :].partition("/")[0])
         elif inside.startswith(_ALWAYS_THERE) or (inside == "bin/" and not may_list):
             pass
-        elif inside.startswith("bin/") and inside != "bin/":
-            # A search of PATH asks for many names that the release has not.
-            if posix.access(f"{view.prefix}/{inside[:-1]}", os.F_OK):
-                view.require("script", inside.split("/")[1])
+        elif inside.startswith("bin/") and _is_stand_in(f"{view.prefix}/{inside[:-1]}"):
+            view.require("script", inside.split("/")[1])
         else:
-            # The manifest does not say which projects have data files.
-            view.require("everything")
+            view.require("data", "/".join(inside.split("/")[:2]).rstrip("/"))
 
     def _before_child(self, arguments: "tuple[Any, ...]", environment: "Any") -> None:
         """Complete the view for a child that is shown the way there, and cannot fetch."""
@@ -110,6 +107,13 @@ class _Guard:
             if not self._has_warned:
                 say(f"a child process may miss part of the release: {error}")
             self._has_warned, view.failure = True, None
+
+
+def _is_stand_in(path: str) -> bool:
+    try:
+        return os.readlink(path).endswith("/.modcast/stand-in")
+    except OSError:
+        return False
 
 
 def _is_own(frame: "Any") -> bool:
@@ -165,7 +169,7 @@ sys.addaudithook(_hook)
 
 def guard(view: View | None) -> None:
     """Watch over `view` from now on, or over none."""
-    current = view and _Guard(view)
+    current = _Guard(view) if view else None
     _hook.__setstate__((current.on_event if current else _IDLE, (), None, None))
     for name, question in _questions.items():
         question.guard = current

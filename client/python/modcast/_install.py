@@ -10,7 +10,7 @@ from modcast._types import Error, Release
 # The keywords of install(). Each stands for the variable MODCAST_<NAME>.
 _KEYWORDS = (
     "server", "token", "token_file", "ca_file", "trust", "cache_dir", "cache_size", "fetch",
-    "state_dir", "offline", "host", "inherit", "trace", "python", "agent_idle", "spool_size", 
+    "state_dir", "offline", "host", "inherit", "trace", "python", "agent_idle", "spool_size",
     "flush_at_exit", "patch", "reload",
 )  # fmt: skip
 

@@ -5,6 +5,7 @@ import signal
 import sys
 
 from modcast import _session
+from modcast._agent import INTERPRETER
 from modcast._types import Error
 
 
@@ -14,7 +15,7 @@ def _fetch(name: str) -> str:
     if not os.path.exists(f"{session.view.layer_prefix}/bin/{name}"):
         raise Error(
             f"release {session.release.id[:12]} has no script {name} for "
-            f"{session.agent.interpreter}; choose another Python with MODCAST_PYTHON"
+            f"{INTERPRETER}; choose another Python with MODCAST_PYTHON"
         )
     return f"{session.view.prefix}/bin/{name}"
 

@@ -85,7 +85,7 @@ class Session:
             from modcast._file_guard import guard
 
             guard(view if wanted else None)
-            view.on_complete = lambda: view is self.view and guard(None)
+            view.on_complete = lambda: guard(None) if view is self.view else None
 
     def hook(self) -> None:
         self.log.start()

@@ -152,7 +152,7 @@ class View:
             self.require("entry", name)
 
     def require(self, kind: str, name: str = "") -> bool:
-        """Put an "entry", a "script", a "project", its "metadata", or "everything" on disk.
+        """Put an "entry", "script", "project", "metadata", "data" or "everything" on disk.
 
         Returns False if that was known to be there.
         """

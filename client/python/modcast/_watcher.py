@@ -21,7 +21,6 @@ from modcast._view import say
 _FIRST_RETRY = 0.5
 _LONGEST_RETRY = 10.0
 _PATIENCE_AT_EXIT = 2.0
-_PACKAGE = os.path.dirname(__file__) + "/"
 
 _running: list[Watcher] = []
 
@@ -138,7 +137,7 @@ def _unexpected(cause: BaseException) -> Error:
 def _place_of(error: BaseException | None) -> str:
     """Return " (file:line)" for the last line of the program that an exception came through."""
     places = [(frame.f_code.co_filename, line) for frame, line in traceback_of(error)]
-    own = [f" ({file}:{line})" for file, line in places if not file.startswith(("<", _PACKAGE))]
+    own = [f" ({file}:{line})" for file, line in places if not file.startswith("<")]
     return "".join(own[-1:])
 
 

@@ -8,8 +8,8 @@ import pytest
 from tests.e2e.audit.tools import ago, imported, send_all
 from tests.e2e.harness import wait_until, write_tree
 from tests.e2e.importer.test_extensions import describe
-from tests.e2e.importer.test_tools import download_tools
-from tests.e2e.wheels import make_wheel
+from tests.e2e.importer.test_tools import TOOLS
+from tests.e2e.wheels import download_wheels, make_wheel
 
 DIES_AS_IT_STARTS = """
 #include <Python.h>
@@ -114,7 +114,7 @@ def test_the_loaders_of_pytest_and_typeguard(host):
         "tomli",
         "typ",
     ]
-    for wheel in download_tools(host.interpreter):
+    for wheel in download_wheels(host.interpreter, TOOLS):
         if wheel.name.lower().startswith(tuple(needed)):
             host.execute(host.interpreter, "-m", "zipfile", "-e", wheel, host.cwd)
     loaders = host.python("""

@@ -26,7 +26,7 @@ def contents(directory, python):
 def install_modcast(prefix):
     """Lay modcast out in a virtual environment, as its wheel does."""
     (site,) = prefix.glob("lib/python*/site-packages")
-    shutil.copytree(BIN.parent / "share", prefix / "share")
+    shutil.copytree(BIN.parent / "share", prefix / "share", dirs_exist_ok=True)
     shutil.copytree(prefix / "share/modcast/python/modcast", site / "modcast")
     for name in "modcast.pth", "modcast.start":
         shutil.copy(ROOT / "client/python" / name, site)

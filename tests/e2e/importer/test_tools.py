@@ -1,21 +1,18 @@
 """Third-party tools, themselves served, at work on served code."""
 
-import hashlib
 import http.client
 import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import ROOT
 from tests.e2e.importer.twin import on_disk
-from tests.e2e.wheels import make_wheel
+from tests.e2e.wheels import download_wheels, make_wheel
 
 # The release is large, so one worker makes it and runs them all.
 pytestmark = [pytest.mark.each_python, pytest.mark.xdist_group("tools")]
 
+TOOLS = Path(__file__).with_name("tools.txt")
 PACKAGES = {
     "p/__init__.py": "def f():\n import late\n return late.V",
     "p/t/x.txt": "x",
@@ -43,22 +40,10 @@ except Exception as error:
 """
 
 
-def download_tools(python):
-    """Return the wheels of tools.txt for `python`. Only the first call needs the network."""
-    requirements = Path(__file__).with_name("tools.txt")
-    key = hashlib.sha256(requirements.read_bytes() + bytes(python.resolve())).hexdigest()[:12]
-    directory = ROOT / f"build/bench/tools/{key}"
-    if not (directory / "complete").exists():
-        pip = [sys.executable, "-m", "pip", "--python", python, "download", "--only-binary=:all:"]
-        subprocess.run([*pip, "-qr", requirements, "-d", directory], check=True)
-        (directory / "complete").touch()
-    return sorted(directory.glob("*.whl"))
-
-
 def contents(directory, python):
     plugin = {"plugin.py": "def check(x):\n    assert x == 41 + 1\n"}
     wheels = [
-        *download_tools(python),
+        *download_wheels(python, TOOLS),
         make_wheel(directory, "p", PACKAGES),
         make_wheel(directory, "late", {"late.py": "V = 1"}),
         make_wheel(directory, "plugin", plugin, entry_points="[pytest11]\nplugin = plugin\n"),

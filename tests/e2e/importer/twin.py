@@ -22,10 +22,11 @@ class Twin:
     """Holds `wheels` and the source tree `tree` twice: installed, and published.
 
     `python` has nothing installed. The release has bytecode for `compiled_for`,
-    which is `python` unless it is given.
+    which is `python` unless it is given. `fetch` is the hosts' setting.
     """
 
-    def __init__(self, directory, python, wheels=(), tree=None, compiled_for=None):
+    def __init__(self, directory, python, wheels=(), tree=None, compiled_for=None, fetch="used"):
+        self._fetch = fetch
         self.directory = directory
         self.python = python
         self.server = Server(directory / "server").start()
@@ -44,9 +45,9 @@ class Twin:
         self.full.python("pass", "--fetch", "all")
 
     def new_host(self):
-        """Return a host with an empty cache, which fetches only what is used."""
+        """Return a host with an empty cache."""
         host = Host(self.directory / f"host{len(self._hosts)}", self.server, self.python)
-        host.env.update(ON_DEMAND)
+        host.env["MODCAST_FETCH"] = self._fetch
         self._hosts.append(host)
         return host
 

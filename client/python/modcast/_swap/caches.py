@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from modcast._agent import INTERPRETER
 from modcast._call_history import ran_during_import
 from modcast._inspection import nested_code
 from modcast._swap.heap import Heap, instances_of, with_subclasses
@@ -12,6 +13,8 @@ from modcast._swap.journal import Journal
 from modcast._swap.kinds import Any, FunctionType, attributes, is_a, is_dunder, layers
 from modcast._swap.loaded import top_of
 from modcast._swap.source import Scope
+
+_LIBRARIES = (INTERPRETER.rsplit("/", 2)[0] + "/lib", sys.base_prefix + "/lib")
 
 
 def _names_in(function: FunctionType) -> set[str]:
@@ -66,9 +69,7 @@ class Caches:
             function.__globals__
             for function in homes.values()
             if function.__globals__.get("__name__") not in graph.loaded
-            and not function.__code__.co_filename.startswith(
-                (sys.prefix + "/lib", sys.base_prefix + "/lib")
-            )
+            and not function.__code__.co_filename.startswith(_LIBRARIES)
         ]
         properties = [
             (cls, name, layers(value))

@@ -84,7 +84,8 @@ class Changes:
         directory, name = os.path.split(main)
         if directory.startswith(self.views[0].home) and directory.endswith("/bin"):
             self.views[1].require("script", name)
-            if _contents(main) != _contents(f"{self.views[1].scripts}/{name}"):
+            # As they were published: a view's copy has that view in its first line.
+            if len({_contents(f"{view.layer_prefix}/bin/{name}") for view in self.views}) > 1:
                 raise RestartRequired(f"it changes the script {name}, which this process runs")
 
     def loaded_modules_in(self, loaded: dict[str, Loaded]) -> list[Loaded]:

@@ -1,0 +1,108 @@
+"""The interpreter's own environment stays behind the release, and any other is left alone."""
+
+import pytest
+
+from tests.e2e.harness import make_bare_python, write_tree
+from tests.e2e.importer.test_activation import install_modcast
+from tests.e2e.wheels import make_wheel
+
+pytestmark = [pytest.mark.sqlite_only, pytest.mark.each_python]
+
+WHO = "import shared; print(shared.WHO)"
+
+
+def environment(python, prefix, who, files=()):
+    """Return the Python of a new virtual environment, which has its own copy of `shared`."""
+    interpreter = make_bare_python(python, prefix)
+    (site,) = prefix.glob("lib/python*/site-packages")
+    write_tree(site, {"shared.py": f"WHO = {who!r}", **dict(files)})
+    return interpreter
+
+
+@pytest.fixture
+def own(python, tmp_path):
+    files = {
+        "local.py": "",
+        "editable.pth": f"{tmp_path}/checkout\nimport os; os.own_pth = 1",
+        "../../../share/both/own.txt": "own",
+        "../../../share/both/same.txt": "own",
+        "../../../bin/own-tool": "",
+    }
+    write_tree(tmp_path / "checkout", {"edited.py": "", "inner_module.py": "WHO = 'own'"})
+    return environment(python, tmp_path / "own", "own", files)
+
+
+@pytest.fixture
+def host(new_host, own, tmp_path):
+    host = new_host(python=own)
+    files = {
+        "shared.py": "WHO = 'release'",
+        "inner.pth": "inner",
+        "inner/inner_module.py": "WHO = 'release'",
+        "lib-1.0.data/data/share/both/served.txt": "served",
+        "lib-1.0.data/data/share/both/same.txt": "served",
+    }
+    host.modcast("publish", make_wheel(tmp_path, "lib", files))
+    return host
+
+
+@pytest.mark.parametrize("command", [["python"], ["python", "-I"], ["./script"], ["./shell"]])
+def test_the_own_environment_works_behind_the_release(host, own, command):
+    code = """if True:
+        import edited, inner_module, local, os, shared, site, sys, sysconfig
+        print(shared.WHO, inner_module.WHO, os.own_pth, shared.__file__.startswith(sys.prefix))
+        print(os.path.dirname(local.__file__) in site.getsitepackages())
+        both = sys.prefix + '/share/both/'
+        print({name: open(both + name).read() for name in sorted(os.listdir(both))})
+        print(os.path.exists(sysconfig.get_path('scripts') + '/own-tool'))
+        """
+    scripts = {"script": f"#!{own}\n{code}", "shell": "#!/bin/sh\n./script"}
+    write_tree(host.cwd, {name: text.encode() for name, text in scripts.items()})
+    for name in scripts:
+        (host.cwd / name).chmod(0o755)
+    assert host.modcast("run", "--", *command, "-c", code).stdout.splitlines() == [
+        "release release 1 True",
+        "True",
+        "{'own.txt': 'own', 'same.txt': 'served', 'served.txt': 'served'}",
+        "True",
+    ]
+    assert sorted(path.name for path in own.parents[1].glob("share/both/*")) == [
+        "own.txt",
+        "same.txt",
+    ]
+
+
+def test_a_scripts_first_line_chooses_the_interpreter(host, python, tmp_path):
+    other = environment(python, tmp_path / "other", "other", {"only_there.py": ""})
+    script = write_tree(host.cwd, {"script": f"#!{other}\nimport only_there; {WHO}"}) / "script"
+    script.chmod(0o755)
+    assert host.modcast("run", "--", "timeout", "60", script).stdout == "release\n"
+    shell = ["--python", other, "--", "sh", "-c", script]
+    assert host.modcast("run", *shell).stdout == "release\n"
+
+
+def test_another_environment_is_untouched(host, python, tmp_path):
+    other = environment(python, tmp_path / "other", "other")
+    report = f"{WHO}; import sys; print(sys.prefix, sys.path, sorted(sys.modules))"
+    alone = host.execute(other, "-c", report).stdout
+    assert alone.startswith("other\n")
+    spawn = "import subprocess, sys; subprocess.run(sys.argv[1:])"
+    for parent in ["python", "-c", spawn], ["sh", "-c", '"$@"', "sh"]:
+        assert host.modcast("run", "--", *parent, other, "-c", report).stdout == alone
+
+
+def test_an_environment_that_a_served_program_makes_outlasts_the_release(host):
+    host.modcast("run", "--", "sh", "-c", "python -m venv --without-pip made")
+    host.modcast("cache", "clean")
+    code = "import sys, importlib.util as u; print(sys.prefix, u.find_spec('shared'))"
+    assert host.execute("made/bin/python", "-c", code).stdout == f"{host.cwd}/made None\n"
+
+
+def test_install_and_auto_leave_the_prefix_alone(host, own):
+    install_modcast(own.parents[1])
+    report = f"{WHO}; import sys; print(sys.prefix)"
+    child = f"import subprocess; subprocess.run([sys.executable, '-c', {report!r}])"
+    expected = f"release\n{own.parents[1]}\n" * 2
+    code = f"{report}; sys.stdout.flush(); {child}"
+    assert host.execute(own, "-c", f"import modcast; modcast.install(); {code}").stdout == expected
+    assert host.execute(own, "-c", code, env={"MODCAST_AUTO": 1}).stdout == expected
