@@ -4,6 +4,7 @@
 // What client and server agree on, outside the messages.
 
 #include <grpc/grpc.h>
+#include <openssl/crypto.h>
 
 #include <cstdlib>
 
@@ -32,6 +33,9 @@ inline void PrepareGrpc() {
   // Debian builds Abseil with this check, which takes one global lock each time
   // that any mutex is taken.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // The host's openssl.cnf is for the host's OpenSSL. It may ask for providers
+  // that the one linked in lacks, or have it load some that do not fit.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
 }
 
 // Otherwise gRPC shuts down with its last user, which can take 10 seconds.

@@ -129,3 +129,20 @@ def test_a_given_certificate_is_reloaded_only_when_it_is_sound(host, start_serve
     keeps_the_old_one("cut short")
     old.write_bytes(b"\xef\xbb\xbf" + new.read_bytes().replace(b"\n", b" \r\n"))
     wait_until(lambda: titles(server, trusted) == {"new"}, "both ports show the new one")
+
+
+def test_the_hosts_openssl_configuration_is_not_read(new_host, start_server, tmp_path, monkeypatch):
+    # It is for the host's own OpenSSL, which may have providers that the programs lack.
+    (tmp_path / "openssl.cnf").write_text(
+        "openssl_conf = init\n"
+        "[init]\nalg_section = algorithms\n"
+        "[algorithms]\ndefault_properties = fips=yes\n"
+    )
+    monkeypatch.setenv("OPENSSL_CONF", str(tmp_path / "openssl.cnf"))
+    server = start_server(ANYWHERE)
+    host = new_host(server)
+    host.env["OPENSSL_CONF"] = tmp_path / "openssl.cnf"
+    host.env["MODCAST_CA_FILE"] = server.data / "tls/ca.pem"
+    host.env["MODCAST_SERVER"] = f"https://{server.address}"
+    host.publish({"tax.py": "RATE = 1"})
+    assert host.python("import tax; print(tax.RATE)") == "1"
