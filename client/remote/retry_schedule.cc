@@ -23,6 +23,10 @@ std::string WhyNotConnected(const std::string& text) {
       absl::StrContains(text, "Peer name")) {
     return "TLS failed: check MODCAST_CA_FILE and the certificate's names";
   }
+  // gRPC drops every address if it has nobody to trust.
+  if (absl::StrContains(text, "empty address list")) {
+    return "this host has no CA certificates: set MODCAST_CA_FILE";
+  }
   if (absl::StrContains(text, "Socket closed") ||
       absl::StrContains(text, "reset by peer")) {
     return "it hung up; if it has TLS, put https:// before its address";
