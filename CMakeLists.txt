@@ -20,6 +20,7 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 include(cmake/sanitizers.cmake)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/notices.cmake)
 include(cmake/generate.cmake)
 include(cmake/library.cmake)
 
@@ -27,6 +28,7 @@ foreach(directory base release proto reports server client)
   add_subdirectory(${directory})
 endforeach()
 
+add_subdirectory(cmake/manylinux)
 include(cmake/install.cmake)
 
 if(MODCAST_TESTS)

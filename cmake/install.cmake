@@ -19,24 +19,6 @@ endforeach()
 list(TRANSFORM python_files PREPEND "${share_dir}/python/")
 add_custom_target(bootstrap ALL DEPENDS ${python_files})
 
-set(notices "modcast's programs contain these libraries.\n")
-foreach(package libabsl-dev libc-ares-dev libcli11-dev libdtl-dev libevent-dev libgrpc++-dev
-    libprotobuf-dev libre2-dev libsqlite3-dev libssl-dev
-    libtoml11-dev libzstd-dev zlib1g-dev)
-  set(copyright "/usr/share/doc/${package}/copyright")
-  set(text "Its licence is not on the machine that built this; see its own source.\n")
-  if(EXISTS "${copyright}")
-    file(READ "${copyright}" text)
-  endif()
-  string(APPEND notices "\n======== ${package} ========\n\n${text}")
-endforeach()
-# Debian's copyright files refer to this one, and do not repeat it.
-if(EXISTS /usr/share/common-licenses/Apache-2.0)
-  file(READ /usr/share/common-licenses/Apache-2.0 text)
-  string(APPEND notices "\n======== Apache-2.0 ========\n${text}")
-endif()
-file(WRITE "${share_dir}/NOTICES" "${notices}")
-
 if(SKBUILD)
   set(bin_destination "${SKBUILD_SCRIPTS_DIR}")
   set(prefix "${SKBUILD_DATA_DIR}")

@@ -7,7 +7,8 @@ WORKDIR /src
 COPY dev .
 RUN ./dev setup
 COPY . .
-RUN cmake -S . -B build/image -G Ninja \
+# Pods copy the client into other images, which may have an older glibc.
+RUN cmake -S . -B build/image -G Ninja -DMANYLINUX=ON \
     && cmake --build build/image --parallel "$(nproc)" --target modcast modcast-server bootstrap \
     && cmake --install build/image --strip --prefix /opt/modcast
 

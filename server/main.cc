@@ -17,7 +17,12 @@ int main(int argc, char** argv) {
 
   CLI::App app("Keeps releases of Python code, and serves them to a fleet.",
                "modcast-server");
-  app.set_version_flag("--version", modcast::kVersion);
+  app.set_version_flag("--version", [&] {
+    return modcast::VersionText(app.count("--libraries") > 0);
+  });
+  app.add_flag("--libraries")
+      ->description("With --version, list the libraries that are linked in")
+      ->needs("--version");
   app.footer(
       "Example:\n  modcast-server --data /var/lib/modcast --listen "
       "0.0.0.0:7411 --tls-name modcast.example.org");

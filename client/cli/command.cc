@@ -91,7 +91,11 @@ int RunCommandLine(std::vector<std::string> words) {
                 "modcast");
   root.formatter(std::make_shared<HelpFormatter>());
   root.get_formatter()->label("SUBCOMMAND", "COMMAND");
-  root.set_version_flag("--version", kVersion);
+  root.set_version_flag(
+      "--version", [&] { return VersionText(root.count("--libraries") > 0); });
+  root.add_flag("--libraries")
+      ->description("With --version, list the libraries that are linked in")
+      ->needs("--version");
   root.require_subcommand(0, 1);
   root.footer(
       absl::StrCat("Example:\n  modcast publish ./mylib\n"

@@ -1,5 +1,5 @@
 # A stock Python image that runs the module `app` from the channel prod. The image must have
-# glibc 2.36 or later. It needs the secret modcast-client, with a read token (key "token") and
+# glibc 2.17 or later. It needs the secret modcast-client, with a read token (key "token") and
 # the authority that signed the servers' certificate (key "ca.crt").
 apiVersion: v1
 kind: Pod

@@ -56,6 +56,18 @@ def test_every_command_has_help_with_an_example(host):
         assert host.execute(program, "--version").stdout == version
 
 
+@pytest.mark.parametrize("program", ["modcast", "modcast-server"])
+def test_the_version_can_list_the_libraries(host, program):
+    version, *lines = host.execute(program, "--version", "--libraries").stdout.splitlines()
+    assert version == host.report("status")["version"]
+    libraries = dict(line.split() for line in lines)
+    assert {"libgrpc++-dev", "libsqlite3-dev"} < set(libraries)
+    openssl = host.execute("pkg-config", "--modversion", "openssl").stdout.strip()
+    assert libraries["libssl-dev"].startswith(f"{openssl}-")
+    alone = host.execute(program, "--libraries", check=False)
+    assert alone.returncode == 2 and "--version" in alone.stderr
+
+
 def test_wrong_usage_exits_with_2(host):
     for words in [
         ["pubish"],

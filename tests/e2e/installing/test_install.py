@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 import shutil
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import zipfile
 
 import pytest
 
+from tests.e2e.databases import shared_cluster
 from tests.e2e.harness import (
     ROOT,
     TIMEOUT,
@@ -17,8 +19,10 @@ from tests.e2e.harness import (
     Server,
     make_bare_python,
     wait_for_address,
+    wait_until,
     write_tree,
 )
+from tests.e2e.installing.old_root import OldHost
 
 pytestmark = pytest.mark.xdist_group("install")
 
@@ -58,7 +62,7 @@ def install(directory, requirement, base=sys.executable):
 def wheel(tmp_path_factory):
     directory = tmp_path_factory.mktemp("wheel")
     with checkout_in(directory) as checkout:
-        run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", directory, checkout)
+        run("cmake/manylinux/build_wheel.sh", sys.prefix, directory, cwd=checkout)
     (built,) = directory.glob("*.whl")
     return built
 
@@ -134,13 +138,14 @@ def test_pip_builds_a_server_and_a_client_from_git(tmp_path):
 
 
 def test_wheel_has_its_notices_and_needs_only_glibc(wheel, tmp_path):
-    assert "-py3-none-linux_" in wheel.name
+    assert wheel.name.endswith(f".manylinux_2_17_{platform.machine()}.whl")
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path)
     assert (tmp_path / "modcast/py.typed").exists()
     assert not list(tmp_path.rglob("*.pyc"))
     (notices,) = tmp_path.rglob("NOTICES")
     assert "Apache License" in notices.read_text()
+    assert "GCC RUNTIME LIBRARY EXCEPTION" in notices.read_text()
     programs = sorted(tmp_path.glob("*.data/scripts/*"))
     assert [program.name for program in programs] == ["modcast", "modcast-server"]
     (client,) = tmp_path.glob("*.data/data/libexec/modcast-client")
@@ -148,7 +153,8 @@ def test_wheel_has_its_notices_and_needs_only_glibc(wheel, tmp_path):
         lines = run("readelf", "--dynamic", program).splitlines()
         needed = [line.split("[")[1] for line in lines if "(NEEDED)" in line]
         assert needed
-        assert all(name.startswith(("libc.", "libm.", "ld-linux")) for name in needed), needed
+        glibc = ("libc.", "libm.", "libpthread.", "libdl.", "librt.", "ld-linux")
+        assert all(name.startswith(glibc) for name in needed), needed
         assert str(wheel.parent).encode() not in program.read_bytes()
 
 
@@ -164,3 +170,42 @@ def test_three_commands_work_with_no_configuration(wheel, tmp_path):
         result = host.modcast("run", "--", "python", "-c", "import mylib; print(mylib.__file__)")
         assert result.stdout.startswith(f"{host.home}/.cache/modcast/")
         assert result.stderr == ""
+
+
+def test_the_wheel_serves_from_postgresql(wheel, tmp_path):
+    flags = ["--listen", "127.0.0.1:0", *shared_cluster().new_database().flags]
+    with user_of(install(tmp_path, wheel), tmp_path) as host, serving(host, *flags) as server:
+        host.env["MODCAST_SERVER"] = wait_for_address(*server)
+        host.env["MODCAST_TOKEN_FILE"] = host.home / ".local/share/modcast/admin.token"
+        host.modcast("publish", "project/mylib")
+        assert host.python("import mylib; print(mylib.ANSWER)") == "42"
+
+
+def test_the_wheel_works_on_glibc_2_17(wheel, tmp_path):
+    with OldHost(tmp_path) as host:
+        assert host.execute("getconf", "GNU_LIBC_VERSION").stdout == "glibc 2.17\n"
+        host.install(wheel)
+        wheels = [host.compile_wheel(glibc) for glibc in (17, 28)]
+
+        with serving(host, "--listen", "0.0.0.0:0", "--tls-name", host.ALIAS) as server:
+            port = wait_for_address(*server).partition(":")[2]
+            data = host.home / ".local/share/modcast"
+            host.env["MODCAST_SERVER"] = f"{host.ALIAS}:{port}"
+            host.env["MODCAST_TOKEN_FILE"] = data / "admin.token"
+            assert "no CA certificates" in host.error("log")
+            # Where RHEL keeps the system's authorities.
+            authority = (data / "tls/ca.pem").read_bytes()
+            write_tree(host.root, {"etc/pki/tls/certs/ca-bundle.crt": authority})
+
+            host.modcast("publish", *wheels)
+            assert host.python("import native; print(native.GLIBC)") == "17"
+            records = wait_until(
+                lambda: host.reports("audit", "--kind", "import"), "the import is recorded"
+            )
+            assert [record["user"] for record in records] == [host.USER]
+            host.stop_agent()
+
+        database = ["--data", tmp_path / "other", "--database", shared_cluster().url]
+        refused = host.execute("modcast-server", "--listen=127.0.0.1:0", *database, check=False)
+        assert refused.returncode == 1
+        assert "--database needs libpq 14 or later" in refused.stderr
