@@ -233,6 +233,18 @@ absl::Status ReplaceSymlinkIfDifferent(const fs::path& path,
   return ReplaceSymlink(path, target);
 }
 
+absl::Time TimeOf(const fs::path& path) {
+  struct stat info;
+  return lstat(path.c_str(), &info) == 0 ? absl::TimeFromTimespec(info.st_mtim)
+                                         : absl::InfinitePast();
+}
+
+absl::Status TouchFile(const fs::path& path) {
+  ASSIGN_OR_RETURN(const File file, File::Open(path, O_WRONLY | O_CREAT));
+  return futimens(file.fd(), nullptr) == 0 ? absl::OkStatus()
+                                           : FileError("touch", path);
+}
+
 absl::Status RenameOver(const fs::path& from, const fs::path& to) {
   if (rename(from.c_str(), to.c_str()) == 0) return absl::OkStatus();
   // With nothing at `to`, the exchange would hide why that failed.

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/time/time.h"
 #include "base/status.h"
 
 namespace modcast {
@@ -107,6 +108,13 @@ std::vector<fs::directory_entry> EntriesOf(const fs::path& path);
 // These follow symlinks, and take any error for "no".
 bool Exists(const fs::path& path);
 bool IsDirectory(const fs::path& path);
+
+// When a file, or a symlink itself, was last written; the infinite past if
+// there is none.
+absl::Time TimeOf(const fs::path& path);
+
+// Gives a file the present time, and makes it if need be.
+absl::Status TouchFile(const fs::path& path);
 
 // Whether `path`, or its nearest parent that exists, is on NFS or the like.
 bool IsOnNetworkFileSystem(const fs::path& path);

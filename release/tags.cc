@@ -9,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/text.h"
 #include "release/limits.h"
 
@@ -120,6 +121,11 @@ absl::StatusOr<Interpreter> Interpreter::Parse(
   if (interpreter.machine == "i386") interpreter.machine = "i686";
   if (interpreter.machine == "arm") interpreter.machine = "armv7l";
   return interpreter;
+}
+
+bool IsPythonName(absl::string_view name) {
+  return absl::ConsumePrefix(&name, "python") &&
+         name.find_first_not_of("0123456789.dt") == absl::string_view::npos;
 }
 
 std::string Interpreter::Name() const {

@@ -41,6 +41,9 @@ struct Interpreter {
   int glibc_minor = 0;
 };
 
+// Whether `name` is like "python", "python3" or "python3.13t".
+bool IsPythonName(absl::string_view name);
+
 // Ranks sets of wheel tags for one interpreter.
 class TagRanking {
  public:

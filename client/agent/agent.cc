@@ -18,6 +18,11 @@ namespace {
 
 constexpr absl::Duration kFlushTimeout = absl::Seconds(2);
 
+std::string TokenKey(const std::string& prefix, const Settings& settings) {
+  return absl::StrCat(prefix, " ",
+                      Access{.servers = settings.servers}.Key().Hex());
+}
+
 }  // namespace
 
 Agent::Agent(const fs::path& cache, SenderListener listener)
@@ -42,12 +47,13 @@ absl::StatusOr<Message> Agent::Answer(const Message& request,
     return EncodeReply(StatusReply{static_cast<uint64_t>(getpid()), busy()});
   }
   ASSIGN_OR_RETURN(Sender sender, ReadFields<Sender>(request));
+  ASSIGN_OR_RETURN(Settings settings, Settings::Load(sender.env, sender.cwd));
   if (const auto token =
-          sender.saved_in ? tokens_.Find(*sender.saved_in) : nullptr) {
+          sender.saved_in ? tokens_.Find(TokenKey(*sender.saved_in, settings))
+                          : nullptr) {
     sender.env["MODCAST_TOKEN"] = *token;
+    ASSIGN_OR_RETURN(settings, Settings::Load(sender.env, sender.cwd));
   }
-  ASSIGN_OR_RETURN(const Settings settings,
-                   Settings::Load(sender.env, sender.cwd));
   if (sender.if_auto && !settings.automatic) {
     return Message().Add("inactive", "1");
   }
@@ -138,7 +144,14 @@ Agent::ReplyTo<GapRequest> Agent::On(const Call& call,
   return NoFields();
 }
 
-Agent::ReplyTo<ExitRequest> Agent::On(const Call& call, const ExitRequest&) {
+Agent::ReplyTo<ExitRequest> Agent::On(const Call& call,
+                                      const ExitRequest& request) {
+  if (request.release) {
+    // What it wrote in a layer that it shares must not last in a later release.
+    if (const auto spec = SpecFor(*request.release, call); spec.ok()) {
+      views_.DoubtSuccessor(*request.release, *spec).IgnoreError();
+    }
+  }
   ASSIGN_OR_RETURN(const auto upstream, call.upstream);
   if (call.settings.flush_at_exit.value_or(IsNew()) && !call.settings.offline) {
     ReporterFor(upstream, call.settings).Flush(absl::Now() + kFlushTimeout);
@@ -163,9 +176,10 @@ void Agent::SendRecords(const std::optional<Sender>& sender) {
 Agent::ReplyTo<ConnectRequest> Agent::On(const Call& call,
                                          const ConnectRequest&) {
   // A watchdog speaks for a Python that is running, and may ask nothing more.
-  const auto spec =
-      ChooseViewSpec(call.sender, call.settings, Digest(), layout_);
-  if (call.upstream.ok() && !call.settings.offline && spec.ok()) {
+  if (!call.upstream.ok() || call.settings.offline ||
+      !call.settings.channel.follows_channel())
+    return NoFields();
+  if (const auto spec = SpecFor(Digest(), call); spec.ok()) {
     views_.set_capacity(call.settings.cache_size);
     prefetcher_.Add({*call.upstream,
                      &ReporterFor(*call.upstream, call.settings), call.settings,
@@ -185,10 +199,16 @@ Agent::ReplyTo<ResolveRequest> Agent::On(const Call& call,
   return reply;
 }
 
+absl::StatusOr<ViewSpec> Agent::SpecFor(const Digest& release,
+                                        const Call& call) const {
+  const std::string store =
+      call.upstream.ok() ? (*call.upstream)->chooser().store() : "";
+  return ChooseViewSpec(call.sender, call.settings, store, release, layout_);
+}
+
 absl::StatusOr<std::shared_ptr<View>> Agent::ViewFor(const Digest& id,
                                                      const Call& call) {
-  ASSIGN_OR_RETURN(const ViewSpec spec,
-                   ChooseViewSpec(call.sender, call.settings, id, layout_));
+  ASSIGN_OR_RETURN(const ViewSpec spec, SpecFor(id, call));
   views_.set_capacity(call.settings.cache_size);
   std::shared_ptr<View> view = views_.Find(id, spec);
   if (!view) {
@@ -201,18 +221,28 @@ absl::StatusOr<std::shared_ptr<View>> Agent::ViewFor(const Digest& id,
     }
     ASSIGN_OR_RETURN(view, views_.Open(release, spec));
   }
-  if (!call.sender.bootstrap) return view;
-  const std::string prefix = view->placement().data;
-  const std::string token = Lookup(call.sender.env, "MODCAST_TOKEN");
-  if (const auto kept = tokens_.Find(prefix); (kept ? *kept : "") != token) {
-    tokens_.Erase(prefix);
-    if (!token.empty())
-      tokens_.Insert(prefix, std::make_shared<const std::string>(token));
+  // It may be new to a process that is running, if the cache has been deleted.
+  if (!view->virtual_env().IsConfigured()) {
+    RETURN_IF_ERROR(Configure(call, *view, VirtualEnv::Saving::kIfAbsent));
   }
-  RETURN_IF_ERROR(view->virtual_env().Configure(
-      *call.sender.bootstrap,
-      VariablesToSave(call.sender, call.settings, id, spec)));
   return view;
+}
+
+absl::Status Agent::Configure(const Call& call, View& view,
+                              VirtualEnv::Saving saving) {
+  if (!call.sender.bootstrap) return absl::OkStatus();
+  if (const std::string token = Lookup(call.sender.env, "MODCAST_TOKEN");
+      !token.empty()) {
+    const std::string key = TokenKey(view.placement().data, call.settings);
+    if (const auto kept = tokens_.Find(key); kept && *kept != token)
+      tokens_.Erase(key);
+    tokens_.Insert(key, std::make_shared<const std::string>(token));
+  }
+  return view.virtual_env().Configure(
+      *call.sender.bootstrap,
+      VariablesToSave(call.sender, call.settings, view.release_id(),
+                      view.plan().spec()),
+      saving);
 }
 
 Agent::ReplyTo<AttachRequest> Agent::On(const Call& call,
@@ -234,12 +264,22 @@ Agent::ReplyTo<AttachRequest> Agent::On(const Call& call,
   // A child stays with its parent's owner, unless it is given another channel.
   const bool inherits = call.Inherited(request.worker).has_value();
   Call owned = call;
-  if (reply.channel.empty() ? !inherits : reply.channel != call.sender.owner) {
+  if (!inherits ||
+      !(reply.channel.empty() ||
+        IsOwnerOf(call.sender.owner.value_or(""), reply.channel))) {
     owned.sender.owner.reset();
   }
   ASSIGN_OR_RETURN(const auto view, ViewFor(reply.release, owned));
-  if (!inherits || request.resolved || !view->HasBeenCurrent()) {
-    RETURN_IF_ERROR(view->MakeCurrent());
+  using Saving = VirtualEnv::Saving;
+  RETURN_IF_ERROR(Configure(call, *view,
+                            request.lasting     ? Saving::kForGood
+                            : call.sender.owner ? Saving::kIfAbsent
+                                                : Saving::kLatest));
+  if (!inherits || request.resolved || !view->HasBeenUsed()) {
+    // A look back at an earlier move leaves the channel's view as it is.
+    RETURN_IF_ERROR(call.settings.channel.generation() == 0
+                        ? view->MakeCurrent()
+                        : view->DoubtUnlessCurrent());
   }
   if (guess.names.valid())
     predictor_.Fetch(std::move(guess),
@@ -266,7 +306,13 @@ Agent::ReplyTo<RequireRequest> Agent::On(const Call& call,
                    WantedUnits(request, *view));
   if (request.script) view->DistrustIfCut(wanted);
   if (request.repair) {
-    for (const size_t unit : wanted) view->Distrust(unit);
+    for (const size_t unit : wanted) {
+      view->Distrust(unit);
+      // An installer that has replaced a project's files has replaced these
+      // too.
+      for (const size_t metadata : view->plan().MetadataOf(unit))
+        view->Distrust(metadata);
+    }
   }
   const std::vector<size_t> units = view->plan().Closure(wanted);
   ASSIGN_OR_RETURN(const bool downloaded, Install(call, view, units, request));

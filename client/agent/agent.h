@@ -99,7 +99,11 @@ class Agent {
   // It shares the connection of the first upstream that has its token.
   Reporter& ReporterFor(const std::shared_ptr<Upstream>& upstream,
                         const Settings& settings);
-  // Its Python is then ready to be started.
+  absl::StatusOr<ViewSpec> SpecFor(const Digest& release,
+                                   const Call& call) const;
+  // Readies the view's Python to be started.
+  absl::Status Configure(const Call& call, View& view,
+                         VirtualEnv::Saving saving);
   absl::StatusOr<std::shared_ptr<View>> ViewFor(const Digest& release,
                                                 const Call& call);
   // Lays `units` out. Returns whether anything came over the network.
@@ -115,7 +119,7 @@ class Agent {
   const SenderListener listener_;
   Manifests manifests_{layout_};
   LruCache<std::pair<Digest, std::string>, Upstream> upstreams_{kMaxUpstreams};
-  // By a view's prefix: the token that it was last given as text, which is
+  // By a view and a server: the token that it was last given as text, which is
   // never saved. It is for Pythons that start there with an emptied
   // environment.
   LruCache<std::string, const std::string> tokens_{kMaxKeptTokens};

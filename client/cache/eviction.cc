@@ -29,6 +29,12 @@ absl::flat_hash_set<std::string> PinnedViews(const CacheLayout& layout) {
   return names;
 }
 
+// By a program that is not Python, and so has no log.
+bool IsHeld(const fs::path& view) {
+  const absl::StatusOr<File> directory = File::Open(view, O_RDONLY);
+  return directory.ok() && !directory->TryLock().value_or(true);
+}
+
 struct Candidate {
   fs::path path;
   absl::Time used;
@@ -123,7 +129,7 @@ absl::StatusOr<size_t> DiscardSome(const CacheLayout& layout,
     Candidate& view = views.emplace_back(
         Candidate{path, ViewNote::LastUsed(path), note.value_or(ViewNote())});
     if (pinned.contains(path.filename().native()) ||
-        running.contains(view.note.release)) {
+        running.contains(view.note.release) || IsHeld(path)) {
       view.used = absl::InfiniteFuture();
     }
   }
@@ -178,16 +184,19 @@ absl::StatusOr<Evicted> Evict(const CacheLayout& layout, uint64_t capacity,
                               absl::Mutex& in_use, RunningLister list_running,
                               bool spare_last) {
   Evicted evicted{.size = DiskUsage(layout.root())};
+  absl::Status failure;
   // First comes what an eviction that was cut short has left.
   for (bool take_views = false; evicted.size > capacity; take_views = true) {
     const absl::StatusOr<size_t> count =
         DiscardSome(layout, in_use, list_running, spare_last, take_views);
-    RETURN_IF_ERROR(RemoveHidden(layout, evicted));
+    // What cannot be saved stays, and must not keep the rest.
+    failure = RemoveHidden(layout, evicted);
     RETURN_IF_ERROR(count.status());
     if (take_views && *count == 0) break;
     evicted.views += *count;
     evicted.size = DiskUsage(layout.root());
   }
+  RETURN_IF_ERROR(failure);
   return evicted;
 }
 

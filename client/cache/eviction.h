@@ -34,10 +34,10 @@ using RunningLister =
     absl::FunctionRef<absl::StatusOr<absl::flat_hash_set<Digest>>()>;
 
 // Removes the least recently used views, and what only they need, until the
-// cache is within `capacity`. Spares those that are pinned, have just been
-// used, or are of a release that is running; and with `spare_last`, the last
-// used of the others. It holds `in_use` only to choose views and rename them,
-// and no view may be opened or used then. Calls must not overlap.
+// cache is within `capacity`. Spares those that are pinned, locked, have just
+// been used, or are of a release that is running; and with `spare_last`, the
+// last used of the others. It holds `in_use` only to choose views and rename
+// them, and no view may be opened or used then. Calls must not overlap.
 absl::StatusOr<Evicted> Evict(const CacheLayout& layout, uint64_t capacity,
                               absl::Mutex& in_use, RunningLister list_running,
                               bool spare_last);

@@ -1,26 +1,25 @@
 #ifndef MODCAST_CLIENT_CACHE_PREFIX_LINKS_H_
 #define MODCAST_CLIENT_CACHE_PREFIX_LINKS_H_
 
-#include <cstdint>
-#include <string>
-
 #include "absl/functional/function_ref.h"
-#include "base/file.h"
+#include "client/cache/written_files.h"
 
 namespace modcast {
 
-// Which file shows where two directories that are linked into one have the
-// same.
-enum class Precedence : uint8_t { kInFront, kBehind };
+// These put the files of a layer, and of the interpreter's own prefix, in one
+// view. The layer's win, whichever comes first, and what a program has written
+// there stays. They are harmless to repeat.
 
-// Makes the entries of `from` appear in `to`, but for those that it is to
-// `skip`, with as few symlinks as it takes. A directory that is there already,
-// or that another link leads to, comes to show the entries of both. Real files
-// in `to` stay. Links that are in front are relative, so the two can move
-// together. It is OK if `from` does not exist, and harmless to repeat.
+// Has the entries of a layer's `from` show in `to`, but for those that it is to
+// `skip`, with as few symlinks as it takes. It is OK if `from` does not exist.
 absl::Status LinkEntries(const fs::path& from, const fs::path& to,
-                         Precedence precedence,
-                         absl::FunctionRef<bool(const std::string&)> skip);
+                         absl::FunctionRef<bool(absl::string_view)> skip);
+
+// Has the files below `from` show in `to`, where that has none of their names.
+// The directories are the view's own, and settings are copied, so that what a
+// program writes there does not reach the interpreter's environment.
+absl::Status MirrorEntries(WrittenFiles& written, const fs::path& from,
+                           const fs::path& to);
 
 }  // namespace modcast
 

@@ -10,6 +10,7 @@ namespace modcast {
 namespace {
 
 constexpr char kTokenRefusal[] = "token-refused";
+constexpr char kStore[] = "store";
 constexpr absl::string_view kRefused = "refused: ";
 
 }  // namespace
@@ -47,6 +48,17 @@ absl::Status SavedAnswers::RecordAnswer(const std::string& ref,
   return absl::IsPermissionDenied(LastAnswer(id).status())
              ? RemoveFile(AnswerPath(id))
              : absl::OkStatus();
+}
+
+std::string SavedAnswers::Store() const {
+  std::error_code absent;
+  return fs::read_symlink(directory_ / kStore, absent);
+}
+
+absl::Status SavedAnswers::RecordStore(const Digest& store) {
+  if (Store() == store.Hex()) return absl::OkStatus();
+  RETURN_IF_ERROR(MakeDirectories(directory_));
+  return ReplaceSymlink(directory_ / kStore, store.Hex());
 }
 
 absl::Status SavedAnswers::LiftTokenRefusal() {

@@ -35,6 +35,10 @@ class SavedAnswers {
   // Files are shared between upstreams; the right to use them is not.
   absl::StatusOr<Digest> FindGiven(const std::string& hex) const;
 
+  // The store that last answered, in hex; "" if none has said.
+  std::string Store() const;
+  absl::Status RecordStore(const Digest& store);
+
  private:
   fs::path AnswerPath(const std::string& ref) const;
 

@@ -49,12 +49,6 @@ bool IsAsServed(const fs::path& path, const struct stat& info, const Node& node,
 
 }  // namespace
 
-absl::Time TimeOf(const fs::path& path) {
-  struct stat info;
-  return lstat(path.c_str(), &info) == 0 ? absl::TimeFromTimespec(info.st_mtim)
-                                         : absl::InfinitePast();
-}
-
 absl::Status ServedFiles::Record(const fs::path& marker, const HeldTree& tree) {
   return tree.Write(RecordPath(marker, tree.root.digest),
                     PrefixOfMarker(marker));

@@ -38,10 +38,6 @@ class ServedFiles {
   absl::flat_hash_map<std::string, Entry> entries_;  // By path.
 };
 
-// When a file, or a symlink itself, was last written; the infinite past if
-// there is none.
-absl::Time TimeOf(const fs::path& path);
-
 }  // namespace modcast
 
 #endif  // MODCAST_CLIENT_CACHE_SERVED_FILES_H_

@@ -11,12 +11,15 @@
 
 #include "base/text.h"
 #include "client/cache/view_note.h"
+#include "release/names.h"
 
 namespace modcast {
 namespace {
 
 // The time of this file is when a view or a layer last became current.
 constexpr char kSince[] = ".modcast/since";
+// That of this one is when a view's units were last to be checked again.
+constexpr char kDoubted[] = ".modcast/doubted";
 // This one is there while a view has all of its files.
 constexpr char kComplete[] = ".modcast/complete";
 // A marker is a symlink to this, or to the id of the boot that wrote it.
@@ -99,24 +102,43 @@ absl::StatusOr<std::shared_ptr<View>> View::Open(const CacheLayout& layout,
   return view;
 }
 
-bool View::HasBeenCurrent() const { return Exists(view_.data / kSince); }
+bool View::HasBeenUsed() const { return Exists(view_.data / kDoubted); }
 
-absl::Status View::MakeCurrent() {
-  const absl::MutexLock lock(&current_mu_);
-  const fs::path link = layout_.current() / plan_.spec().SeriesKey();
+fs::path View::Current(const CacheLayout& layout, const ViewSpec& spec) {
   std::error_code absent;
-  const fs::path last = fs::read_symlink(link, absent);
-  if (last == view_.data.filename() && HasBeenCurrent())
-    return absl::OkStatus();
-  const absl::StatusOr<ViewNote> note = ViewNote::Read(layout_.views() / last);
-  if (!note.ok() || note->layer != plan_.layer_name()) {
-    RETURN_IF_ERROR(ReplaceFile(layer_.data / kSince, ""));
-  }
-  RETURN_IF_ERROR(ReplaceFile(view_.data / kSince, ""));
+  return layout.views() /
+         fs::read_symlink(layout.current() / spec.SeriesKey(), absent);
+}
+
+absl::Status View::Doubt(const fs::path& unopened) {
+  return TouchFile(unopened / kDoubted);
+}
+
+absl::Status View::Doubt() {
+  RETURN_IF_ERROR(Doubt(view_.data));
   for (const size_t unit : plan_.AllFiles()) {
     if (!plan_.units()[unit].members.empty()) SetState(unit, State::kAbsent);
   }
-  return ReplaceSymlink(link, view_.data.filename());
+  return absl::OkStatus();
+}
+
+absl::Status View::DoubtUnlessCurrent() {
+  return Current(layout_, plan_.spec()) == view_.data ? absl::OkStatus()
+                                                      : Doubt();
+}
+
+absl::Status View::MakeCurrent() {
+  const absl::MutexLock lock(&current_mu_);
+  const fs::path last = Current(layout_, plan_.spec());
+  if (last == view_.data && HasBeenUsed()) return absl::OkStatus();
+  const absl::StatusOr<ViewNote> note = ViewNote::Read(last);
+  if (!note.ok() || note->layer != plan_.layer_name()) {
+    RETURN_IF_ERROR(TouchFile(layer_.data / kSince));
+  }
+  RETURN_IF_ERROR(TouchFile(view_.data / kSince));
+  RETURN_IF_ERROR(Doubt());
+  return ReplaceSymlink(layout_.current() / plan_.spec().SeriesKey(),
+                        view_.data.filename());
 }
 
 bool View::IsComplete() {
@@ -131,7 +153,7 @@ void View::SetState(size_t unit, State state) {
   if (had ? lacking_++ == 0 : --lacking_ == 0) {
     const fs::path mark = view_.data / kComplete;
     // Without it, processes only go on asking.
-    (had ? RemoveFile(mark) : ReplaceFile(mark, "")).IgnoreError();
+    (had ? RemoveFile(mark) : TouchFile(mark)).IgnoreError();
   }
 }
 
@@ -162,8 +184,7 @@ absl::StatusOr<bool> View::Look(size_t unit) {
     return false;
   }
   RETURN_IF_ERROR(Link(unit));
-  if (!plan_.units()[unit].members.empty())
-    RETURN_IF_ERROR(virtual_env_.LinkData());
+  RETURN_IF_ERROR(virtual_env_.LinkData());
   SetState(unit, state);
   return true;
 }
@@ -178,7 +199,7 @@ View::State View::MarkedState(size_t unit) const {
 
 bool View::IsChecked(size_t unit) const {
   return plan_.units()[unit].members.empty() ||
-         TimeOf(MarkerOf(unit)) >= TimeOf(view_.data / kSince);
+         TimeOf(MarkerOf(unit)) >= TimeOf(view_.data / kDoubted);
 }
 
 bool View::Check(size_t unit) const {
@@ -218,13 +239,35 @@ absl::Status View::MoveIn(size_t unit, const Placement& staged) {
   for (const std::string& entry : planned.entries) {
     RETURN_IF_ERROR(in_site.CarryOver(home.site / entry, staged.site / entry));
     RETURN_IF_ERROR(RenameOver(staged.site / entry, home.site / entry));
+    if (IsMetadataName(entry)) RETURN_IF_ERROR(RemoveRivals(entry));
   }
+  if (!Exists(staged.scripts) && !Exists(staged.data)) return absl::OkStatus();
   WrittenFiles in_layer(layout_, layer_.data);
   if (Exists(staged.scripts)) {
     RETURN_IF_ERROR(MergeInto(staged.scripts, home.scripts, in_layer));
   }
   if (Exists(staged.data))
     RETURN_IF_ERROR(MergeInto(staged.data, home.data, in_layer));
+  return virtual_env_.NoteNewData();
+}
+
+absl::Status View::RemoveRivals(const std::string& entry) const {
+  // Only a repair can meet any, and a cold start need not list the directory.
+  if (repairs_ == 0) return absl::OkStatus();
+  const auto project = [](const std::string& name) {
+    return NormalizeProjectName(name.substr(0, name.find('-')));
+  };
+  WrittenFiles written(layout_, view_.data);
+  for (const fs::path& path : EntriesOf(view_.site)) {
+    const std::string name = path.filename();
+    if (!IsMetadataName(name) || plan_.names().contains(name) ||
+        project(name) != project(entry))
+      continue;
+    RETURN_IF_ERROR(written.Save(path));
+    std::error_code error;
+    fs::remove_all(path, error);
+    if (error) return FileError("remove", path, error);
+  }
   return absl::OkStatus();
 }
 

@@ -44,7 +44,14 @@ class View {
   // stands for an installation: each unit is checked again before it is next
   // used, and what was not in use until now gets the present time.
   absl::Status MakeCurrent() ABSL_LOCKS_EXCLUDED(current_mu_);
-  bool HasBeenCurrent() const;
+  // The view that was last made current among those of `spec`.
+  static fs::path Current(const CacheLayout& layout, const ViewSpec& spec);
+  // Has each unit checked again before it is next used.
+  absl::Status Doubt();
+  absl::Status DoubtUnlessCurrent();
+  static absl::Status Doubt(const fs::path& unopened);
+  // Whether it has ever been made current, or doubted.
+  bool HasBeenUsed() const;
 
   // False if someone has deleted the view or its layer: open it again.
   bool IsOnDisk() const {
@@ -86,10 +93,12 @@ class View {
   View(const CacheLayout& layout, ViewPlan plan);
 
   State MarkedState(size_t unit) const;
-  // Whether `unit` has been checked since this view became current.
+  // Whether `unit` has been checked since this view was last doubted.
   bool IsChecked(size_t unit) const;
   bool Check(size_t unit) const;
   absl::Status Link(size_t unit);
+  // Saves and removes the metadata of other versions of `entry`'s project.
+  absl::Status RemoveRivals(const std::string& entry) const;
   void SetState(size_t unit, State state) ABSL_LOCKS_EXCLUDED(states_mu_);
 
   const CacheLayout layout_;

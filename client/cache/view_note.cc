@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "client/cache/served_files.h"
 #include "release/encoding.h"
 
 namespace modcast {

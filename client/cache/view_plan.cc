@@ -194,6 +194,15 @@ std::vector<size_t> ViewPlan::ForMetadata(const std::string& project) const {
   return found;
 }
 
+std::vector<size_t> ViewPlan::MetadataOf(size_t unit) const {
+  std::vector<size_t> found = units_[unit].needs;
+  std::erase_if(found, [&](size_t needed) {
+    const std::vector<std::string>& entries = units_[needed].entries;
+    return entries.size() != 1 || !IsMetadataName(entries[0]);
+  });
+  return found;
+}
+
 std::vector<size_t> ViewPlan::All() const {
   std::vector<size_t> all(units_.size());
   std::iota(all.begin(), all.end(), 0);

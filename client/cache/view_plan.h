@@ -64,6 +64,8 @@ class ViewPlan {
   std::vector<size_t> ForProject(const std::string& entry) const;
   // The metadata of one project, or for "" of all.
   std::vector<size_t> ForMetadata(const std::string& project) const;
+  // The metadata of the projects whose code is `unit`.
+  std::vector<size_t> MetadataOf(size_t unit) const;
   // The units with .pth or .start files, or a sitecustomize.
   const std::vector<size_t>& ForStartup() const { return startup_; }
   std::vector<size_t> All() const;

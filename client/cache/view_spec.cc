@@ -31,7 +31,7 @@ std::string ViewSpec::ViewName(const Digest& release) const {
 }
 
 std::string ViewSpec::LayerPrefix() const {
-  return CacheKey(owner).substr(0, 16) + "-";
+  return CacheKey(owner + state.native()).substr(0, 16) + "-";
 }
 
 }  // namespace modcast

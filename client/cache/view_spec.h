@@ -18,8 +18,9 @@ struct ViewSpec {
   std::string LayerPrefix() const;
 
   Target target;
-  // The channel, or for a release that was asked for by id, that id. Programs
-  // can write to their files, so no two owners share any.
+  // The channel, or for a release that was asked for by id, that id. If another
+  // store's channel has the name already, "@" and the store's id follow.
+  // Programs can write to their files, so no two owners share any.
   std::string owner;
   fs::path python;  // The interpreter whose own environment is behind the view.
   fs::path state;   // The owner's directory for what outlasts the cache.

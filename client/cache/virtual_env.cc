@@ -6,7 +6,6 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "client/cache/prefix_links.h"
 
 namespace modcast {
@@ -15,13 +14,18 @@ namespace {
 // site runs these files in the order of their names.
 constexpr char kStartupFile[] = "0-modcast.pth";
 
+constexpr char kVariables[] = ".modcast/variables";
+constexpr char kVariablesKept[] = ".modcast/variables-kept";
+// In a layer. It grows by a byte whenever scripts or data files arrive.
+constexpr char kArrivals[] = ".modcast/arrivals";
+
 // A stand-in leads to the modcast program. A script would be read again after
 // it has started, when the real one may have taken its place.
 constexpr char kStandIn[] = ".modcast/stand-in";
 
 // Where installers put what is not a module.
-constexpr std::array kOwnDirectories = {"bin", "etc",     "include",
-                                        "lib", "libexec", "share"};
+constexpr std::array kOwnDirectories = {"bin", "etc", "lib", "libexec",
+                                        "share"};
 
 // It does nothing where the view is only a directory on the path. site would
 // swallow an exception, and the program would run with nothing recorded.
@@ -36,9 +40,25 @@ std::string StartupLine(const fs::path& bootstrap) {
       absl::CHexEscape(bootstrap.native()), "\")})\n");
 }
 
-bool IsInterpreterName(absl::string_view name) {
-  return absl::ConsumePrefix(&name, "python") &&
-         name.find_first_not_of("0123456789.t") == absl::string_view::npos;
+// Gives the channel the files of `from` that it lacks. Those that it has are
+// the user's.
+absl::Status Seed(const fs::path& from, const fs::path& to) {
+  RETURN_IF_ERROR(MakeDirectories(to));
+  for (const fs::path& path : EntriesOf(from)) {
+    const fs::path copy = to / path.filename();
+    if (IsDirectory(path)) {
+      RETURN_IF_ERROR(Seed(path, copy));
+    } else if (!Exists(copy)) {
+      ASSIGN_OR_RETURN(const File file, File::Open(path, O_RDONLY));
+      ASSIGN_OR_RETURN(const uint64_t size, file.Size());
+      const auto write = [&](const File& out) {
+        return file.ReadPieces(
+            0, size, [&](absl::string_view piece) { return out.Write(piece); });
+      };
+      RETURN_IF_ERROR(ReplaceFileWith(copy, write, {.sync = true}));
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -58,7 +78,6 @@ absl::Status VirtualEnv::Create() {
               "home = ", own_bin.native(),
               "\ninclude-system-site-packages = true\nversion = 3.",
               interpreter.minor, "\n"))));
-  RETURN_IF_ERROR(MakeDirectories(spec.state, 0700));
   RETURN_IF_ERROR(MakeDirectories(spec.state / "var"));
   const std::pair<fs::path, fs::path> links[] = {
       {view_.scripts / "python", spec.python},
@@ -77,25 +96,37 @@ absl::Status VirtualEnv::Create() {
   return absl::OkStatus();
 }
 
+bool VirtualEnv::IsConfigured() const {
+  return Exists(view_.site / kStartupFile) && Exists(view_.data / kVariables);
+}
+
 absl::Status VirtualEnv::Configure(const fs::path& bootstrap,
-                                   const Environment& variables) {
-  std::string encoded;
-  for (const auto& [name, value] : variables) {
-    absl::StrAppend(&encoded, name, "=", value);
-    encoded += '\0';
-  }
+                                   const Environment& variables,
+                                   Saving saving) {
   const absl::MutexLock lock(&mu_);
-  if (const std::string wanted = encoded + bootstrap.native();
-      wanted != configured_) {
+  const bool is_configured = IsConfigured();
+  if (!is_configured || bootstrap != bootstrap_) {
     WrittenFiles written(layout_, view_.data);
     RETURN_IF_ERROR(WriteGenerated(written, view_.site / kStartupFile,
                                    StartupLine(bootstrap)));
-    RETURN_IF_ERROR(ReplaceFileIfDifferent(
-        view_.data / kBookkeeping / "variables", encoded));
     RETURN_IF_ERROR(ReplaceSymlinkIfDifferent(
         view_.data / kStandIn,
         (bootstrap / "../../../bin/modcast").lexically_normal()));
-    configured_ = wanted;
+    bootstrap_ = bootstrap;
+  }
+  if (saving == Saving::kForGood)
+    RETURN_IF_ERROR(TouchFile(view_.data / kVariablesKept));
+  if (!is_configured || saving == Saving::kForGood ||
+      (saving == Saving::kLatest && !Exists(view_.data / kVariablesKept))) {
+    std::string encoded;
+    for (const auto& [name, value] : variables) {
+      absl::StrAppend(&encoded, name, "=", value);
+      encoded += '\0';
+    }
+    const absl::Status saved =
+        ReplaceFileIfDifferent(view_.data / kVariables, encoded);
+    // A full disk must not stop a program that has no need of them.
+    if (!is_configured || saving == Saving::kForGood) RETURN_IF_ERROR(saved);
   }
   return LinkOwnPrefix();
 }
@@ -108,40 +139,40 @@ absl::Status VirtualEnv::LinkOwnPrefix() {
   for (const char* name : kOwnDirectories)
     changed = std::max(changed, TimeOf(own / name));
   if (changed == own_prefix_time_) return absl::OkStatus();
+  WrittenFiles written(layout_, view_.data);
   for (const char* name : kOwnDirectories) {
     if (!IsDirectory(own / name)) continue;
-    RETURN_IF_ERROR(
-        LinkEntries(own / name, view_.data / name, Precedence::kBehind,
-                    [](const std::string& entry) {
-                      return IsInterpreterName(entry) ||
-                             absl::StartsWithIgnoreCase(entry, "activate");
-                    }));
+    RETURN_IF_ERROR(MirrorEntries(written, own / name, view_.data / name));
   }
   own_prefix_time_ = changed;
   return absl::OkStatus();
 }
 
+absl::Status VirtualEnv::NoteNewData() const {
+  ASSIGN_OR_RETURN(const File file, File::Open(layer_.data / kArrivals,
+                                               O_WRONLY | O_CREAT | O_APPEND));
+  return file.Write(".");
+}
+
 absl::Status VirtualEnv::LinkData() {
   const absl::MutexLock lock(&mu_);
-  if (const fs::path var = layer_.data / "var"; Exists(var)) {
-    // What the channel has there already is the user's.
-    std::error_code error;
-    fs::copy(var, plan_.spec().state / "var",
-             fs::copy_options::recursive | fs::copy_options::skip_existing,
-             error);
-    if (error) return FileError("copy", var, error);
-  }
-  RETURN_IF_ERROR(LinkEntries(layer_.data, view_.data, Precedence::kInFront,
-                              [](const std::string& entry) {
-                                return entry == kBookkeeping ||
-                                       entry == "lib" || entry == "bin" ||
-                                       entry == "var" || entry == "pyvenv.cfg";
-                              }));
-  RETURN_IF_ERROR(LinkEntries(layer_.data / "lib", view_.data / "lib",
-                              Precedence::kInFront, IsInterpreterName));
+  std::error_code none;
+  const uintmax_t arrivals = fs::file_size(layer_.data / kArrivals, none);
+  if (none || arrivals == arrivals_) return absl::OkStatus();
+  if (IsDirectory(layer_.data / "var"))
+    RETURN_IF_ERROR(Seed(layer_.data / "var", plan_.spec().state / "var"));
+  RETURN_IF_ERROR(
+      LinkEntries(layer_.data, view_.data, [](absl::string_view entry) {
+        return entry == kBookkeeping || entry == "lib" || entry == "bin" ||
+               entry == "var" || entry == "pyvenv.cfg";
+      }));
   // A wheel's data may have programs too, which the manifest does not list.
-  return LinkEntries(layer_.scripts, view_.scripts, Precedence::kInFront,
-                     IsInterpreterName);
+  for (const char* name : {"lib", "bin"}) {
+    RETURN_IF_ERROR(
+        LinkEntries(layer_.data / name, view_.data / name, IsPythonName));
+  }
+  arrivals_ = arrivals;
+  return absl::OkStatus();
 }
 
 std::string VirtualEnv::Shebang() const {
@@ -162,7 +193,7 @@ absl::Status VirtualEnv::AddScripts(absl::Span<const std::string> scripts) {
   const absl::MutexLock lock(&mu_);
   WrittenFiles written(layout_, view_.data);
   for (const std::string& name : scripts) {
-    if (IsInterpreterName(name)) continue;
+    if (IsPythonName(name)) continue;
     const fs::path served = layer_.scripts / name;
     const fs::path path = view_.scripts / name;
     const absl::StatusOr<File> file = File::Open(served, O_RDONLY);
@@ -185,7 +216,7 @@ absl::Status VirtualEnv::AddStandIns(absl::Span<const std::string> scripts) {
   const absl::MutexLock lock(&mu_);
   WrittenFiles written(layout_, view_.data);
   for (const std::string& name : scripts) {
-    if (IsInterpreterName(name)) continue;
+    if (IsPythonName(name)) continue;
     RETURN_IF_ERROR(written.Save(view_.scripts / name));
     RETURN_IF_ERROR(ReplaceSymlinkIfDifferent(view_.scripts / name,
                                               fs::path("..") / kStandIn));

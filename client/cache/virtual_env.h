@@ -1,6 +1,7 @@
 #ifndef MODCAST_CLIENT_CACHE_VIRTUAL_ENV_H_
 #define MODCAST_CLIENT_CACHE_VIRTUAL_ENV_H_
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,13 @@ namespace modcast {
 // entries in site-packages. Thread-safe.
 class VirtualEnv {
  public:
+  // When Configure() replaces the variables that were saved before.
+  enum class Saving : uint8_t {
+    kIfAbsent,
+    kLatest,   // Unless those were saved for good.
+    kForGood,  // Someone is given the Python, to start at any time.
+  };
+
   // Does no I/O. `plan` must outlive it.
   VirtualEnv(CacheLayout layout, const ViewPlan& plan, Placement view,
              Placement layer)
@@ -30,7 +38,9 @@ class VirtualEnv {
   // interpreter's own environment has outside site-packages, for the sake of
   // the packages there.
   absl::Status Configure(const fs::path& bootstrap,
-                         const Environment& variables) ABSL_LOCKS_EXCLUDED(mu_);
+                         const Environment& variables, Saving saving)
+      ABSL_LOCKS_EXCLUDED(mu_);
+  bool IsConfigured() const;
 
   // Installs `scripts`, which have arrived in the layer.
   absl::Status AddScripts(absl::Span<const std::string> scripts)
@@ -40,6 +50,8 @@ class VirtualEnv {
       ABSL_LOCKS_EXCLUDED(mu_);
   // Links to the data files that have arrived in the layer.
   absl::Status LinkData() ABSL_LOCKS_EXCLUDED(mu_);
+  // Tells all views of the layer that more have arrived.
+  absl::Status NoteNewData() const;
 
  private:
   std::string Shebang() const;
@@ -50,8 +62,9 @@ class VirtualEnv {
   const Placement view_;
   const Placement layer_;
   absl::Mutex mu_;
-  // What Configure() last went by.
-  std::string configured_ ABSL_GUARDED_BY(mu_);
+  // What Configure() and LinkData() last went by.
+  fs::path bootstrap_ ABSL_GUARDED_BY(mu_);
+  uintmax_t arrivals_ ABSL_GUARDED_BY(mu_) = 0;
   absl::Time own_prefix_time_ ABSL_GUARDED_BY(mu_) = absl::InfinitePast();
 };
 

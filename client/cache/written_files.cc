@@ -27,8 +27,8 @@ bool IsOwnLink(const fs::path& link, const std::string& relative) {
   const std::string target = fs::read_symlink(link, ignored);
   return target.ends_with("/" + relative) ||
          absl::StrContains(target, kBookkeeping) ||
-         relative.starts_with("bin/python") || relative == "lib64" ||
-         relative == "lib/python";
+         (relative.starts_with("bin/") && IsPythonName(relative.substr(4))) ||
+         relative == "lib64" || relative == "lib/python";
 }
 
 bool IsRealDirectory(const fs::path& path) {
@@ -57,8 +57,7 @@ bool WrittenFiles::IsWritten(const fs::path& path) {
   if (S_ISLNK(info.st_mode)) {
     if (is_read_only_ || IsOwnLink(path, path.lexically_relative(prefix_)))
       return false;
-  } else if (!S_ISREG(info.st_mode) ||
-             info.st_mtim.tv_nsec == kGeneratedStamp ||
+  } else if (!S_ISREG(info.st_mode) || IsGenerated(path) ||
              (is_read_only_ && (info.st_mode & S_IWUSR) == 0) ||
              (path.extension() == ".pyc" &&
               path.parent_path().filename() == "__pycache__")) {
@@ -126,6 +125,10 @@ absl::Status WrittenFiles::CarryOver(const fs::path& path,
     RETURN_IF_ERROR(CarryOver(entry, staged / entry.filename()));
   }
   return absl::OkStatus();
+}
+
+bool IsGenerated(const fs::path& path) {
+  return absl::ToTimespec(TimeOf(path)).tv_nsec == kGeneratedStamp;
 }
 
 absl::Status WriteGenerated(WrittenFiles& written, const fs::path& path,

@@ -26,6 +26,7 @@ class WrittenFiles {
   // Saves `path` and all below it, but for what modcast put there.
   absl::Status Save(const fs::path& path);
 
+  const fs::path& prefix() const { return prefix_; }
   size_t count() const { return count_; }
   const fs::path& destination() const { return destination_; }
 
@@ -44,6 +45,7 @@ class WrittenFiles {
 // can tell whether a program has written to it since.
 absl::Status WriteGenerated(WrittenFiles& written, const fs::path& path,
                             absl::string_view content, mode_t mode = 0644);
+bool IsGenerated(const fs::path& path);
 
 }  // namespace modcast
 

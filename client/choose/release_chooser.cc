@@ -120,6 +120,7 @@ absl::StatusOr<Resolved> ReleaseChooser::Ask(const Question& question,
       options.timeout = deadline - absl::Now();
       return Ask(question, std::move(options));
     }
+    if (resolved->store) kept.Update(saved_.RecordStore(*resolved->store));
     if (verifier_ && resolved->move) {
       // That also answers what the process's children will ask.
       const Ref id(resolved->release->id());

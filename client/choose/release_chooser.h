@@ -70,6 +70,9 @@ class ReleaseChooser {
   // as one.
   absl::Status NoteFailure(const Digest& release, absl::Status status);
 
+  // The id of the store that last answered, or "".
+  std::string store() const { return saved_.Store(); }
+
  private:
   struct Question {
     // What its answers are recorded under.

@@ -10,7 +10,8 @@
 namespace modcast {
 
 absl::StatusOr<report::Directory> CompleteView(Context context,
-                                               const std::string& ref) {
+                                               const std::string& ref,
+                                               bool is_for_user) {
   if (!ref.empty()) {
     ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
     context.environment["MODCAST_CHANNEL"] = parsed.str();
@@ -21,10 +22,12 @@ absl::StatusOr<report::Directory> CompleteView(Context context,
   Sender sender{context.directory, context.environment, python.target(),
                 python.executable};
   ASSIGN_OR_RETURN(sender.bootstrap, FindBootstrap());
+  AttachRequest request;
+  request.lasting = is_for_user;
   ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
   ASSIGN_OR_RETURN(
       const ViewReply reply,
-      agent.Call(sender, AttachRequest(),
+      agent.Call(sender, request,
                  std::bind_front(ProgressBar().Callback(), "Fetching")));
   if (!reply.warning.empty()) Say("modcast: " + reply.warning);
   if (!reply.pending.empty()) {

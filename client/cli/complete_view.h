@@ -9,9 +9,11 @@
 namespace modcast {
 
 // Has the agent lay out the whole release of `ref` (for "", of the channel),
-// for the Python of the settings.
+// for the Python of the settings. If it `is_for_user`, the view's own Python
+// keeps those settings.
 absl::StatusOr<report::Directory> CompleteView(Context context,
-                                               const std::string& ref);
+                                               const std::string& ref,
+                                               bool is_for_user);
 
 }  // namespace modcast
 

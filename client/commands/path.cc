@@ -27,7 +27,11 @@ absl::Status PathCommand(const Context& context, const PathOptions& options) {
         options.link + " exists and is not a symlink; name another path");
   }
   ASSIGN_OR_RETURN(report::Directory report,
-                   CompleteView(context, options.ref));
+                   CompleteView(context, options.ref, /*is_for_user=*/true));
+  if (options.interpreter && context.environment.contains("MODCAST_TOKEN")) {
+    Say("modcast: a token is never saved, so this Python will need this "
+        "environment; use MODCAST_TOKEN_FILE to do without");
+  }
   if (!options.link.empty()) {
     ASSIGN_OR_RETURN(const AgentClient agent, context.OpenAgent());
     RETURN_IF_ERROR(ReplaceSymlink(

@@ -16,7 +16,7 @@ struct PrefetchOptions {
 absl::Status PrefetchCommand(const Context& context,
                              const PrefetchOptions& options) {
   ASSIGN_OR_RETURN(const report::Directory report,
-                   CompleteView(context, options.ref));
+                   CompleteView(context, options.ref, /*is_for_user=*/false));
   return context.SayReport(
       report,
       absl::StrCat("Release ", ShortId(report.release()), " is in the cache"));

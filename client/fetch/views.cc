@@ -53,6 +53,19 @@ absl::StatusOr<std::shared_ptr<View>> Views::Open(const ReleasePtr& release,
                       view->plan().units().size());
 }
 
+absl::Status Views::DoubtSuccessor(const Digest& release,
+                                   const ViewSpec& spec) {
+  const fs::path own = layout_.views() / spec.ViewName(release);
+  const fs::path current = View::Current(layout_, spec);
+  if (current == own) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const ViewNote own_note, ViewNote::Read(own));
+  ASSIGN_OR_RETURN(const ViewNote note, ViewNote::Read(current));
+  if (note.layer != own_note.layer) return absl::OkStatus();
+  const absl::MutexLock lock(&opening_mu_);
+  const std::shared_ptr<View> view = open_.Find(current.filename());
+  return view ? view->Doubt() : View::Doubt(current);
+}
+
 absl::Status Views::TrimAfter(uint64_t growth) {
   // Measuring is a walk of the whole cache. But programs write to it too.
   constexpr absl::Duration kLongestEstimate = absl::Minutes(10);

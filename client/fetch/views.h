@@ -27,6 +27,11 @@ class Views {
                                              const ViewSpec& spec)
       ABSL_LOCKS_EXCLUDED(eviction_mu_, opening_mu_);
 
+  // Has the current view of `spec` checked again, if it is another release's
+  // and has the layer of `release`.
+  absl::Status DoubtSuccessor(const Digest& release, const ViewSpec& spec)
+      ABSL_LOCKS_EXCLUDED(eviction_mu_, opening_mu_);
+
   // The size that the last process to ask has in its settings.
   uint64_t capacity() const { return capacity_; }
   void set_capacity(uint64_t bytes) { capacity_ = bytes; }

@@ -1,5 +1,6 @@
 #include "client/launch/command_check.h"
 
+#include <re2/re2.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/subprocess.h"
@@ -19,15 +21,6 @@ namespace {
 
 using Command = std::vector<std::string>;
 
-// "3.9" for "python3.9"; nothing if `name` is not that of a Python.
-std::optional<std::string> PythonVersion(absl::string_view name) {
-  if (!absl::ConsumePrefix(&name, "python") ||
-      name.find_first_not_of("0123456789.dt") != absl::string_view::npos) {
-    return std::nullopt;
-  }
-  return std::string(name);
-}
-
 std::string RealName(const fs::path& program) {
   std::error_code ignored;
   return fs::canonical(program, ignored).filename();
@@ -35,9 +28,9 @@ std::string RealName(const fs::path& program) {
 
 bool IsUnsupported(const fs::path& program) {
   const std::string name = RealName(program);
-  const std::string version = PythonVersion(name).value_or("");
-  return name.starts_with("pypy") || version.starts_with("2") ||
-         (version.starts_with("3.") && version.size() == 3);
+  return name.starts_with("pypy") || name.starts_with("python2") ||
+         (name.starts_with("python3.") &&
+          name.size() == sizeof "python3.9" - 1);
 }
 
 // Applies the arguments of env(1), and leaves the command that it would run.
@@ -88,16 +81,40 @@ void Unwrap(Command& command, const Environment& environment,
                 std::find_if(command.begin() + 1, command.end(), is_program));
 }
 
-// The words of a script's first line; none if it is not a script.
+// Where a first line cannot name the interpreter, installers have a shell's
+// second line execute it. Nothing if `line` is not such a one.
+Command Trampoline(absl::string_view line, const fs::path& script) {
+  static const LazyRE2 kExec = {R"re(exec'? +(.+?) +"\$0" "\$@")re",
+                                RE2::Latin1};
+  std::string quoted;
+  if (!RE2::PartialMatch(re2::StringPiece(line.data(), line.size()), *kExec,
+                         &quoted))
+    return {};
+  const fs::path python =
+      absl::StrReplaceAll(quoted, {{R"('\'')", "'"}, {"'", ""}, {"\"", ""}});
+  std::error_code ignored;
+  // In an environment that can be moved, it is beside the script.
+  return {absl::StrContains(quoted, "$(dirname")
+              ? fs::canonical(script, ignored).parent_path() / python.filename()
+              : python};
+}
+
+// The command that runs a script; none if it is not a script.
 Command Shebang(const fs::path& program) {
-  std::array<char, 256> start{};
+  std::array<char, 4096> start{};
   const auto file = File::Open(program, O_RDONLY | O_NONBLOCK);
   if (!file.ok() || read(file->fd(), start.data(), start.size() - 1) < 0)
     return {};
-  absl::string_view line = start.data();
-  if (!absl::ConsumePrefix(&line, "#!")) return {};
-  return absl::StrSplit(line.substr(0, line.find('\n')),
-                        absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
+  absl::string_view text = start.data();
+  if (!absl::ConsumePrefix(&text, "#!")) return {};
+  const std::pair<absl::string_view, absl::string_view> lines =
+      absl::StrSplit(text, '\n');
+  Command python =
+      lines.first == "/bin/sh" ? Trampoline(lines.second, program) : Command();
+  if (!python.empty() && IsPythonName(fs::path(python[0]).filename().native()))
+    return python;
+  return absl::StrSplit(lines.first, absl::ByAnyChar(" \t\r"),
+                        absl::SkipEmpty());
 }
 
 // Those of -I, -E and -S that are among a Python's own options.
@@ -168,7 +185,7 @@ Started LookThrough(Command& command, Environment& environment,
       ApplyEnv(command, environment);
     } else if (IsPlainWrapper(name)) {
       Unwrap(command, environment, scripts);
-    } else if (PythonVersion(name) || name.starts_with("pypy")) {
+    } else if (IsPythonName(name) || name.starts_with("pypy")) {
       return {.python = program, .is_direct = i == 0};
     } else {
       command = Shebang(*program);
@@ -181,8 +198,8 @@ Started LookThrough(Command& command, Environment& environment,
 
 bool IsPlainPython(const Command& command, const Environment& environment) {
   const std::optional<fs::path> program = FindProgram(command[0], environment);
-  return program && PythonVersion(program->filename().native()) &&
-         PythonVersion(RealName(*program)) && !IsUnsupported(*program) &&
+  return program && IsPythonName(program->filename().native()) &&
+         IsPythonName(RealName(*program)) && !IsUnsupported(*program) &&
          Shebang(*program).empty() && IsolatingFlags(command).empty() &&
          !IsInView(*program);
 }

@@ -1,5 +1,7 @@
 #include "client/launch/launch.h"
 
+#include <sys/file.h>
+
 #include <optional>
 #include <utility>
 
@@ -35,22 +37,10 @@ void SetAll(const Environment& variables, Environment& environment) {
   for (const auto& [name, value] : variables) environment[name] = value;
 }
 
-// Has the view that `request` is for laid out, as far as `started` needs it.
-absl::StatusOr<ViewReply> AttachView(const LocalContext& context,
-                                     const AgentClient& agent,
-                                     const Sender& sender,
-                                     const Started& started,
-                                     const AttachRequest& request) {
-  ASSIGN_OR_RETURN(ViewReply view, agent.Call(sender, request));
-  // Nothing fetches files for a program that is not Python as it looks for
-  // them.
-  const bool is_python =
-      started.python ||
-      (started.script &&
-       FindStarted({view.prefix + "/bin/" + *started.script}, sender.env, {})
-           .python);
-  if (is_python || view.complete || context.settings.fetch == FetchMode::kUsed)
-    return view;
+// Nothing fetches files for a program that is not Python as it looks for them.
+absl::Status FetchRest(const AgentClient& agent, const Sender& sender,
+                       const ViewReply& view) {
+  if (view.complete || view.frugal) return absl::OkStatus();
   Sender waiting = sender;
   if (view.stale) waiting.env["MODCAST_OFFLINE"] = "1";
   const absl::Status status =
@@ -60,12 +50,18 @@ absl::StatusOr<ViewReply> AttachView(const LocalContext& context,
   if (!status.ok())
     Say(absl::StrCat("modcast: part of the release is missing: ",
                      status.message()));
-  return view;
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::Status Launch::Exec() const {
+  if (const auto view = File::Open(held_view, O_RDONLY); view.ok()) {
+    // The command inherits the lock, on a descriptor that scripts do not use.
+    constexpr int kHighDescriptor = 255;
+    flock(view->fd(), LOCK_SH);
+    fcntl(view->fd(), F_DUPFD, kHighDescriptor);
+  }
   std::vector<std::string> arguments = command;
   // Python finds its environment by this word.
   if (IsInView(program)) arguments[0] = program;
@@ -111,8 +107,16 @@ absl::StatusOr<Launch> PlanResolvedLaunch(
     request.program = request.script = started.script;
     request.resolved =
         keeps_pin || !context.environment.contains(kReleaseVariable);
-    ASSIGN_OR_RETURN(const ViewReply view,
-                     AttachView(context, agent, sender, started, request));
+    ASSIGN_OR_RETURN(const ViewReply view, agent.Call(sender, request));
+    const bool is_python =
+        started.script ? FindStarted({view.prefix + "/bin/" + *started.script},
+                                     environment, {})
+                             .python.has_value()
+                       : started.python.has_value();
+    if (!is_python) {
+      launch.held_view = view.prefix;
+      RETURN_IF_ERROR(FetchRest(agent, sender, view));
+    }
     SetAll(view.env, environment);
     if (started.is_direct) actual[0] = view.prefix + "/bin/python";
   }

@@ -36,6 +36,8 @@ struct Launch {
   // Python is to pick the release.
   fs::path logs;
   std::string host;
+  // The view to keep in the cache while the command runs, if no Python may.
+  fs::path held_view;
 };
 
 // How to start `command` so that its Pythons import from the channel.

@@ -108,9 +108,12 @@ struct AttachRequest : ResolveRequest {
   std::optional<std::string> script;   // One to lay out too.
   // The release that it inherits has only just been looked up.
   bool resolved = false;
+  // The view's Python is to keep the sender's settings, whoever comes later.
+  bool lasting = false;
   void Fields(auto& f) {
     ResolveRequest::Fields(f);
-    f("program", program)("script", script)("resolved", resolved);
+    f("program", program)("script", script)("resolved", resolved)("lasting",
+                                                                  lasting);
   }
 };
 
@@ -173,9 +176,11 @@ struct ConnectRequest : NoFields {
 };
 
 // Answers once the sender's records are sent, if it is to wait for that.
-struct ExitRequest : NoFields {
+struct ExitRequest {
   static constexpr char kOp[] = "exit";
   using Reply = NoFields;
+  std::optional<Digest> release;  // The one that it ran last.
+  void Fields(auto& f) { f("release", release); }
 };
 
 // Records that the sender could not write its log.

@@ -26,6 +26,8 @@ absl::StatusOr<Resolved> ReadAnswer(const Ref& ref,
                                     const v1::ResolveResponse& response) {
   ASSIGN_OR_RETURN(const Digest id, Digest::FromHex(response.release()));
   Resolved resolved{.release = options.known};
+  if (const auto store = Digest::FromHex(response.store()); store.ok())
+    resolved.store = *store;
   bool consistent = id.Hex().starts_with(ref.str());
   if (ref.channel()) {
     ASSIGN_OR_RETURN(Move move, FromProto(response.move()));

@@ -16,6 +16,7 @@ struct Resolved {
   std::optional<Move> move;         // Unset if the ref is an id.
   std::string signature;            // The move's, as the server gave it.
   std::optional<PublicKey> signer;  // Set if a verifier found it trusted.
+  std::optional<Digest> store;      // A server of 0.1.0 does not say.
 };
 
 struct ResolveOptions {

@@ -180,6 +180,7 @@ class ModulesService
                      ResolveFor(caller, request.ref(), Permission::kPublish,
                                 request.host()));
     v1::ResolveResponse response = Describe(resolution);
+    response.set_store(store_.id());
     if (response.release() != request.known_release()) {
       response.set_manifest(resolution.release->manifest());
     }

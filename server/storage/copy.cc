@@ -1,5 +1,6 @@
 #include "server/storage/copy.h"
 
+#include <array>
 #include <map>
 #include <vector>
 
@@ -11,8 +12,8 @@
 namespace modcast {
 namespace {
 
-// Its one row comes with the schema.
-constexpr absl::string_view kHeadTable = "audit_head";
+// Each has its one row as soon as a server has opened the database.
+constexpr std::array kOneRowTables = {"audit_head", "store_identity"};
 
 struct Table {
   std::string Select() const {
@@ -54,13 +55,14 @@ struct Table {
   std::map<int64_t, std::string> key;  // The primary key's columns, by place.
 };
 
-// The schema's tables, each after those that it refers to. They are those of a
-// new database, so nothing that a file says of itself becomes SQL.
-absl::StatusOr<std::vector<Table>> ListTables() {
+// The tables of a `version` of the schema, each after those that it refers to.
+// They are those of a new database, so nothing that a file says of itself
+// becomes SQL.
+absl::StatusOr<std::vector<Table>> ListTables(int64_t version) {
   ASSIGN_OR_RETURN(const auto model, sql::OpenSqliteToFill(":memory:"));
   std::vector<Table> tables;
   RETURN_IF_ERROR(model->Write([&](sql::Transaction& txn) -> absl::Status {
-    RETURN_IF_ERROR(Migrate(txn, Migrations()));
+    RETURN_IF_ERROR(Migrate(txn, Migrations().first(version)));
     return txn.Query(
         "SELECT t.name, c.name, c.type, c.pk FROM sqlite_schema t,"
         " pragma_table_info(t.name) c WHERE t.type = 'table'"
@@ -123,7 +125,6 @@ absl::StatusOr<int64_t> CopyTable(const Table& table, sql::Transaction& from,
 absl::Status CheckIsEmpty(sql::Transaction& txn,
                           const std::vector<Table>& tables) {
   for (const Table& table : tables) {
-    if (table.name == kHeadTable) continue;
     ASSIGN_OR_RETURN(
         const auto row,
         txn.QueryInteger("SELECT 1 FROM " + table.name + " LIMIT 1", {}));
@@ -135,25 +136,30 @@ absl::Status CheckIsEmpty(sql::Transaction& txn,
   return absl::OkStatus();
 }
 
-absl::Status CheckVersion(sql::Database& source) {
-  return source.Query(
-      "SELECT max(version) FROM migrations", {}, [](const sql::Row& row) {
-        const int64_t known = std::ssize(Migrations());
-        if (row.Integer(0) == known) return absl::OkStatus();
-        return FailedPrecondition(
-            "its schema has version ", row.Integer(0), ", not ", known, "; ",
-            row.Integer(0) > known ? "upgrade modcast-server"
-                                   : "serve it once with this modcast-server");
-      });
+absl::StatusOr<int64_t> ReadVersion(sql::Database& source) {
+  int64_t version = 0;
+  RETURN_IF_ERROR(source.Query("SELECT max(version) FROM migrations", {},
+                               [&](const sql::Row& row) {
+                                 version = row.Integer(0);
+                                 return absl::OkStatus();
+                               }));
+  const int64_t known = std::ssize(Migrations());
+  if (version >= 1 && version <= known) return version;
+  return FailedPrecondition("its schema has version ", version, ", not ", known,
+                            "; upgrade modcast-server");
 }
 
-absl::Status Copy(sql::Database& source, sql::Database& target,
+// An older `version` lacks some tables, which stay empty. No migration changes
+// a table.
+absl::Status Copy(sql::Database& source, int64_t version, sql::Database& target,
                   CopyProgress progress) {
-  ASSIGN_OR_RETURN(const std::vector<Table> tables, ListTables());
+  ASSIGN_OR_RETURN(const std::vector<Table> tables, ListTables(version));
   return target.Write([&](sql::Transaction& to) -> absl::Status {
     RETURN_IF_ERROR(Migrate(to, Migrations()));
     // This takes the lock that a first token would need.
-    RETURN_IF_ERROR(to.Execute(absl::StrCat("DELETE FROM ", kHeadTable), {}));
+    for (const char* table : kOneRowTables) {
+      RETURN_IF_ERROR(to.Execute(absl::StrCat("DELETE FROM ", table), {}));
+    }
     RETURN_IF_ERROR(CheckIsEmpty(to, tables));
     // The source is retried only before its first row, so it writes none twice.
     return source.Read([&](sql::Transaction& from) -> absl::Status {
@@ -173,18 +179,20 @@ absl::Status Copy(sql::Database& source, sql::Database& target,
 absl::Status CopyFromSqliteFile(const fs::path& file, sql::Database& target,
                                 CopyProgress progress) {
   const auto source = sql::OpenSqliteToRead(file);
-  RETURN_IF_ERROR(Annotate(CheckVersion(*source),
-                           "cannot copy a store from " + file.string()));
-  return Copy(*source, target, progress);
+  ASSIGN_OR_RETURN(const int64_t version,
+                   Annotate(ReadVersion(*source),
+                            "cannot copy a store from " + file.string()));
+  return Copy(*source, version, target, progress);
 }
 
 absl::StatusOr<File> CopyToSqliteFile(sql::Database& source,
                                       const fs::path& directory) {
-  RETURN_IF_ERROR(CheckVersion(source));
+  ASSIGN_OR_RETURN(const int64_t version, ReadVersion(source));
   ASSIGN_OR_RETURN(const auto scratch, ScopedDirectory::CreateIn(directory));
   const fs::path file = scratch.path() / "copy";
   ASSIGN_OR_RETURN(auto target, sql::OpenSqliteToFill(file));
-  RETURN_IF_ERROR(Copy(source, *target, [](const std::string&, int64_t) {}));
+  RETURN_IF_ERROR(
+      Copy(source, version, *target, [](const std::string&, int64_t) {}));
   target.reset();
   return File::Open(file, O_RDONLY);
 }

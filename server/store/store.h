@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "release/names.h"
 #include "server/sql/sql.h"
@@ -28,6 +29,9 @@ class Store {
   // Brings the database's schema up to date.
   static absl::StatusOr<std::unique_ptr<Store>> Open(
       std::unique_ptr<sql::Database> database);
+
+  // In hex. Backups and copies have the same.
+  const std::string& id() const { return id_; }
 
   // What `ref` names now for `host`. NotFound if nothing. It may be yanked
   // or collected.
@@ -57,9 +61,10 @@ class Store {
   Fleet& fleet() { return fleet_; }
 
  private:
-  explicit Store(std::unique_ptr<sql::Database> database)
-      : database_(std::move(database)) {}
+  Store(std::unique_ptr<sql::Database> database, std::string id)
+      : id_(std::move(id)), database_(std::move(database)) {}
 
+  const std::string id_;
   std::unique_ptr<sql::Database> database_;
   Tokens tokens_{*database_};
   Blobs blobs_{*database_};

@@ -65,11 +65,9 @@ def _find_interpreter() -> str:
     """Return this Python's program, or for a view's, the one that it leads to."""
     if os.path.exists(sys.prefix + "/.modcast/variables"):
         return os.readlink(sys.prefix + "/bin/python")
-    if os.path.dirname(sys.executable or "") in (sys.prefix + "/bin", "/bin") and (
-        "python" in os.path.basename(sys.executable)
-    ):
+    if "python" in os.path.basename(sys.executable or ""):
         return sys.executable
-    # It was started through a link, or is embedded in another program.
+    # It is embedded in another program, or was started by another name.
     return f"{sys.exec_prefix}/bin/python3.{sys.version_info.minor}{sys.abiflags}"
 
 

@@ -131,7 +131,8 @@ class DirectoryFinder(FileFinder):
             bytecode = self._view.test_bytecode(top, self._in_site, tail + ending)
         origin = self._directory + tail + ending
         try:
-            intact = posix.stat(origin).st_size == size
+            info = posix.stat(origin)
+            intact = info.st_size == size and self._view.was_checked(top, info.st_mtime_ns)
         except FileNotFoundError:
             intact = False
         if not intact:

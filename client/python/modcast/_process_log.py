@@ -115,7 +115,7 @@ class ProcessLog:
             if self._mapping is not None:
                 self._write_event("exit", "")
             self._close()
-        return self._tell_agent({"op": "exit"}, wait=self._flush)
+        return self._tell_agent({"op": "exit", "release": self._release}, wait=self._flush)
 
     def _write_event(self, kind: str, *fields: str) -> None:
         texts = [field.translate(_SEPARATORS) for field in fields]

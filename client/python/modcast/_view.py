@@ -131,6 +131,7 @@ class View:
         self._index_directory = reply["indexes"]
         self._pack_directory = reply["bytecode"]
         self._indexes: dict[str, ModuleIndex] = {}
+        self._checked: dict[str, int] = {}
         self._tests = _pairs(reply["tests"])
         self.is_complete = False
         self._granted: set[tuple[str, str]] = set()
@@ -168,6 +169,21 @@ class View:
     def repair(self, name: str) -> None:
         """Have the files of a top-level name checked, and fetched again if damaged."""
         self._ask({"module": name, "repair": "1"}, f"repair the cached copy of {name}")
+
+    def was_checked(self, name: str, written: int) -> bool:
+        """Whether the files of a top-level name have been checked since the time `written`."""
+        unit = self.ready[name]
+        if written > self._checked.get(unit, 0):
+            # That is the time of the unit's marker, in the layer or in the view.
+            for prefix in self.layer_prefix, self.prefix:
+                try:
+                    checked = posix.lstat(f"{prefix}/.modcast/{unit}").st_mtime_ns
+                except FileNotFoundError:
+                    continue
+                # One repair is enough, even if the clock has been set back.
+                self._checked[unit] = max(checked, written)
+                return written <= checked
+        return True
 
     def restore(self) -> None:
         """Have the view made again, if the cache has been deleted."""

@@ -4,6 +4,7 @@ import pytest
 
 from tests.e2e.harness import make_bare_python, write_tree
 from tests.e2e.importer.test_activation import install_modcast
+from tests.e2e.importer.twin import UV
 from tests.e2e.wheels import make_wheel
 
 pytestmark = [pytest.mark.sqlite_only, pytest.mark.each_python]
@@ -27,6 +28,8 @@ def own(python, tmp_path):
         "../../../share/both/own.txt": "own",
         "../../../share/both/same.txt": "own",
         "../../../bin/own-tool": "",
+        "../../../etc/tool.conf": "own",
+        "../../../share/kernels/python3/kernel.json": "own",
     }
     write_tree(tmp_path / "checkout", {"edited.py": "", "inner_module.py": "WHO = 'own'"})
     return environment(python, tmp_path / "own", "own", files)
@@ -70,6 +73,42 @@ def test_the_own_environment_works_behind_the_release(host, own, command):
         "own.txt",
         "same.txt",
     ]
+
+
+def test_what_is_written_beside_the_own_environments_files_stays_in_the_channel(host, own):
+    host.modcast("promote", "main", "other")
+    prelude = "import os, sys; os.chdir(sys.prefix); "
+    look = "print(open('etc/tool.conf').read(), os.listdir('share/kernels/python3'))"
+    write = "open('etc/tool.conf', 'w').write('mine'); os.mkdir('share/kernels/python3/mine')"
+    host.python(prelude + write)
+    assert host.python(prelude + look).startswith("mine")
+    assert host.python(prelude + look, "--channel", "other") == "own ['kernel.json']"
+    assert host.execute(own, "-c", prelude + look).stdout == "own ['kernel.json']\n"
+
+
+@pytest.mark.parametrize("flags", [[], ["--relocatable"]])
+def test_a_script_that_an_installer_made_for_an_awkward_path_gets_the_release(
+    host, python, tmp_path, flags
+):
+    prefix = tmp_path / "with space"
+    host.execute(UV, "venv", "--no-cache", "--python", python, *flags, prefix)
+    files = {"tool.py": f"def main(): {WHO}", "shared.py": "WHO = 'local'"}
+    wheel = make_wheel(tmp_path, "tool", files, entry_points="[console_scripts]\ntool = tool:main")
+    host.execute(UV, "pip", "install", "--offline", "--no-cache", "--python", prefix, wheel)
+    assert (prefix / "bin/tool").read_text().startswith("#!/bin/sh")
+    assert host.modcast("run", "--", prefix / "bin/tool").stdout == "release\n"
+
+
+def test_a_link_to_an_interpreter_is_that_interpreter(host, python, tmp_path):
+    link = write_tree(tmp_path / "local/bin", {}) / "python3"
+    link.symlink_to(python.resolve())
+    code = "import sys, shared; print(sys.base_prefix, sys.prefix)"
+    (answer,) = {
+        host.modcast("run", "--", name, *flags, "-c", code).stdout
+        for name in (link, python.resolve())
+        for flags in ([], ["-I"])
+    }
+    assert answer.startswith(f"{python.resolve().parents[1]} ")
 
 
 def test_a_scripts_first_line_chooses_the_interpreter(host, python, tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import BIN, TIMEOUT, make_bare_python, wait_until, write_tree
+from tests.e2e.harness import BIN, TIMEOUT, Server, make_bare_python, wait_until, write_tree
 from tests.e2e.wheels import make_wheel
 
 pytestmark = pytest.mark.sqlite_only
@@ -103,6 +103,53 @@ def test_imports_with_no_variables_are_fetched_and_recorded(host, server, token)
     assert [record["release"] for record in records] == [release]
     files = [path for path in host.cache.rglob("*") if path.is_file() and not path.is_symlink()]
     assert not [path for path in files if server.token.encode() in path.read_bytes()]
+
+
+def test_a_token_that_the_agent_keeps_goes_to_its_own_server(host, server, tmp_path):
+    other = Server(tmp_path / "other").start()
+    try:
+        servers = [
+            {
+                "MODCAST_SERVER": each.address,
+                "MODCAST_TOKEN": each.token,
+                "MODCAST_TOKEN_FILE": None,
+            }
+            for each in (server, other)
+        ]
+        for env in servers:
+            release = host.publish({"late.py": "V = 1"}, env=env)["release"]
+        # By its id, a release has one view for both.
+        run = ["run", "--channel", release, "--fetch", "used", "--", "sh", "-c"]
+        child = 'env -i "$(command -v python)" -uc "print(); input(); import late; print(late.V)"'
+        with host.popen("modcast", *run, child, env=servers[0]) as process:
+            process.stdout.readline()
+            host.modcast(*run, "python -c pass", env=servers[1])
+            assert process.communicate("\n", timeout=TIMEOUT) == ("1\n", "")
+    finally:
+        other.stop()
+
+
+def test_a_later_job_does_not_take_the_settings_of_paths_interpreter_away(host, server):
+    host.publish({"a.py": ""})
+    python = host.modcast("path", "--interpreter").stdout.strip()
+    token = write_tree(host.cwd, {"job.token": server.token}) / "job.token"
+    host.python("import a", env={"MODCAST_TOKEN_FILE": token})
+    token.unlink()
+    host.stop_agent()
+    subprocess.run([python, "-c", "import a"], env={}, check=True, timeout=TIMEOUT)
+
+
+def test_a_view_whose_start_up_file_was_deleted_gets_it_again(host):
+    host.publish({"a.py": ""})
+    (Path(host.report("path")["path"]) / "0-modcast.pth").unlink()
+    script = "python -c 'import a, modcast; print(modcast.current().channel)'"
+    assert host.modcast("run", "--", "sh", "-c", script).stdout == "main\n"
+
+
+def test_a_view_stays_while_a_shell_runs_in_it(twin):
+    host = twin.new_host()
+    script = "modcast cache clean 2>/dev/null && tool"
+    assert host.modcast("run", "--", "sh", "-c", script).stdout == "2 True []\n"
 
 
 def test_the_saved_token_goes_to_no_other_server(host):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import wait_until, write_tree
+from tests.e2e.harness import Server, wait_until, write_tree
+from tests.e2e.importer.twin import UV
 from tests.e2e.wheels import make_wheel
 
 pytestmark = pytest.mark.sqlite_only
@@ -68,6 +69,26 @@ def test_var_lasts_from_release_to_release_of_one_channel(host, publish):
     assert (host.cwd / "elsewhere/main/var/app/count").read_text() == "x"
 
 
+def test_one_name_on_two_stores_is_two_channels(host, server, tmp_path):
+    code = "import a, sys; print(open(sys.prefix + '/var/db', 'a').tell(), "
+    code += "open(a.__file__ + '.log', 'a').tell()); "
+    code += "[open(name, 'a').write('x') for name in (sys.prefix + '/var/db', a.__file__ + '.log')]"
+    host.publish({"a.py": ""})
+    assert host.python(code) == "0 0"
+    host.modcast("backup", "backup.db")
+    other = Server(tmp_path / "other").start()
+    copy = Server(tmp_path / "copy").restore(host.cwd / "backup.db").start()
+    try:
+        there = {"MODCAST_SERVER": other.address, "MODCAST_TOKEN_FILE": other.token_file}
+        host.publish({"a.py": ""}, env=there)
+        assert host.python(code, env=there) == "0 0"
+        assert host.python(code, env={"MODCAST_SERVER": copy.address}) == "1 1"
+        assert host.python(code, "--offline", env=there) == "1 1"
+    finally:
+        other.stop()
+        copy.stop()
+
+
 def test_a_wheels_var_fills_only_what_the_channel_lacks(host, tmp_path):
     code = "import sys, pathlib; f = pathlib.Path(sys.prefix, 'var/db'); print(f.read_text()); "
     for version in "12":
@@ -123,6 +144,35 @@ def test_an_altered_file_does_not_pass_into_the_next_release(host, publish, tmp_
     assert saved(host) == {"rate": "edit", "ca": "edit", "doc": "edit", "added": "mine"}
 
 
+def test_what_an_outgoing_process_alters_does_not_last(host, publish, start):
+    publish(1)
+    live = start(host, PRELUDE)
+    publish(2)
+    assert host.python(READ) == SERVED
+    live.run(EDIT)
+    live.process.communicate()
+    wait_until(lambda: host.python(READ) == SERVED, "the files are put back")
+
+
+def test_an_installer_cannot_leave_one_version_under_the_name_of_another(host, tmp_path):
+    wheels = [make_wheel(tmp_path, "lib", {"lib/__init__.py": f"V = {v}"}, version=v) for v in "12"]
+    host.modcast("publish", wheels[0])
+    extra = make_wheel(tmp_path, "extra", {"extra/__init__.py": ""})
+    host.modcast("run", "--", UV, "pip", "install", "--offline", "--no-cache", wheels[1], extra)
+    code = "import lib, extra, importlib.metadata as m; "
+    code += "print(lib.V, open(lib.__file__).read(), sorted(d.version for d in m.distributions()))"
+    assert host.python(code) == "1 V = 1 ['1', '1.0']"
+    assert saved(host)["__init__.py"] == "V = 2"
+
+
+def test_a_module_that_was_altered_and_kept_its_size_is_put_back(host):
+    host.publish({"a.py": "V = 1"})
+    file = Path(host.python("import a; print(a.__file__)"))
+    file.write_text("V = 2")
+    assert host.python("import a; print(a.V, open(a.__file__).read())") == "1 V = 1"
+    assert saved(host) == {"a.py": "V = 2"}
+
+
 def test_a_swap_does_not_take_an_altered_file_along(host, publish, start):
     publish(1)
     live = start(host, EDIT)
@@ -172,6 +222,7 @@ def test_what_cannot_be_saved_is_not_deleted(host, publish):
     host.wait_for_idle_agent()
     blocked = write_tree(host.home / ".local/state/modcast/main", {"written": ""}) / "written"
     assert str(blocked) in host.error("cache", "clean")
+    assert not list(host.cache.glob("v1/views/*"))
     blocked.unlink()
     host.stop_agent()
     host.modcast("cache", "clean")
@@ -205,6 +256,7 @@ def test_files_that_a_move_brings_are_newer_than_all_before(host, tmp_path):
     times = host.python(code)
     assert min(map(int, times.split())) >= before
     host.stop_agent()
+    host.python(code, "--channel", "main@2")
     assert host.python(code) == times
 
 
