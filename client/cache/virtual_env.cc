@@ -123,8 +123,8 @@ absl::Status VirtualEnv::Configure(const fs::path& bootstrap,
       absl::StrAppend(&encoded, name, "=", value);
       encoded += '\0';
     }
-    const absl::Status saved =
-        ReplaceFileIfDifferent(view_.data / kVariables, encoded);
+    const absl::Status saved = ReplaceFileIfDifferent(
+        view_.data / kVariables, encoded, {.sync = saving == Saving::kForGood});
     // A full disk must not stop a program that has no need of them.
     if (!is_configured || saving == Saving::kForGood) RETURN_IF_ERROR(saved);
   }

@@ -19,8 +19,8 @@ TEST(RequestsTest, AMissingOrMalformedFieldIsAnErrorThatNamesIt) {
   EXPECT_TRUE(IsInvalid(ReadFields<RequireRequest>(Parsed("module=a")),
                         "'release' is missing"));
   EXPECT_TRUE(IsInvalid(
-      ReadFields<Sender>(
-          Parsed("cwd=/ suffix=.cpython-312-x86_64-linux-gnu.so optimize=0"))
+      ReadFields<Sender>(Parsed("cwd=/ suffix=.cpython-312-x86_64-linux-gnu.so "
+                                "glibc=2.36 optimize=0"))
           ->target,
       "what bytecode"));
 }

@@ -19,6 +19,7 @@ class _Inode:
     # A file's bytes, a link's target, or a directory's inode numbers by name.
     synced: bytes | str | dict
     written: bytes | str | dict = b""
+    time: int = 0
 
 
 class Disk:
@@ -49,6 +50,7 @@ class Disk:
             self._visit(self._top, "written")
             for inode in self._inodes.values():
                 inode.written = self._read(inode)
+                inode.time = os.fstat(inode.descriptor).st_mtime_ns
 
     def come_back(self, chance=None):
         """Make the tree what the last cut may have left. Each call gives another outcome.
@@ -147,3 +149,5 @@ class Disk:
             )
             path.chmod(stat.S_IMODE(inode.mode))
             files[inode.descriptor] = path
+        if os.path.lexists(path):
+            os.utime(path, ns=(inode.time, inode.time), follow_symlinks=False)
