@@ -78,12 +78,13 @@ class Agent {
   absl::StatusOr<Message> Dispatch(const Call& call, const Message& message);
 
   ReplyTo<ResolveRequest> On(const Call& call, const ResolveRequest& request);
-  ReplyTo<AttachRequest> On(const Call& call, const AttachRequest& request);
-  ReplyTo<RequireRequest> On(const Call& call, const RequireRequest& request);
   ReplyTo<ConnectRequest> On(const Call& call, const ConnectRequest& request);
   ReplyTo<ExitRequest> On(const Call& call, const ExitRequest& request);
   ReplyTo<GapRequest> On(const Call& call, const GapRequest& request);
   ReplyTo<TrimRequest> On(const Call& call, const TrimRequest& request);
+  // In view_requests.cc.
+  ReplyTo<AttachRequest> On(const Call& call, const AttachRequest& request);
+  ReplyTo<RequireRequest> On(const Call& call, const RequireRequest& request);
   // In swap_requests.cc.
   ReplyTo<AwaitRequest> On(const Call& call, const AwaitRequest& request);
   ReplyTo<PrepareRequest> On(const Call& call, const PrepareRequest& request);
@@ -99,6 +100,8 @@ class Agent {
   // It shares the connection of the first upstream that has its token.
   Reporter& ReporterFor(const std::shared_ptr<Upstream>& upstream,
                         const Settings& settings);
+  static std::string TokenKey(const std::string& prefix,
+                              const Settings& settings);
   absl::StatusOr<ViewSpec> SpecFor(const Digest& release,
                                    const Call& call) const;
   // Readies the view's Python to be started.

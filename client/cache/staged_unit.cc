@@ -5,9 +5,31 @@
 
 #include "base/text.h"
 #include "client/cache/module_index.h"
+#include "client/cache/written_files.h"
+#include "release/names.h"
 #include "release/validation.h"
 
 namespace modcast {
+namespace {
+
+// Moves files one by one, since projects share directories such as bin.
+absl::Status MergeInto(const fs::path& from, const fs::path& to,
+                       WrittenFiles& written) {
+  RETURN_IF_ERROR(MakeDirectories(to));
+  ASSIGN_OR_RETURN(const auto entries, ListDirectory(from));
+  for (const fs::directory_entry& entry : entries) {
+    const fs::path target = to / entry.path().filename();
+    if (IsDirectory(entry)) {
+      RETURN_IF_ERROR(MergeInto(entry, target, written));
+    } else {
+      RETURN_IF_ERROR(written.Save(target));
+      RETURN_IF_ERROR(Rename(entry, target));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 StagedUnit::StagedUnit(const CacheLayout& layout, std::shared_ptr<View> view,
                        size_t unit)
@@ -96,6 +118,55 @@ absl::Status StagedUnit::WriteIndex() const {
                                 EncodeModuleIndex(members), {.mode = 0444});
 }
 
+absl::Status StagedUnit::MoveIn() const {
+  const Placement staged = Placement::Staged(directory_);
+  const Placement home = view_->PlacementOf(unit_);
+  WrittenFiles in_site(layout_, view_->HomeOf(unit_).data);
+  for (const std::string& entry : planned().entries) {
+    RETURN_IF_ERROR(in_site.CarryOver(home.site / entry, staged.site / entry));
+    RETURN_IF_ERROR(RenameOver(staged.site / entry, home.site / entry));
+    if (IsMetadataName(entry)) RETURN_IF_ERROR(RemoveRivals(entry));
+  }
+  if (!Exists(staged.scripts) && !Exists(staged.data)) return absl::OkStatus();
+  WrittenFiles in_layer(layout_, view_->layer().data);
+  if (Exists(staged.scripts)) {
+    RETURN_IF_ERROR(MergeInto(staged.scripts, home.scripts, in_layer));
+  }
+  if (Exists(staged.data))
+    RETURN_IF_ERROR(MergeInto(staged.data, home.data, in_layer));
+  return view_->virtual_env().NoteNewData();
+}
+
+absl::Status StagedUnit::RemoveRivals(const std::string& entry) const {
+  // Only a repair can meet any, and a cold start need not list the directory.
+  if (!view_->has_been_repaired()) return absl::OkStatus();
+  const auto project = [](const std::string& name) {
+    return NormalizeProjectName(name.substr(0, name.find('-')));
+  };
+  WrittenFiles written(layout_, view_->placement().data);
+  for (const fs::path& path : EntriesOf(view_->placement().site)) {
+    const std::string name = path.filename();
+    if (!IsMetadataName(name) || view_->plan().names().contains(name) ||
+        project(name) != project(entry))
+      continue;
+    RETURN_IF_ERROR(written.Save(path));
+    std::error_code error;
+    fs::remove_all(path, error);
+    if (error) return FileError("remove", path, error);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StagedUnit::RecordInPrefix(const HeldTree& tree) const {
+  const DirectoryPtr top = tree.directories.Find(tree.root.digest);
+  if (!planned().in_layer &&
+      (top->Find(kScriptsRoot) || top->Find(kDataRoot))) {
+    RETURN_IF_ERROR(ServedFiles::Record(
+        view_->layer().data / kBookkeeping / planned().key, tree));
+  }
+  return ServedFiles::Record(view_->MarkerOf(unit_), tree);
+}
+
 absl::Status StagedUnit::Commit() {
   RETURN_IF_ERROR(CheckMembersAgree());
   for (size_t i = 0; i < parts_.size(); ++i) {
@@ -105,13 +176,13 @@ absl::Status StagedUnit::Commit() {
                            layout_.bytecode() / parts_[i].root.digest.Hex()));
   }
   RETURN_IF_ERROR(WriteIndex());
-  RETURN_IF_ERROR(view_->MoveIn(unit_, Placement::Staged(directory_)));
+  RETURN_IF_ERROR(MoveIn());
   for (const Part& part : parts_) {
     const HeldTree held{
         part.root, part.staged->OwnDirectories(),
         part.is_bytecode ? Placement() : view_->PlacementOf(unit_)};
     RETURN_IF_ERROR(HeldTrees(layout_).Record(part.slot, held));
-    if (!part.is_bytecode) RETURN_IF_ERROR(view_->Record(unit_, held));
+    if (!part.is_bytecode) RETURN_IF_ERROR(RecordInPrefix(held));
   }
   // The marker comes last: a crash before it has all of this done again.
   return view_->Mark(unit_);

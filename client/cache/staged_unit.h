@@ -44,6 +44,12 @@ class StagedUnit {
   StagedTree::Sharing SharingWith(const Placement& base) const;
   absl::Status CheckMembersAgree() const;
   absl::Status WriteIndex() const;
+  // Replaces any files that are there, but keeps what programs have written.
+  absl::Status MoveIn() const;
+  // Saves and removes the metadata of other versions of `entry`'s project.
+  absl::Status RemoveRivals(const std::string& entry) const;
+  // So that its files can be told from programs' own.
+  absl::Status RecordInPrefix(const HeldTree& tree) const;
 
   const CacheLayout layout_;
   const std::shared_ptr<View> view_;

@@ -11,7 +11,6 @@
 
 #include "base/text.h"
 #include "client/cache/view_note.h"
-#include "release/names.h"
 
 namespace modcast {
 namespace {
@@ -31,23 +30,6 @@ const std::string& BootId() {
       new std::string(Trim(ReadFile("/proc/sys/kernel/random/boot_id")
                                .value_or(TemporarySibling("").string())));
   return *kId;
-}
-
-// Moves files one by one, since projects share directories such as bin.
-absl::Status MergeInto(const fs::path& from, const fs::path& to,
-                       WrittenFiles& written) {
-  RETURN_IF_ERROR(MakeDirectories(to));
-  ASSIGN_OR_RETURN(const auto entries, ListDirectory(from));
-  for (const fs::directory_entry& entry : entries) {
-    const fs::path target = to / entry.path().filename();
-    if (IsDirectory(entry)) {
-      RETURN_IF_ERROR(MergeInto(entry, target, written));
-    } else {
-      RETURN_IF_ERROR(written.Save(target));
-      RETURN_IF_ERROR(Rename(entry, target));
-    }
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -165,8 +147,7 @@ Placement View::PlacementOf(size_t unit) const {
 }
 
 fs::path View::MarkerOf(size_t unit) const {
-  const Unit& planned = plan_.units()[unit];
-  return (planned.in_layer ? layer_ : view_).data / kBookkeeping / planned.key;
+  return HomeOf(unit).data / kBookkeeping / plan_.units()[unit].key;
 }
 
 std::vector<bool> View::Usable() const {
@@ -205,8 +186,7 @@ bool View::IsChecked(size_t unit) const {
 bool View::Check(size_t unit) const {
   const Unit& planned = plan_.units()[unit];
   const fs::path marker = MarkerOf(unit);
-  const absl::Time since =
-      TimeOf((planned.in_layer ? layer_ : view_).data / kSince);
+  const absl::Time since = TimeOf(HomeOf(unit).data / kSince);
   for (const Unit::Member& member : planned.members) {
     if (member.files.count > 0 &&
         !ServedFiles::CheckAndRenew(marker, member.files.digest, since)) {
@@ -230,55 +210,6 @@ absl::Status View::Link(size_t unit) {
     }
   }
   return virtual_env_.AddScripts(planned.scripts);
-}
-
-absl::Status View::MoveIn(size_t unit, const Placement& staged) {
-  const Unit& planned = plan_.units()[unit];
-  const Placement home = PlacementOf(unit);
-  WrittenFiles in_site(layout_, (planned.in_layer ? layer_ : view_).data);
-  for (const std::string& entry : planned.entries) {
-    RETURN_IF_ERROR(in_site.CarryOver(home.site / entry, staged.site / entry));
-    RETURN_IF_ERROR(RenameOver(staged.site / entry, home.site / entry));
-    if (IsMetadataName(entry)) RETURN_IF_ERROR(RemoveRivals(entry));
-  }
-  if (!Exists(staged.scripts) && !Exists(staged.data)) return absl::OkStatus();
-  WrittenFiles in_layer(layout_, layer_.data);
-  if (Exists(staged.scripts)) {
-    RETURN_IF_ERROR(MergeInto(staged.scripts, home.scripts, in_layer));
-  }
-  if (Exists(staged.data))
-    RETURN_IF_ERROR(MergeInto(staged.data, home.data, in_layer));
-  return virtual_env_.NoteNewData();
-}
-
-absl::Status View::RemoveRivals(const std::string& entry) const {
-  // Only a repair can meet any, and a cold start need not list the directory.
-  if (repairs_ == 0) return absl::OkStatus();
-  const auto project = [](const std::string& name) {
-    return NormalizeProjectName(name.substr(0, name.find('-')));
-  };
-  WrittenFiles written(layout_, view_.data);
-  for (const fs::path& path : EntriesOf(view_.site)) {
-    const std::string name = path.filename();
-    if (!IsMetadataName(name) || plan_.names().contains(name) ||
-        project(name) != project(entry))
-      continue;
-    RETURN_IF_ERROR(written.Save(path));
-    std::error_code error;
-    fs::remove_all(path, error);
-    if (error) return FileError("remove", path, error);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status View::Record(size_t unit, const HeldTree& tree) const {
-  const Unit& planned = plan_.units()[unit];
-  const DirectoryPtr top = tree.directories.Find(tree.root.digest);
-  if (!planned.in_layer && (top->Find(kScriptsRoot) || top->Find(kDataRoot))) {
-    RETURN_IF_ERROR(
-        ServedFiles::Record(layer_.data / kBookkeeping / planned.key, tree));
-  }
-  return ServedFiles::Record(MarkerOf(unit), tree);
 }
 
 absl::Status View::Mark(size_t unit) {

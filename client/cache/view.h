@@ -33,6 +33,10 @@ class View {
   // As programs see it.
   const Placement& placement() const { return view_; }
   const Placement& layer() const { return layer_; }
+  // The one of those two that has the marker of `unit`.
+  const Placement& HomeOf(size_t unit) const {
+    return plan_.units()[unit].in_layer ? layer_ : view_;
+  }
   // Where the files of `unit` really are.
   Placement PlacementOf(size_t unit) const;
   // Is the same for views that share the files of `unit`.
@@ -68,16 +72,12 @@ class View {
   // Looks on disk for `unit`, which another view may have laid out, and links
   // to it if it is there as it was served. Returns Has(unit).
   absl::StatusOr<bool> Look(size_t unit);
-  // Moves the files of `unit` in from `staged`, replacing any that are there.
-  // What programs have written is kept.
-  absl::Status MoveIn(size_t unit, const Placement& staged);
-  // Records a tree of `unit`, so that its files can be told from programs' own.
-  absl::Status Record(size_t unit, const HeldTree& tree) const;
   // Records that `unit` is whole, until the next reboot.
   absl::Status Mark(size_t unit);
   // Has `unit` checked and laid out again when it is next wanted.
   void Distrust(size_t unit);
-  // The same, for those of `units` that have a script or a start-up file that
+  bool has_been_repaired() const { return repairs_ > 0; }
+  // Distrusts those of `units` that have a script or a start-up file that
   // has been deleted or cut short.
   void DistrustIfCut(absl::Span<const size_t> units);
   // Flushes the file system, so that what is here is trusted after a reboot.
@@ -97,8 +97,6 @@ class View {
   bool IsChecked(size_t unit) const;
   bool Check(size_t unit) const;
   absl::Status Link(size_t unit);
-  // Saves and removes the metadata of other versions of `entry`'s project.
-  absl::Status RemoveRivals(const std::string& entry) const;
   void SetState(size_t unit, State state) ABSL_LOCKS_EXCLUDED(states_mu_);
 
   const CacheLayout layout_;

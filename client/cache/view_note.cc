@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "client/cache/cache_layout.h"
 #include "release/encoding.h"
 
 namespace modcast {
