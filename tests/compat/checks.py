@@ -4,6 +4,7 @@ import importlib.metadata
 from pathlib import Path
 
 from .sides import outcomes_file
+from .user import User
 
 INSIDE = Path(__file__).with_name("inside")
 # Importing one of these runs a program, or needs the tool that it configures.
@@ -53,3 +54,11 @@ def run_suite(side, suite):
     if code not in (0, 1):
         print(f"pytest {suite} exited with {code}:\n{log}")
     return found
+
+
+def use_tool(side, tool, fetch=None):
+    """Take the steps of a module in tools/."""
+    with side.host(fetch) as host:
+        user = User(host, side.launcher)
+        tool.use(user)
+    return user.outcomes

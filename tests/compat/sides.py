@@ -20,16 +20,17 @@ TIMEOUT = 3600
 class Side:
     """Runs each command as a new user, so in a scratch directory and on an empty cache."""
 
-    def __init__(self, scratch, server, python, launcher):
+    def __init__(self, scratch, server, python, launcher=()):
         self._scratch = scratch
         self._server = server
         self._python = python
-        self._launcher = launcher
+        self.launcher = launcher
 
     @contextlib.contextmanager
-    def host(self):
+    def host(self, fetch="used"):
+        """Yield a new user. With a `fetch` of None, that setting has its default."""
         host = Host(Path(tempfile.mkdtemp(dir=self._scratch)), self._server, self._python)
-        host.env.update(MODCAST_FETCH="used", PYTHONHASHSEED="0", TMPDIR=host.cwd)
+        host.env.update(MODCAST_FETCH=fetch, PYTHONHASHSEED="0", TMPDIR=host.cwd)
         try:
             yield host
         finally:
@@ -45,7 +46,7 @@ class Side:
         file.write_text("")
         with log.open("w") as output:
             process = host.popen(
-                *self._launcher,
+                *self.launcher,
                 *command,
                 env=env,
                 stdin=subprocess.DEVNULL,
@@ -70,7 +71,9 @@ def both_sides(wheels, scratch):
     """Install and publish a directory of wheels. Yields both sides, and site-packages."""
     installed = make_bare_python(sys.executable, scratch / "installed")
     install = [find_uv_bin(), "pip", "install", "--quiet", "--no-index", "--no-cache"]
-    subprocess.run([*install, "--python", installed, *wheels.glob("*.whl")], check=True)
+    # By name, as from an index. An installer records where a wheel that is given by path was.
+    names = [wheel.name.partition("-")[0] for wheel in wheels.glob("*.whl")]
+    subprocess.run([*install, "--python", installed, "--find-links", wheels, *names], check=True)
     (site,) = scratch.glob("installed/lib/*/site-packages")
     bare = make_bare_python(sys.executable, scratch / "bare")
     server = Server(scratch / "server").start()
@@ -78,6 +81,6 @@ def both_sides(wheels, scratch):
         served = Side(scratch, server, bare, ["modcast", "run", "--"])
         with served.host() as host:
             host.modcast("publish", wheels, timeout=TIMEOUT)
-        yield Side(scratch, server, installed, []), served, site
+        yield Side(scratch, server, installed), served, site
     finally:
         server.stop()
