@@ -164,7 +164,7 @@ sys.addaudithook(_hook)
 
 def guard(view: View | None) -> None:
     """Watch over `view` from now on, or over none."""
-    current = view and _Guard(view)
+    current = _Guard(view) if view else None
     _hook.__setstate__((current.on_event if current else _IDLE, (), None, None))
     for name, question in _questions.items():
         question.guard = current
