@@ -64,9 +64,16 @@ def editions(uwsgi, port):
     return set(ask_every_worker(uwsgi, port).values())
 
 
-def test_it_follows_the_channel_and_outlives_a_broken_release(host, site):
+def reload(uwsgi):
+    uwsgi.process.send_signal(signal.SIGHUP)
+    uwsgi.wait_for(r"\(RE\)spawned uWSGI master")
+
+
+def test_it_follows_the_channel_after_a_reload_and_outlives_a_broken_release(host, site):
     shop, command, port = site
     with Job(host, command) as uwsgi:
+        assert editions(uwsgi, port) == {1}
+        reload(uwsgi)
         assert editions(uwsgi, port) == {1}
         shop.publish(2)
         assert uwsgi.wait_for("restarted on|did not come up")[0] == "restarted on"
@@ -81,8 +88,7 @@ def test_without_updates_it_keeps_its_release_through_a_reload(host, site):
     with Job(host, command.replace("--on-update restart", "")) as uwsgi:
         ask_every_worker(uwsgi, port)
         shop.publish(2)
-        uwsgi.process.send_signal(signal.SIGHUP)
-        uwsgi.wait_for(r"\(RE\)spawned uWSGI master")
+        reload(uwsgi)
         workers = ask_every_worker(uwsgi, port)
         assert set(workers.values()) == {1}
 
