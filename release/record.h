@@ -11,8 +11,8 @@ namespace modcast {
 // The paths that a RECORD lists.
 std::vector<std::string> RecordedPaths(absl::string_view record);
 
-// How a release's RECORDs start the path of a file outside site-packages.
-inline constexpr absl::string_view kFromSiteToPrefix = "../../../";
+// What the paths in a RECORD start from, but for the version of Python.
+inline constexpr char kSiteInPrefix[] = "lib/python3/site-packages";
 
 }  // namespace modcast
 

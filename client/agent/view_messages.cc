@@ -18,16 +18,19 @@ bool IsImportable(absl::string_view name) {
 // The manifest does not say where a project has data files, but its RECORD
 // does.
 std::vector<size_t> UnitsWithData(const View& view, const std::string& path) {
-  const std::string wanted = absl::StrCat(kFromSiteToPrefix, path, "/");
+  const std::string wanted = path + "/";
   std::vector<size_t> units;
   for (const Distribution* project : view.plan().selection().distributions()) {
     const std::string& entry = project->metadata_entry;
     if (entry.empty()) continue;
     const std::string record =
         ReadFile(view.placement().site / entry / "RECORD").value_or("");
-    if (!absl::StrContains(record, kFromSiteToPrefix)) continue;
+    if (!absl::StrContains(record, "../")) continue;
     const auto is_wanted = [&](const std::string& file) {
-      return (file + "/").starts_with(wanted);
+      return file.starts_with("../") &&
+             ((fs::path(kSiteInPrefix) / file).lexically_normal().native() +
+              "/")
+                 .starts_with(wanted);
     };
     if (std::ranges::none_of(RecordedPaths(record), is_wanted)) continue;
     for (const size_t unit : view.plan().ForProject(entry))

@@ -18,14 +18,22 @@ absl::Status MakeRealDirectory(const fs::path& path) {
   std::error_code no_link;
   const fs::path target = fs::read_symlink(path, no_link);
   if (no_link) return MakeDirectories(path);
-  const fs::path unfolded = TemporarySibling(path);
-  RETURN_IF_ERROR(LinkEntries((path.parent_path() / target).lexically_normal(),
-                              unfolded, SkipNothing));
-  RETURN_IF_ERROR(RenameOver(unfolded, path));
-  return RemoveFile(unfolded);
+  return LinkAsDirectory((path.parent_path() / target).lexically_normal(),
+                         path);
 }
 
 }  // namespace
+
+absl::Status LinkAsDirectory(const fs::path& from, const fs::path& to) {
+  std::error_code ignored;
+  if (fs::is_directory(fs::symlink_status(to, ignored)))
+    return LinkEntries(from, to, SkipNothing);
+  const fs::path made = TemporarySibling(to);
+  absl::Status status = LinkEntries(from, made, SkipNothing);
+  if (status.ok()) status = RenameOver(made, to);
+  if (TimeOf(made) != absl::InfinitePast()) fs::remove_all(made, ignored);
+  return status;
+}
 
 absl::Status LinkEntries(const fs::path& from, const fs::path& to,
                          absl::FunctionRef<bool(absl::string_view)> skip) {

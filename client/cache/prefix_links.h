@@ -15,6 +15,11 @@ namespace modcast {
 absl::Status LinkEntries(const fs::path& from, const fs::path& to,
                          absl::FunctionRef<bool(absl::string_view)> skip);
 
+// Makes `to` a real directory of links to the entries of `from`, in one step.
+// Some installers pass over a project whose metadata directory is itself a
+// link.
+absl::Status LinkAsDirectory(const fs::path& from, const fs::path& to);
+
 // Has the files below `from` show in `to`, where that has none of their names.
 // The directories are the view's own, and settings are copied, so that what a
 // program writes there does not reach the interpreter's environment.

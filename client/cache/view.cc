@@ -10,7 +10,9 @@
 #include <utility>
 
 #include "base/text.h"
+#include "client/cache/prefix_links.h"
 #include "client/cache/view_note.h"
+#include "release/names.h"
 
 namespace modcast {
 namespace {
@@ -203,8 +205,10 @@ absl::Status View::Link(size_t unit) {
     const fs::path layer = layer_.site.lexically_relative(view_.site);
     for (const std::string& entry : planned.entries) {
       const fs::path link = view_.site / entry;
-      if (symlink((layer / entry).c_str(), link.c_str()) != 0 &&
-          errno != EEXIST) {
+      if (IsMetadataName(entry)) {
+        RETURN_IF_ERROR(LinkAsDirectory(layer_.site / entry, link));
+      } else if (symlink((layer / entry).c_str(), link.c_str()) != 0 &&
+                 errno != EEXIST) {
         return FileError("create", link);
       }
     }

@@ -8,6 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "release/names.h"
 #include "release/record.h"
@@ -20,8 +21,8 @@ std::string FromSitePackages(absl::string_view path) {
   const auto [root, rest] = std::pair<std::string, std::string>(
       absl::StrSplit(path, absl::MaxSplits('/', 1)));
   if (root == kSiteRoot) return rest;
-  return absl::StrCat(kFromSiteToPrefix, root == kScriptsRoot ? "bin/" : "",
-                      rest);
+  return fs::path(root == kScriptsRoot ? "bin/" + rest : rest)
+      .lexically_relative(kSiteInPrefix);
 }
 
 }  // namespace

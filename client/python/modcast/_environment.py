@@ -112,6 +112,8 @@ def start() -> None:
         own_view.rename_paths()
         _prefix.adopt(session.view)
         _add_own_environment()
+        # modcast's sitecustomize has nothing left to do.
+        sys.path[:] = [path for path in sys.path if path != session.agent.fields["bootstrap"]]
 
     _startup.after_startup_files(finish)
     # Or a virtual environment that this makes would last no longer than the view.

@@ -182,9 +182,12 @@ def start(
     agent.environment.update(reply.environment)
     agent.fields |= {name: reply[name] for name in ("owner", "state")}
     active = session = Session(agent, reply, program)
+    # As beside any virtual environment, a base interpreter that the command starts keeps its
+    # prefix: that is how tools ask where it is installed.
+    is_base = sys.prefix == sys.base_prefix and sys.orig_argv and os.getenv("MODCAST_PREFIX")
     session.export(variables)
     session.hook()
-    if "MODCAST_PREFIX" in reply.environment and not in_view:
+    if "MODCAST_PREFIX" in reply.environment and not (in_view or is_base):
         _prefix.adopt(session.view)
     if reply["startup"]:
         session.log_startup_files()

@@ -130,6 +130,12 @@ def test_another_environment_is_untouched(host, python, tmp_path):
         assert host.modcast("run", "--", *parent, other, "-c", report).stdout == alone
 
 
+def test_a_base_interpreter_gets_the_release_and_still_says_where_it_is(host, python):
+    code = f"{WHO}; import sys; print(sys.prefix == sys.base_prefix)"
+    command = ["sh", "-c", '"$@"', "sh", python.resolve(), "-c", code]
+    assert host.modcast("run", "--", *command).stdout == "release\nTrue\n"
+
+
 def test_an_environment_that_a_served_program_makes_outlasts_the_release(host):
     host.modcast("run", "--", "sh", "-c", "python -m venv --without-pip made")
     host.modcast("cache", "clean")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.harness import BIN, TIMEOUT, Server, make_bare_python, wait_until, write_tree
+from tests.e2e.importer.twin import UV
 from tests.e2e.wheels import make_wheel
 
 pytestmark = pytest.mark.sqlite_only
@@ -35,6 +36,7 @@ TOOL = """
 
 def contents(directory, python):
     files = {"lib/__init__.py": TOOL, "lib-1.0.data/data/share/lib/a.txt": "data"}
+    files["lib-1.0.data/data/lib/libz.txt"] = ""
     wheel = make_wheel(directory, "lib", files, entry_points="[console_scripts]\ntool = lib:main")
     return {"wheels": [wheel], "tree": {"app.py": "V = 1"}, "fetch": "auto"}
 
@@ -73,6 +75,12 @@ def test_a_child_with_no_variables_has_the_same_environment(twin):
 def test_a_script_is_the_real_one(twin):
     assert twin.run("tool", "a b") == (0, "2 True ['a b']", "")
     assert twin.run("sh", "-c", 'env -i "$(command -v tool)"') == (0, "2 True []", "")
+
+
+def test_installers_list_the_projects_and_their_files(twin):
+    assert twin.run(UV, "pip", "list", "-q", "--no-cache", "--format", "freeze")[1] == "lib==1.0"
+    code = "import importlib.metadata as m; print(*sorted(str(f) for f in m.files('lib'))[:3])"
+    assert twin.output(code) == "../../../bin/tool ../../../share/lib/a.txt ../../libz.txt"
 
 
 def test_a_script_that_has_not_arrived_is_fetched_through_any_link(twin):

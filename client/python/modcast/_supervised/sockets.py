@@ -16,7 +16,7 @@ from modcast._serving import (
     socket_inode,
     wrap_method,
 )
-from modcast._supervised.supervisor import ask
+from modcast._supervised.supervisor import ask, held_sockets
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -153,7 +153,8 @@ def start(kept: list[str]) -> None:
         wrap_method(_socket.socket, "connect", _connect)
         wrap_method(_socket.socket, "connect_ex", _connect_ex)
     for descriptor in filter(is_listening, inherited_servers()):
-        if address := address_of(descriptor):
+        # Any other was bound in native code, and the next process must be able to bind it too.
+        if socket_inode(descriptor) in held_sockets() and (address := address_of(descriptor)):
             ask({"op": "inherit", "address": address}, descriptor)
     wrap_method(_socket.socket, "bind", _bind)
     wrap_method(_socket.socket, "listen", _listen)

@@ -21,6 +21,23 @@ def variable_for_children() -> str:
     return f"{_pid}:{_name}:{os.getpid() if is_topmost else _mark[0]}"
 
 
+def held_sockets() -> set[int]:
+    """Return the inodes of the sockets that the supervisor has open."""
+    inodes = set()
+    try:
+        names = os.listdir(f"/proc/{_pid}/fd")
+    except OSError:  # It has gone, or is another user's.
+        names = []
+    for name in names:
+        try:
+            kind, _, inode = os.readlink(f"/proc/{_pid}/fd/{name}").partition(":[")
+        except OSError:
+            continue
+        if kind == "socket":
+            inodes.add(int(inode[:-1]))
+    return inodes
+
+
 def connect() -> _socket.socket:
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
     try:
