@@ -40,6 +40,25 @@ std::string StartupLine(const fs::path& bootstrap) {
       absl::CHexEscape(bootstrap.native()), "\")})\n");
 }
 
+std::string Quoted(const std::string& word) {
+  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
+}
+
+std::string ActivateScript(const fs::path& prefix) {
+  return absl::StrCat(
+      R"(if [ -n "${_OLD_VIRTUAL_PATH-}" ]; then PATH=$_OLD_VIRTUAL_PATH; fi
+_OLD_VIRTUAL_PATH=$PATH
+deactivate() {
+  PATH=$_OLD_VIRTUAL_PATH
+  unset _OLD_VIRTUAL_PATH VIRTUAL_ENV
+  unset -f deactivate
+}
+export VIRTUAL_ENV=)",
+      Quoted(prefix), R"(
+export PATH="$VIRTUAL_ENV/bin:$PATH"
+)");
+}
+
 // Gives the channel the files of `from` that it lacks. Those that it has are
 // the user's.
 absl::Status Seed(const fs::path& from, const fs::path& to) {
@@ -78,7 +97,8 @@ absl::Status VirtualEnv::Create() {
               "home = ", own_bin.native(),
               "\ninclude-system-site-packages = true\nversion = 3.",
               interpreter.minor, "\n"))));
-  RETURN_IF_ERROR(MakeDirectories(spec.state / "var"));
+  RETURN_IF_ERROR(WriteGenerated(written, view_.scripts / "activate",
+                                 ActivateScript(prefix)));
   const std::pair<fs::path, fs::path> links[] = {
       {view_.scripts / "python", spec.python},
       {view_.scripts / "python3", "python"},
@@ -104,6 +124,8 @@ absl::Status VirtualEnv::Configure(const fs::path& bootstrap,
                                    const Environment& variables,
                                    Saving saving) {
   const absl::MutexLock lock(&mu_);
+  // Deleting it is how a user resets a program.
+  RETURN_IF_ERROR(MakeDirectories(plan_.spec().state / "var"));
   const bool is_configured = IsConfigured();
   if (!is_configured || bootstrap != bootstrap_) {
     WrittenFiles written(layout_, view_.data);
@@ -183,9 +205,8 @@ std::string VirtualEnv::Shebang() const {
     return absl::StrCat("#!", python, "\n");
   }
   // To the shell the second line is a command, and to Python it is a comment.
-  return absl::StrCat("#!/bin/sh\n\f#\"\" 2>/dev/null; exec '",
-                      absl::StrReplaceAll(python, {{"'", "'\\''"}}),
-                      "' \"$0\" \"$@\"\n");
+  return absl::StrCat("#!/bin/sh\n\f#\"\" 2>/dev/null; exec ", Quoted(python),
+                      " \"$0\" \"$@\"\n");
 }
 
 absl::Status VirtualEnv::AddScripts(absl::Span<const std::string> scripts) {

@@ -46,7 +46,7 @@ absl::Status PathCommand(const Context& context, const PathOptions& options) {
 
 const Command kPath("path", Task::kRun,
                     "Put a whole release in the cache, and print where it is",
-                    "modcast path prod --interpreter --link .venv",
+                    "modcast path prod --interpreter --link .modcast-prod",
                     PathCommand);
 
 }  // namespace

@@ -186,7 +186,9 @@ Started LookThrough(Command& command, Environment& environment,
     } else if (IsPlainWrapper(name)) {
       Unwrap(command, environment, scripts);
     } else if (IsPythonName(name) || name.starts_with("pypy")) {
-      return {.python = program, .is_direct = i == 0};
+      return {.python = program,
+              .is_direct = i == 0,
+              .is_generic = command[0] == "python" || command[0] == "python3"};
     } else {
       command = Shebang(*program);
     }

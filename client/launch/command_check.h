@@ -17,7 +17,8 @@ namespace modcast {
 struct Started {
   std::optional<std::string> script;  // Of the release.
   std::optional<fs::path> python;
-  bool is_direct = false;  // The command is itself that Python.
+  bool is_direct = false;   // The command is itself that Python.
+  bool is_generic = false;  // It is just "python" or "python3", from PATH.
 };
 
 // `scripts` are those of the release, which are about to be first on PATH.

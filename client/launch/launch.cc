@@ -33,6 +33,10 @@ absl::StatusOr<Launch> PlanPython(const LocalContext& context,
   return launch;
 }
 
+bool GoesBySettings(const Started& started, const Settings& settings) {
+  return !started.python || (started.is_generic && settings.has_python);
+}
+
 void SetAll(const Environment& variables, Environment& environment) {
   for (const auto& [name, value] : variables) environment[name] = value;
 }
@@ -91,12 +95,15 @@ absl::StatusOr<Launch> PlanResolvedLaunch(
   environment.erase(kInterpreterVariable);
 
   const Started started = FindStarted(command, environment, release.scripts);
+  const bool goes_by_settings = GoesBySettings(started, context.settings);
+  const std::string& named = context.settings.python;
   const absl::StatusOr<Python> python = Python::Recall(
-      started.python.value_or(FindProgram(context.settings.python, environment)
-                                  .value_or(context.settings.python)),
+      goes_by_settings ? FindProgram(named, environment).value_or(named)
+                       : *started.python,
       agent.cache() / "pythons");
   // Without a Python there is no view yet. The first that starts gets one.
-  if (started.script) RETURN_IF_ERROR(Annotate(python.status(), command[0]));
+  if (started.script || (goes_by_settings && context.settings.has_python))
+    RETURN_IF_ERROR(python.status());
   std::vector<std::string> actual = command;
   if (python.ok()) {
     sender.target = python->target();
@@ -138,9 +145,12 @@ absl::StatusOr<Launch> PlanLaunch(const LocalContext& context,
     return Invalid("--on-update needs a channel, but '",
                    context.settings.channel.str(), "' never moves");
   }
-  const bool python_picks = !IsSupervised(on_update) &&
-                            !context.environment.contains(kReleaseVariable) &&
-                            IsPlainPython(command, context.environment);
+  const bool python_picks =
+      !IsSupervised(on_update) &&
+      !context.environment.contains(kReleaseVariable) &&
+      IsPlainPython(command, context.environment) &&
+      !GoesBySettings(FindStarted(command, context.environment, {}),
+                      context.settings);
   ASSIGN_OR_RETURN(Launch launch,
                    python_picks ? PlanPython(context, command)
                                 : PlanResolvedLaunch(context, command,

@@ -62,6 +62,7 @@ absl::StatusOr<Python> Python::Probe(const std::string& command) {
 
 absl::StatusOr<Python> Python::Recall(const fs::path& program,
                                       const fs::path& directory) {
+  if (!Exists(program)) return Probe(program);  // Which says what is wrong.
   const std::string path =
       OutsideView(fs::absolute(program).lexically_normal());
   struct stat info{};

@@ -287,6 +287,7 @@ absl::StatusOr<Settings> Settings::Load(const Environment& environment,
                       .substr(0, kMaxHostNameSize);
   if (!IsUtf8(settings.host)) return Invalid("the host's name is too long");
   settings.python = sources.Text("python", "python3");
+  settings.has_python = sources.Find("python") != nullptr;
   if (settings.python.find('/') != std::string::npos) {
     settings.python = sources.Path("python");
     settings.absolute_paths[VariableFor("python")] = settings.python;

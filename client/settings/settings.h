@@ -66,6 +66,7 @@ struct Settings {
   FetchMode fetch = FetchMode::kAuto;
   std::string host;
   std::string python;
+  bool has_python = false;  // It is not the default.
   // Globs of the modules that a swap may patch, and may also run again.
   std::vector<std::string> patch;
   std::vector<std::string> reload;

@@ -137,6 +137,7 @@ class DirectoryFinder(FileFinder):
             intact = False
         if not intact:
             self._view.repair(top)
+            say(f"{top} had been changed on this host, and is now as it was published")
 
         spec = ModuleSpec(fullname, None, origin=origin)
         spec.has_location = True

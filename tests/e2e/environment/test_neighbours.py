@@ -120,6 +120,17 @@ def test_a_scripts_first_line_chooses_the_interpreter(host, python, tmp_path):
     assert host.modcast("run", *shell).stdout == "release\n"
 
 
+def test_a_named_python_is_the_one_that_plain_python_means(host, python, tmp_path):
+    other = environment(python, tmp_path / "other", "other", {"only_there.py": ""})
+    code = f"import only_there; {WHO}"
+    script = write_tree(host.cwd, {"script": f"#!/usr/bin/env python3\n{code}"}) / "script"
+    script.chmod(0o755)
+    for command in ["python", "-c", code], ["nice", "python3", "-c", code], [script]:
+        assert host.modcast("run", "--python", other, "--", *command).stdout == "release\n"
+    for command in "python", "true":
+        assert "/absent" in host.error("run", "--python", "/absent", "--", command)
+
+
 def test_another_environment_is_untouched(host, python, tmp_path):
     other = environment(python, tmp_path / "other", "other")
     report = f"{WHO}; import sys; print(sys.prefix, sys.path, sorted(sys.modules))"

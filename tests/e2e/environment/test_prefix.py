@@ -77,6 +77,14 @@ def test_a_script_is_the_real_one(twin):
     assert twin.run("sh", "-c", 'env -i "$(command -v tool)"') == (0, "2 True []", "")
 
 
+def test_the_environment_can_be_activated(twin):
+    script = """
+        bin=$(dirname "$(command -v python)") PATH=/usr/bin:/bin
+        . "$bin/activate" && tool && [ "$VIRTUAL_ENV/bin" = "$bin" ] && deactivate && echo $PATH
+        """
+    assert twin.run("sh", "-c", script) == (0, "2 True []\n/usr/bin:/bin", "")
+
+
 def test_installers_list_the_projects_and_their_files(twin):
     assert twin.run(UV, "pip", "list", "-q", "--no-cache", "--format", "freeze")[1] == "lib==1.0"
     code = "import importlib.metadata as m; print(*sorted(str(f) for f in m.files('lib'))[:3])"

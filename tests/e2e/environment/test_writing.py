@@ -2,12 +2,12 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 from tests.e2e.harness import Server, wait_until, write_tree
-from tests.e2e.importer.twin import UV
 from tests.e2e.wheels import make_wheel
 
 pytestmark = pytest.mark.sqlite_only
@@ -65,6 +65,8 @@ def test_var_lasts_from_release_to_release_of_one_channel(host, publish):
     release = publish(2, channel="main/var")
     assert [host.python(code, "--channel", ref) for ref in ("main/var", release)] == ["1", "1"]
     assert (host.home / ".local/state/modcast/main/var/app/count").read_text() == "xxx"
+    shutil.rmtree(host.home / ".local/state/modcast/main/var")
+    assert [host.python(code, "--channel", "main@1") for _ in "12"] == ["1", "2"]
     host.python(code, env={"MODCAST_STATE_DIR": "elsewhere"})
     assert (host.cwd / "elsewhere/main/var/app/count").read_text() == "x"
 
@@ -158,10 +160,13 @@ def test_an_installer_cannot_leave_one_version_under_the_name_of_another(host, t
     wheels = [make_wheel(tmp_path, "lib", {"lib/__init__.py": f"V = {v}"}, version=v) for v in "12"]
     host.modcast("publish", wheels[0])
     extra = make_wheel(tmp_path, "extra", {"extra/__init__.py": ""})
-    host.modcast("run", "--", UV, "pip", "install", "--offline", "--no-cache", wheels[1], extra)
+    pip = [sys.executable, "-m", "pip", "--python", host.report("path")["python"]]
+    host.execute(*pip, "install", "--no-index", wheels[1], extra)
     code = "import lib, extra, importlib.metadata as m; "
     code += "print(lib.V, open(lib.__file__).read(), sorted(d.version for d in m.distributions()))"
-    assert host.python(code) == "1 V = 1 ['1', '1.0']"
+    result = host.execute(*host.python_command(code))
+    assert result.stdout == "1 V = 1 ['1', '1.0']\n"
+    assert "lib had been changed on this host" in result.stderr
     assert saved(host)["__init__.py"] == "V = 2"
 
 

@@ -238,7 +238,7 @@ def test_cache_that_became_unreadable_is_not_taken_for_absence(twin):
 
 def test_program_does_not_start_without_the_sitecustomize_of_its_release(host):
     host.publish({"sitecustomize.py": "print('custom')"})
-    host.modcast("run", "--python", "absent", "--", "true")
+    host.modcast("run", "--", "/bin/true", env={"PATH": BIN})
     result = host.execute(*host.python_command("print('ran')", "--offline"), check=False)
     assert (result.returncode, result.stdout) == (1, "")
     assert "not in the cache" in result.stderr
