@@ -50,6 +50,14 @@ class AwaitedReply:
         self._connection.close()
 
 
+def _has_answered(connection: _socket.socket) -> bool:
+    try:
+        connection.recv(1, _socket.MSG_PEEK | _socket.MSG_DONTWAIT)
+    except BlockingIOError:
+        return False
+    return True
+
+
 def installation_prefix() -> str:
     """Return the directory that holds this package's `bin` and `share`."""
     parent = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -123,8 +131,11 @@ class Agent:
         agent.fields = self.fields
         return agent
 
-    def ask(self, fields: dict[str, str], meanwhile: "Callable[[], object] | None" = None) -> Reply:
-        """Return the reply, or raise the error in it. `meanwhile` runs while the agent works."""
+    def ask(self, fields: dict[str, str], *meanwhile: "Callable[[], object]") -> Reply:
+        """Return the reply, or raise the error in it.
+
+        The first of `meanwhile` runs while the agent works, and the others until it is done.
+        """
         for _ in range(_ATTEMPTS):
             reply = self._try(fields, meanwhile)
             if reply is None or "elsewhere" in reply:
@@ -161,14 +172,15 @@ class Agent:
         return connection
 
     def _try(
-        self, fields: dict[str, str], meanwhile: "Callable[[], object] | None"
+        self, fields: dict[str, str], meanwhile: "tuple[Callable[[], object], ...]"
     ) -> Reply | None:
         """Return None if no agent is there, or it goes away before it answers."""
         if (connection := self.send(fields)) is None:
             return None
         try:
-            if meanwhile is not None:
-                meanwhile()
+            for task in meanwhile:
+                if task is meanwhile[0] or not _has_answered(connection):
+                    task()
             return self._receive(connection)
         except OSError as error:
             self._raise_unless_gone(error)

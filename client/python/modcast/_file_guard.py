@@ -9,7 +9,6 @@ import os
 import posix
 import sys
 import time
-from _functools import partial  # type: ignore[import-not-found]
 
 from modcast._types import Unreachable
 from modcast._view import View, say
@@ -160,15 +159,29 @@ class _Question:
         return _original, (self.__wrapped__.__name__,)
 
 
-_questions = {name: _Question(getattr(os, name)) for name in _QUESTIONS}
-# An audit hook cannot be removed. So it is this, which can be made to run no Python code.
+_questions: dict[str, _Question] = {}
+# An audit hook cannot be removed. So it is a `partial`, which can be made to run no Python code.
+_hook: "Any" = None
 _IDLE: "Any" = {}.get
-_hook = partial(_IDLE)
-sys.addaudithook(_hook)
+
+
+def _install() -> None:
+    global _hook
+    from _functools import partial  # type: ignore[import-not-found]
+
+    _questions.update({name: _Question(getattr(os, name)) for name in _QUESTIONS})
+    _hook = partial(_IDLE)
+    sys.addaudithook(_hook)
+    # Finalizers use files when the interpreter has emptied this module.
+    atexit.register(guard, None)
 
 
 def guard(view: View | None) -> None:
     """Watch over `view` from now on, or over none."""
+    if _hook is None:
+        if view is None:
+            return
+        _install()
     current = _Guard(view) if view else None
     _hook.__setstate__((current.on_event if current else _IDLE, (), None, None))
     for name, question in _questions.items():
@@ -176,7 +189,3 @@ def guard(view: View | None) -> None:
         # Another tool may have wrapped the function since.
         if getattr(os, name) == question:
             setattr(os, name, question if current else question.__wrapped__)
-
-
-# Finalizers use files when the interpreter has emptied this module.
-atexit.register(guard, None)

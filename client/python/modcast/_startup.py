@@ -92,7 +92,9 @@ def attach(
     if pin or _is_worker() or (own_view and not own_view.is_under_run):
         request["worker"] = "1"
     # The rest of modcast loads while the server is being asked.
-    reply = agent.ask(request, meanwhile=lambda: __import__("modcast._session"))
+    reply = agent.ask(
+        request, lambda: __import__("modcast._session"), lambda: __import__("modcast._file_guard")
+    )
     if "inactive" in reply:
         return False
     from modcast import _session

@@ -114,8 +114,8 @@ def test_nothing_is_watched_once_the_release_has_arrived(twin, start):
     live = start(host, "import os, posix")
     wait_until(lambda: live("(os.path.exists('/'), os.stat is posix.stat)[1]"), "it has arrived")
     assert "vendor" in on_disk(host)
-    code = "import sys; print('modcast._file_guard' in sys.modules)"
-    assert host.python(code) == "False"
+    code = "import sys; print(getattr(sys.modules.get('modcast._file_guard'), '_hook', None))"
+    assert host.python(code) == "None"
 
 
 def test_in_an_outage_a_look_is_no_absence_and_a_child_still_starts(host, server):

@@ -174,7 +174,7 @@ class _Transaction:
         elif "pin" in self._wanted:
             request |= {"pin": self._wanted["pin"], "worker": "1"}
         may_look_ahead = self._is_expected and self._declared
-        self._reply = agent.ask(request, self._look_ahead if may_look_ahead else None)
+        self._reply = agent.ask(request, *([self._look_ahead] if may_look_ahead else []))
         return self._reply["release"] != self._old.id
 
     def _look_ahead(self) -> None:
