@@ -24,8 +24,8 @@ Placement Placement::Staged(const fs::path& directory) {
 }
 
 Placement Placement::InPrefix(const fs::path& prefix,
-                              const Interpreter& interpreter) {
-  return {.site = prefix / "lib" / interpreter.Name() / "site-packages",
+                              const std::string& python) {
+  return {.site = prefix / "lib" / python / "site-packages",
           .scripts = prefix / "bin",
           .data = prefix};
 }

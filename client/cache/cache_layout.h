@@ -6,7 +6,6 @@
 #include "absl/strings/string_view.h"
 #include "base/file.h"
 #include "release/digest.h"
-#include "release/tags.h"
 
 namespace modcast {
 
@@ -52,9 +51,8 @@ struct Placement {
   // The roots side by side in `directory`, under their own names.
   static Placement Staged(const fs::path& directory);
 
-  // As a virtual environment has them.
-  static Placement InPrefix(const fs::path& prefix,
-                            const Interpreter& interpreter);
+  // As a virtual environment has them. `python` is like "python3.13t".
+  static Placement InPrefix(const fs::path& prefix, const std::string& python);
 
   friend bool operator==(const Placement&, const Placement&) = default;
 

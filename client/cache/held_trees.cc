@@ -16,24 +16,21 @@ fs::path HeldTrees::SlotPath(const std::string& slot) const {
 std::optional<HeldTree> HeldTrees::FindNearest(const Digest& tree,
                                                const std::string& slot) const {
   for (const fs::path& path : {layout_.trees() / tree.Hex(), SlotPath(slot)}) {
-    if (absl::StatusOr<HeldTree> held = HeldTree::Read(path, layout_.root());
-        held.ok()) {
+    if (absl::StatusOr<HeldTree> held = Read(path); held.ok()) {
       return *std::move(held);
     }
   }
   return std::nullopt;
 }
 
-absl::StatusOr<HeldTree> HeldTree::Read(const fs::path& path,
-                                        const fs::path& base) {
+absl::StatusOr<HeldTree> HeldTrees::Read(const fs::path& path) const {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
   Decoder in(kHeldTreeFormat, bytes);
   HeldTree held;
   const Digest root = in.Hash();
   for (fs::path* place :
        {&held.placement.site, &held.placement.scripts, &held.placement.data}) {
-    const std::string relative(in.String());
-    *place = relative == "." ? base : base / relative;
+    *place = layout_.root() / std::string(in.String());
   }
   for (size_t n = in.Count(); n > 0 && in.ok(); --n) {
     RETURN_IF_ERROR(held.directories.AddEncoded(in.String()));
@@ -44,24 +41,22 @@ absl::StatusOr<HeldTree> HeldTree::Read(const fs::path& path,
   return held;
 }
 
-absl::Status HeldTree::Write(const fs::path& path, const fs::path& base) const {
-  Encoder out(kHeldTreeFormat);
-  out.Hash(root.digest);
-  for (const fs::path& place :
-       {placement.site, placement.scripts, placement.data}) {
-    out.String(place.lexically_relative(base).native());
-  }
-  out.Number(directories.all().size());
-  for (const auto& [digest, directory] : directories.all()) {
-    out.String(directory->Encode());
-  }
-  return ReplaceFileIfDifferent(path, std::move(out).Finish());
-}
-
 absl::Status HeldTrees::Record(const std::string& slot,
                                const HeldTree& tree) const {
+  Encoder out(kHeldTreeFormat);
+  out.Hash(tree.root.digest);
+  // Relative paths, so that the cache can be moved.
+  for (const fs::path& place :
+       {tree.placement.site, tree.placement.scripts, tree.placement.data}) {
+    out.String(place.lexically_relative(layout_.root()).native());
+  }
+  out.Number(tree.directories.all().size());
+  for (const auto& [digest, directory] : tree.directories.all()) {
+    out.String(directory->Encode());
+  }
   const std::string name = tree.root.digest.Hex();
-  RETURN_IF_ERROR(tree.Write(layout_.trees() / name, layout_.root()));
+  RETURN_IF_ERROR(
+      ReplaceFileIfDifferent(layout_.trees() / name, std::move(out).Finish()));
   return ReplaceSymlinkIfDifferent(SlotPath(slot), name);
 }
 

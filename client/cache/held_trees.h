@@ -13,11 +13,6 @@ namespace modcast {
 // A tree that this host has laid out before. Its files may have been damaged or
 // removed since: check each one before using it.
 struct HeldTree {
-  // The placement is stored relative to `base`, so that the cache can be moved.
-  static absl::StatusOr<HeldTree> Read(const fs::path& path,
-                                       const fs::path& base);
-  absl::Status Write(const fs::path& path, const fs::path& base) const;
-
   Node root;
   DirectorySet directories;
   Placement placement;  // Unused for bytecode, which is in a pack.
@@ -35,6 +30,7 @@ class HeldTrees {
   absl::Status Record(const std::string& slot, const HeldTree& tree) const;
 
  private:
+  absl::StatusOr<HeldTree> Read(const fs::path& path) const;
   fs::path SlotPath(const std::string& slot) const;
 
   CacheLayout layout_;

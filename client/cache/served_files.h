@@ -5,7 +5,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
-#include "client/cache/held_trees.h"
+#include "absl/types/span.h"
+#include "client/cache/cache_layout.h"
+#include "release/tags.h"
+#include "release/tree_walk.h"
 
 namespace modcast {
 
@@ -15,12 +18,15 @@ namespace modcast {
 // as served, so only the files that have changed since then are hashed.
 class ServedFiles {
  public:
-  // Notes that `tree` is part of the unit whose marker is `marker`.
-  static absl::Status Record(const fs::path& marker, const HeldTree& tree);
+  // Notes the `trees` of the unit whose marker is `marker`.
+  static absl::Status Record(const fs::path& marker,
+                             const Interpreter& interpreter,
+                             absl::Span<const Listing* const> trees);
 
-  // Whether that tree is still as it was served. Its files that are older than
-  // `fresh_since` are given the present time, as installing them would.
-  static bool CheckAndRenew(const fs::path& marker, const Digest& tree,
+  // Whether that unit, at `placement`, is still as it was served. Its files
+  // that are older than `fresh_since` are given the present time, as installing
+  // them would.
+  static bool CheckAndRenew(const fs::path& marker, const Placement& placement,
                             absl::Time fresh_since);
 
   // Reads all records of `prefix`.

@@ -157,14 +157,25 @@ absl::Status StagedUnit::RemoveRivals(const std::string& entry) const {
   return absl::OkStatus();
 }
 
-absl::Status StagedUnit::RecordInPrefix(const HeldTree& tree) const {
-  const DirectoryPtr top = tree.directories.Find(tree.root.digest);
-  if (!planned().in_layer &&
-      (top->Find(kScriptsRoot) || top->Find(kDataRoot))) {
-    RETURN_IF_ERROR(ServedFiles::Record(
-        view_->layer().data / kBookkeeping / planned().key, tree));
+absl::Status StagedUnit::RecordInPrefix() const {
+  std::vector<const Listing*> trees;
+  bool leaves_site = false;
+  for (const Part& part : parts_) {
+    if (part.is_bytecode) continue;
+    trees.push_back(&part.staged->listing());
+    leaves_site |=
+        std::ranges::any_of(*trees.back(), [](const ListedNode& item) {
+          return !item.path.starts_with(kSiteRoot);
+        });
   }
-  return ServedFiles::Record(view_->MarkerOf(unit_), tree);
+  const Interpreter& interpreter = view_->plan().target().interpreter;
+  // Scripts and data files are in the layer, wherever the rest is.
+  if (leaves_site && !planned().in_layer) {
+    RETURN_IF_ERROR(
+        ServedFiles::Record(view_->layer().data / kBookkeeping / planned().key,
+                            interpreter, trees));
+  }
+  return ServedFiles::Record(view_->MarkerOf(unit_), interpreter, trees);
 }
 
 absl::Status StagedUnit::Commit() {
@@ -182,8 +193,8 @@ absl::Status StagedUnit::Commit() {
         part.root, part.staged->OwnDirectories(),
         part.is_bytecode ? Placement() : view_->PlacementOf(unit_)};
     RETURN_IF_ERROR(HeldTrees(layout_).Record(part.slot, held));
-    if (!part.is_bytecode) RETURN_IF_ERROR(RecordInPrefix(held));
   }
+  RETURN_IF_ERROR(RecordInPrefix());
   // The marker comes last: a crash before it has all of this done again.
   return view_->Mark(unit_);
 }

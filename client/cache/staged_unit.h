@@ -49,7 +49,7 @@ class StagedUnit {
   // Saves and removes the metadata of other versions of `entry`'s project.
   absl::Status RemoveRivals(const std::string& entry) const;
   // So that its files can be told from programs' own.
-  absl::Status RecordInPrefix(const HeldTree& tree) const;
+  absl::Status RecordInPrefix() const;
 
   const CacheLayout layout_;
   const std::shared_ptr<View> view_;

@@ -41,9 +41,9 @@ View::View(const CacheLayout& layout, ViewPlan plan)
       plan_(std::move(plan)),
       view_(Placement::InPrefix(
           layout.views() / plan_.spec().ViewName(release_id()),
-          plan_.target().interpreter)),
+          plan_.target().interpreter.Name())),
       layer_(Placement::InPrefix(layout.layers() / plan_.layer_name(),
-                                 plan_.target().interpreter)),
+                                 plan_.target().interpreter.Name())),
       states_(plan_.units().size()),
       growth_(Unit::kMostBesideBytes * (2 * plan_.units().size() + 32)),
       runnable_(layout),
@@ -186,15 +186,10 @@ bool View::IsChecked(size_t unit) const {
 }
 
 bool View::Check(size_t unit) const {
-  const Unit& planned = plan_.units()[unit];
   const fs::path marker = MarkerOf(unit);
-  const absl::Time since = TimeOf(HomeOf(unit).data / kSince);
-  for (const Unit::Member& member : planned.members) {
-    if (member.files.count > 0 &&
-        !ServedFiles::CheckAndRenew(marker, member.files.digest, since)) {
-      return false;
-    }
-  }
+  if (!ServedFiles::CheckAndRenew(marker, PlacementOf(unit),
+                                  TimeOf(HomeOf(unit).data / kSince)))
+    return false;
   utimensat(AT_FDCWD, marker.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
   return true;
 }

@@ -63,10 +63,8 @@ class _Guard:
             if not _is_own(caller := sys._getframe(1).f_back):
                 self._fetch_path(os.path.normpath(path), may_list, caller)
         elif (now := time.monotonic()) > self._next_look:
-            # The agent may have fetched the rest by itself.
             self._next_look = now + 1
-            if posix.access(self._view.prefix + "/.modcast/complete", os.F_OK):
-                guard(None)
+            self._view.notice_completion()
 
     def _fetch_path(self, path: str, may_list: bool, caller: "Any") -> None:
         view = self._view

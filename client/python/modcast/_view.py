@@ -185,6 +185,11 @@ class View:
                 return written <= checked
         return True
 
+    def notice_completion(self) -> None:
+        """Find out whether the agent has fetched the rest by itself."""
+        if posix.access(self.prefix + "/.modcast/complete", posix.F_OK):
+            self.on_complete()
+
     def restore(self) -> None:
         """Have the view made again, if the cache has been deleted."""
         if not posix.access(self.prefix + "/pyvenv.cfg", posix.F_OK):

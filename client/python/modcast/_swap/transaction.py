@@ -114,6 +114,7 @@ class _Transaction:
 
     def run(self) -> Swap | None:
         session = self._session
+        session.view.notice_completion()  # The file guard would slow the scans.
         if _State.site != session.view.site:
             forget_sources()
             _State.site = session.view.site
