@@ -107,10 +107,8 @@ bool IsModuleFile(absl::string_view name) {
 }
 
 bool IsSharedLibrary(absl::string_view path) {
-  const size_t suffix = path.rfind(".so");
-  return suffix != absl::string_view::npos &&
-         path.find_first_not_of(".0123456789", suffix + 3) ==
-             absl::string_view::npos;
+  return absl::EndsWith(
+      path.substr(0, path.find_last_not_of(".0123456789") + 1), ".so");
 }
 
 bool IsMetadataName(absl::string_view name) {

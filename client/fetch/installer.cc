@@ -28,9 +28,14 @@ absl::StatusOr<Installer::Pending> Installer::Start(Order order) {
   const std::shared_ptr<View>& view = pending.order.view;
   std::vector<std::shared_ptr<InstallJob>> started;
   absl::Status status;
-  for (const size_t unit : pending.order.units) {
-    // A look may take a while, and so comes before the lock too.
-    if (view->Look(unit).value_or(false)) continue;
+  std::vector<size_t> lacking = pending.order.units;
+  std::erase_if(lacking, [&](size_t unit) { return view->Has(unit); });
+  // A look checks files, so most come here and not under the lock.
+  ForEachFile(lacking.size(), [&](size_t i) {
+    return view->Look(lacking[i]).status();
+  }).IgnoreError();
+  for (const size_t unit : lacking) {
+    if (view->Has(unit)) continue;
     const std::string marker = view->MarkerOf(unit);
     const absl::MutexLock lock(&mu_);
     if (const auto it = jobs_.find(marker); it != jobs_.end()) {
