@@ -5,7 +5,8 @@ set -euo pipefail
 examples=$(cd "$(dirname "$0")" && pwd)
 work=$(mktemp -d)
 unset "${!MODCAST_@}"
-export MODCAST_CACHE_DIR=$work/cache MODCAST_TOKEN_FILE=$work/data/admin.token
+export MODCAST_CACHE_DIR=$work/cache MODCAST_STATE_DIR=$work/state
+export MODCAST_TOKEN_FILE=$work/data/admin.token
 export XDG_CONFIG_HOME=$work/config
 
 start_server() {

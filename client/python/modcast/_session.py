@@ -184,7 +184,8 @@ def start(
     active = session = Session(agent, reply, program)
     # As beside any virtual environment, a base interpreter that the command starts keeps its
     # prefix: that is how tools ask where it is installed.
-    is_base = sys.prefix == sys.base_prefix and sys.orig_argv and os.getenv("MODCAST_PREFIX")
+    is_below_run = os.getenv("MODCAST_PREFIX") and os.getenv("MODCAST_RELEASE") != "run:"
+    is_base = is_below_run and sys.prefix == sys.base_prefix and sys.orig_argv
     session.export(variables)
     session.hook()
     if "MODCAST_PREFIX" in reply.environment and not (in_view or is_base):

@@ -145,6 +145,8 @@ def test_a_base_interpreter_gets_the_release_and_still_says_where_it_is(host, py
     code = f"{WHO}; import sys; print(sys.prefix == sys.base_prefix)"
     command = ["sh", "-c", '"$@"', "sh", python.resolve(), "-c", code]
     assert host.modcast("run", "--", *command).stdout == "release\nTrue\n"
+    nested = ["modcast", "run", "--channel", "main", "--", *command[4:]]
+    assert host.modcast("run", "--", *nested).stdout == "release\nFalse\n"
 
 
 def test_an_environment_that_a_served_program_makes_outlasts_the_release(host):

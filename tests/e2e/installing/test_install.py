@@ -142,6 +142,7 @@ def test_wheel_has_its_notices_and_needs_only_glibc(wheel, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path)
     assert (tmp_path / "modcast/py.typed").exists()
+    assert (tmp_path / "modcast.start").exists()  # From 3.18 on, a .pth file runs no code.
     assert not list(tmp_path.rglob("*.pyc"))
     (notices,) = tmp_path.rglob("NOTICES")
     assert "Apache License" in notices.read_text()
