@@ -93,6 +93,9 @@ int lstat(const char* path, struct stat* info) {
 int lstat64(const char* path, struct stat64* info) {
   return StatAt(path, info, AT_SYMLINK_NOFOLLOW);
 }
+int fstatat(int directory, const char* path, struct stat* info, int flags) {
+  return SystemCall(SYS_newfstatat, directory, path, info, flags);
+}
 int fstat(int fd, struct stat* info) { return SystemCall(SYS_fstat, fd, info); }
 int fstat64(int fd, struct stat64* info) {
   return SystemCall(SYS_fstat, fd, info);
