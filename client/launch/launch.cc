@@ -44,11 +44,13 @@ void SetAll(const Environment& variables, Environment& environment) {
 // Nothing fetches files for a program that is not Python as it looks for them.
 absl::Status FetchRest(const AgentClient& agent, const Sender& sender,
                        const ViewReply& view) {
-  if (view.complete || view.frugal) return absl::OkStatus();
+  if (view.complete) return absl::OkStatus();
+  RequireRequest request{view.release};
+  // That is small, and is enough for it to list what is installed.
+  if (view.frugal) request.metadata = "";
   Sender waiting = sender;
   if (view.stale) waiting.env["MODCAST_OFFLINE"] = "1";
-  const absl::Status status =
-      agent.Call(waiting, RequireRequest{view.release}).status();
+  const absl::Status status = agent.Call(waiting, request).status();
   if (!absl::IsUnavailable(status)) RETURN_IF_ERROR(status);
   // It may well need only what is here.
   if (!status.ok())
