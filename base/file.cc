@@ -233,6 +233,11 @@ absl::Status ReplaceSymlinkIfDifferent(const fs::path& path,
   return ReplaceSymlink(path, target);
 }
 
+bool IsRealDirectory(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_directory(fs::symlink_status(path, absent));
+}
+
 absl::Time TimeOf(const fs::path& path) {
   struct stat info;
   return lstat(path.c_str(), &info) == 0 ? absl::TimeFromTimespec(info.st_mtim)

@@ -109,6 +109,9 @@ std::vector<fs::directory_entry> EntriesOf(const fs::path& path);
 bool Exists(const fs::path& path);
 bool IsDirectory(const fs::path& path);
 
+// Whether it is a directory, and not a symlink to one.
+bool IsRealDirectory(const fs::path& path);
+
 // When a file, or a symlink itself, was last written; the infinite past if
 // there is none.
 absl::Time TimeOf(const fs::path& path);

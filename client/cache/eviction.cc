@@ -49,6 +49,20 @@ absl::Status Discard(const CacheLayout& layout, const fs::path& path) {
   return Rename(path, Exists(hidden) ? TemporarySibling(hidden) : hidden);
 }
 
+absl::Status SaveAndRemove(const CacheLayout& layout, const fs::path& path,
+                           Evicted& evicted) {
+  WrittenFiles written(layout, path);
+  RETURN_IF_ERROR(written.Save(path));
+  evicted.saved_files += written.count();
+  if (written.count() > 0) evicted.saved_in.insert(written.destination());
+  // What is in staging can be deleted unseen, if this is cut short.
+  fs::path doomed = TemporarySibling(layout.staging() / "");
+  if (!Rename(path, doomed).ok()) doomed = path;
+  std::error_code error;
+  fs::remove_all(doomed, error);
+  return error ? FileError("remove", doomed, error) : absl::OkStatus();
+}
+
 // Deletes what is out of sight, once the files that programs wrote are saved.
 absl::Status RemoveHidden(const CacheLayout& layout, Evicted& evicted) {
   const std::vector<fs::directory_entry> hidden = EntriesOf(layout.evicted());
@@ -60,18 +74,7 @@ absl::Status RemoveHidden(const CacheLayout& layout, Evicted& evicted) {
   }
   absl::Status failure;
   for (const fs::path& path : hidden) {
-    failure.Update([&]() -> absl::Status {
-      WrittenFiles written(layout, path);
-      RETURN_IF_ERROR(written.Save(path));
-      evicted.saved_files += written.count();
-      if (written.count() > 0) evicted.saved_in.insert(written.destination());
-      // What is in staging can be deleted unseen, if this is cut short.
-      fs::path doomed = TemporarySibling(layout.staging() / "");
-      if (!Rename(path, doomed).ok()) doomed = path;
-      std::error_code error;
-      fs::remove_all(doomed, error);
-      return error ? FileError("remove", doomed, error) : absl::OkStatus();
-    }());
+    failure.Update(SaveAndRemove(layout, path, evicted));
   }
   return failure;
 }
@@ -79,11 +82,9 @@ absl::Status RemoveHidden(const CacheLayout& layout, Evicted& evicted) {
 // No view names a dot-file that is being written, or a manifest that has only
 // just been resolved.
 bool MayBeAboutToBeUsed(const CacheLayout& layout, const fs::path& path) {
-  struct stat info;
   return (path.filename().native()[0] == '.' ||
           path.parent_path() == layout.manifests()) &&
-         lstat(path.c_str(), &info) == 0 &&
-         absl::Now() - absl::TimeFromTimespec(info.st_mtim) < absl::Hours(1);
+         absl::Now() - TimeOf(path) < absl::Hours(1);
 }
 
 absl::Status DiscardUnneeded(const CacheLayout& layout,

@@ -26,8 +26,7 @@ absl::Status MakeRealDirectory(const fs::path& path) {
 
 absl::Status LinkAsDirectory(const fs::path& from, const fs::path& to) {
   std::error_code ignored;
-  if (fs::is_directory(fs::symlink_status(to, ignored)))
-    return LinkEntries(from, to, SkipNothing);
+  if (IsRealDirectory(to)) return LinkEntries(from, to, SkipNothing);
   const fs::path made = TemporarySibling(to);
   absl::Status status = LinkEntries(from, made, SkipNothing);
   if (status.ok()) status = RenameOver(made, to);
@@ -72,7 +71,7 @@ absl::Status MirrorEntries(WrittenFiles& written, const fs::path& from,
       continue;
     const bool is_absent = TimeOf(copy) == absl::InfinitePast();
     std::error_code ignored;
-    if (fs::is_directory(entry.symlink_status(ignored))) {
+    if (IsRealDirectory(entry)) {
       if (is_absent || IsDirectory(copy))
         RETURN_IF_ERROR(MirrorEntries(written, entry, copy));
     } else if (!is_absent) {

@@ -31,11 +31,6 @@ bool IsOwnLink(const fs::path& link, const std::string& relative) {
          relative == "lib64" || relative == "lib/python";
 }
 
-bool IsRealDirectory(const fs::path& path) {
-  std::error_code absent;
-  return fs::is_directory(fs::symlink_status(path, absent));
-}
-
 }  // namespace
 
 absl::Status WrittenFiles::SetStateDirectory(const fs::path& prefix,
